@@ -1,0 +1,64 @@
+"""Backtested forecasts, predictions and exploration from a table as you saved it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from foretell.errors import InputError
+
+if TYPE_CHECKING:
+    from foretell import models
+    from foretell.explore.anomalies import anomalies
+    from foretell.explore.cluster import cluster
+    from foretell.explore.embed import embed
+    from foretell.explore.topics import topics
+    from foretell.forecasting.forecast import forecast
+    from foretell.inspection import inspect
+    from foretell.loading import load
+    from foretell.tabular.fit import fit
+    from foretell.tabular.selection import select_features
+    from foretell.tabular.splitting import MovingWindowKFold, ts_train_test_split
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "InputError",
+    "MovingWindowKFold",
+    "anomalies",
+    "cluster",
+    "embed",
+    "fit",
+    "forecast",
+    "inspect",
+    "load",
+    "models",
+    "select_features",
+    "topics",
+    "ts_train_test_split",
+]
+
+# Each job's libraries take up to a second to import, so a name is loaded when first used.
+_HOMES = {
+    "MovingWindowKFold": "tabular.splitting",
+    "anomalies": "explore.anomalies",
+    "cluster": "explore.cluster",
+    "embed": "explore.embed",
+    "fit": "tabular.fit",
+    "forecast": "forecasting.forecast",
+    "inspect": "inspection",
+    "load": "loading",
+    "select_features": "tabular.selection",
+    "topics": "explore.topics",
+    "ts_train_test_split": "tabular.splitting",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "models":
+        return import_module("foretell.models")
+    if name in _HOMES:
+        return getattr(import_module(f"foretell.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'foretell' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

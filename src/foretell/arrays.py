@@ -1,0 +1,20 @@
+"""Names for the array types used everywhere, and index arithmetic on flat arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def offsets(lengths: Integers) -> Integers:
+    """Where each piece starts when pieces of these lengths are laid end to end."""
+    return np.cumsum(lengths, dtype=np.int64) - lengths
+
+
+def spans(starts: Integers, lengths: Integers) -> Integers:
+    """The indices of every range start..start+length, one after another."""
+    return np.repeat(starts - offsets(lengths), lengths) + np.arange(lengths.sum())

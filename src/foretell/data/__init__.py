@@ -1,0 +1,1 @@
+"""Files and frames in; typed tables, calendars and panels out."""

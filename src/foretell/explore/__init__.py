@@ -1,0 +1,1 @@
+"""Exploring a table: clusters, anomalies, maps and topics."""

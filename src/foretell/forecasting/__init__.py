@@ -1,0 +1,1 @@
+"""Forecasting: backtests, combining, calibration and the result."""

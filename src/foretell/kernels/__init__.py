@@ -1,0 +1,1 @@
+"""Numba kernels over plain arrays, and the threads that run them."""

@@ -1,0 +1,76 @@
+"""Compile kernels with Numba, and keep them on disk between runs.
+
+Numba's own cache goes stale when a helper in another file changes, and fails where the install is read-only. So each
+kernel module is cached in the user's cache folder, under a hash of its source and of the kernel modules it imports.
+"""
+
+import hashlib
+import logging
+import os
+import re
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KERNELS = Path(__file__).parent
+_configuring = threading.Lock()
+
+
+def kernel(function: Function | None = None, /, **options: Any) -> Any:
+    """`@kernel` or `@kernel(inline="always")`: compiled on first call, without the GIL, dividing as NumPy does."""
+    if function is None:
+        return lambda later: kernel(later, **options)
+    options = {"nogil": True, "error_model": "numpy"} | options
+    folder = _cache_folder(function.__module__.rpartition(".")[2])
+    with _configuring:
+        # Numba reads the folder once, while decorating; other libraries' kernels keep their own.
+        settings: Any = numba.config
+        usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+        try:
+            return numba.njit(cache=folder is not None, **options)(function)
+        finally:
+            settings.CACHE_DIR = usual
+
+
+def _source_with_imports(module: str) -> bytes:
+    source = (_KERNELS / f"{module}.py").read_bytes()
+    imported = re.findall(rb"^from foretell\.kernels\.(\w+) import", source, re.MULTILINE)
+    return source + b"".join(_source_with_imports(name.decode()) for name in imported)
+
+
+@cache
+def _cache_folder(module: str) -> Path | None:
+    """None where nothing can be written: the kernels are then compiled on every run."""
+    checked = os.environ.get("NUMBA_BOUNDSCHECK", "").encode()
+    digest = hashlib.sha256(_source_with_imports(module) + checked).hexdigest()[:16]
+    try:
+        base = Path(os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        folder = base / "foretell" / f"{module}-{digest}"
+        folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, RuntimeError):
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+class _Announcer(event.Listener):
+    """Logs once that kernels are being compiled, so that a slow first run explains itself."""
+
+    announced = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.announced and compiling.data["dispatcher"].py_func.__module__.startswith("foretell."):
+            self.announced = True
+            logging.getLogger("foretell").info("Compiling for this machine. This happens once; later runs are fast.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,64 @@
+"""The one owner of threads. Kernels release the GIL, so a plain pool spreads them over the cores."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from foretell.errors import require_whole_number
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+def usable_threads(threads: int | None) -> int:
+    if threads is not None:
+        return require_whole_number("threads", threads)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_threads(work: Callable[[Item], Answer], items: Iterable[Item], threads: int) -> list[Answer]:
+    """Answers in the items' order. After an error or Ctrl-C, items that have not begun are dropped."""
+    items = list(items)
+    if threads == 1 or len(items) <= 1:
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(min(threads, len(items)))
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def map_chunks(work: Callable[[slice], Answer], count: int, threads: int, size: int = 64) -> list[Answer]:
+    """Call `work` on slices of range(count). The slices do not depend on `threads`, so neither does the result."""
+    return map_in_threads(work, (slice(start, min(start + size, count)) for start in range(0, count, size)), threads)
+
+
+class _BlasLimit:
+    """BLAS's thread count belongs to the process, so calls that overlap must share one limit."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        from threadpoolctl import threadpool_limits
+
+        with self._lock:
+            if self._holders == 0:
+                self._limit = threadpool_limits(1, user_api="blas")
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if self._holders == 0:
+                    self._limit.restore_original_limits()
+
+
+# Inside `with serial_blas():` matrix products use one thread each: sums keep one order, and our pool keeps the cores.
+serial_blas = _BlasLimit()

@@ -1,0 +1,59 @@
+"""What every forecasting model is: frozen settings, a `fit` that gives plain arrays, and a `predict` that uses them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from foretell.arrays import Floats
+from foretell.data.panel import Panel
+
+# The levels at which a model that knows its own quantiles gives them.
+LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
+
+# What a model learned, as arrays and text, so that it can be saved. Only a user's own estimator is anything else.
+State: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    horizon: int
+    seed: int = 0
+    threads: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The steps after each series' end. A series that the model cannot forecast has NaN in its row of `mean`."""
+
+    mean: Floats  # [series, horizon]
+    spread: Floats | None = None  # [series, horizon]; the error's standard deviation, where the model has a theory
+    quantiles: Floats | None = None  # [series, horizon, LEVELS], in order
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """Subclasses are frozen dataclasses whose fields are the settings."""
+
+    name: ClassVar[str]
+    # A pooled model's state serves any series. Otherwise every entry of the state is an array with a row per series,
+    # whose other dimensions depend only on the settings, calendar, horizon and driver columns; and no series'
+    # forecast depends on which others share its panel. Large panels are fitted in chunks on these promises.
+    pooled: ClassVar[bool] = False
+    handles_gaps: ClassVar[bool] = False  # if not, gaps are filled first, from the window's own values
+    uses_drivers: ClassVar[bool] = False
+
+    @abstractmethod
+    def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
+        """Learn from series of any length from 1 up. `previous` is from an earlier cutoff, to start the search from."""
+
+    @abstractmethod
+    def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
+        """Forecast without searching. The series may have gained rows, or other future drivers, since `fit`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    model: Model
+    state: State

@@ -1,0 +1,55 @@
+"""A progress bar on standard error, shown only when asked for and only once work turns out to be long."""
+
+import time
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
+
+_QUIET_SECONDS = 1.0
+
+
+class Progress:
+    """Use as `with Progress(enabled, total) as progress`, then call `progress.advance(...)` as work is done."""
+
+    def __init__(self, enabled: bool = False, total: float = 1.0) -> None:
+        self.total = total
+        self._enabled = enabled
+        self._done = 0.0
+        self._began = time.monotonic()
+        self._bar: Bar | None = None
+
+    def advance(self, label: str, amount: float = 1.0) -> None:
+        self._done += amount
+        if not self._enabled or time.monotonic() - self._began < _QUIET_SECONDS:
+            return
+        if self._bar is None:
+            self._bar = _start_bar()
+        self._bar.update(self._bar.task_ids[0], description=label, completed=self._done, total=self.total)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+
+def _start_bar() -> "Bar":
+    from rich import console, progress
+
+    errors = console.Console(stderr=True)
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=errors,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (errors.is_terminal or errors.is_jupyter),
+    )
+    bar.add_task("")
+    bar.start()
+    return bar

@@ -1,0 +1,1 @@
+"""Predicting a column: splitting, candidates, selection and stacking."""
