@@ -1,0 +1,128 @@
+"""Between Polars and the caller's frame library. This is the one file that knows pandas and Arrow."""
+
+import sys
+from datetime import date
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretell.data.names import unique_names
+from foretell.errors import InputError
+
+
+def from_library(data: Any) -> tuple[pl.DataFrame, str]:
+    """The caller's table as a Polars frame, and the name of the library it came from."""
+    if isinstance(data, pl.LazyFrame):
+        return data.collect(), "polars"
+    if isinstance(data, pl.Series):
+        return data.to_frame(data.name or "value"), "polars"
+    if isinstance(data, pl.DataFrame):
+        return data, "polars"
+    # A caller who holds a library's table has imported that library, so neither is imported here.
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if pandas and isinstance(data, pandas.Series):
+        return _from_pandas(data.to_frame("value" if data.name is None else data.name)), "pandas"
+    if pandas and isinstance(data, pandas.DataFrame):
+        return _from_pandas(data), "pandas"
+    if arrow and isinstance(data, arrow.Table | arrow.RecordBatch):
+        return pl.DataFrame(data.rename_columns(unique_names(data.column_names))), "pyarrow"
+    raise InputError(
+        f"The data is of type {type(data).__name__}. Give a path, a pandas or Polars frame, or an Arrow table."
+    )
+
+
+def to_library(frame: pl.DataFrame, library: str) -> Any:
+    """A Polars frame as a table of `library`: "polars", "pandas" or "pyarrow"."""
+    if library == "pandas":
+        import pandas
+
+        return pandas.DataFrame({column.name: _to_pandas_column(column) for column in frame})
+    return frame.to_arrow() if library == "pyarrow" else frame
+
+
+def _to_pandas_column(column: pl.Series) -> Any:
+    """Goes through NumPy, since Polars' own conversion needs pyarrow, which pandas users may lack."""
+    import pandas
+
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        return pandas.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(column.dtype.time_zone)
+    if column.dtype == pl.Date:
+        column = column.cast(pl.Datetime("us"))
+    if column.dtype.is_nested():
+        return pandas.Series(column.to_list(), dtype=object)
+    if column.dtype.is_integer() and column.has_nulls():
+        return pandas.Series(column.to_list(), dtype="Int64")
+    return pandas.Series(column.to_numpy(writable=True))
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    names = [_label_text(label) for label in frame.columns]
+    columns = [frame.iloc[:, position] for position in range(len(names))]
+    index = _index_columns(frame.index, names)
+    names, columns = [*index, *names], [*index.values(), *columns]
+    return pl.DataFrame(
+        [_from_pandas_column(column).alias(name) for name, column in zip(unique_names(names), columns, strict=True)]
+    )
+
+
+def _index_columns(index: Any, taken: list[str]) -> dict[str, Any]:
+    """The levels of an index that carry meaning: named ones, times and labels, but not bare row numbers."""
+    columns = {}
+    for level in range(index.nlevels):
+        values = index.get_level_values(level)
+        if values.name is not None:
+            if str(values.name) not in taken:
+                columns[str(values.name)] = values.to_series()
+        elif values.inferred_type in ("datetime64", "datetime", "date", "period"):
+            columns["index" if "time" in taken else "time"] = values.to_series()
+        elif values.inferred_type in ("string", "categorical"):
+            columns["index" if index.nlevels == 1 else f"level_{level}"] = values.to_series()
+    return columns
+
+
+def _label_text(label: Any) -> str:
+    if isinstance(label, tuple):
+        return " ".join(_label_text(part) for part in label).strip()
+    return str(label).removesuffix(" 00:00:00") if isinstance(label, date) else str(label)
+
+
+def _from_pandas_column(column: Any) -> pl.Series:
+    import pandas
+
+    dtype = column.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return _from_pandas_column(column.cat.categories.to_series()).gather(codes)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_pandas_column(column.dt.start_time)
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        instants = _from_pandas_column(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+        return instants.dt.convert_time_zone(_zone_name(dtype.tz))
+    if isinstance(column.array, pandas.arrays.ArrowExtensionArray):
+        return pl.Series(column.array.__arrow_array__())
+    if isinstance(dtype, np.dtype) and dtype.kind in "Mm":
+        return pl.Series(column.dt.as_unit("us").to_numpy())
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    return _from_objects(column.astype(object).where(column.notna(), None).to_list())
+
+
+def _zone_name(zone: Any) -> str:
+    """Polars knows named zones only, so a fixed offset becomes the zone that always has it."""
+    offset = zone.utcoffset(None)
+    if offset is None:
+        return str(zone).rpartition("zoneinfo/")[2].rstrip("')")
+    hours, rest = divmod(int(offset.total_seconds()), 3600)
+    return f"Etc/GMT{-hours:+d}" if hours and not rest else "UTC"
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    """Objects of one kind keep it. Mixed ones become text, which is then read as a file's column would be."""
+    kinds = {type(value) for value in values if value is not None}
+    if len(kinds) == 1 or all(issubclass(kind, Real) for kind in kinds):
+        column = pl.Series(values, strict=False)
+        if column.dtype != pl.Object and column.null_count() == values.count(None):
+            return column
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)

@@ -1,0 +1,51 @@
+"""Column names: making them usable, and finding the ones a caller asks for."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from foretell.errors import InputError
+
+
+def unique_names(labels: Sequence[str | None]) -> list[str]:
+    """Names for a header: a blank one is `column_3`, and the second `price` is `price_2`."""
+    written = set(labels)
+    names: dict[str, None] = {}
+    copies: dict[str, int] = {}
+    for position, label in enumerate(labels, start=1):
+        name = stem = label or f"column_{position}"
+        while name in names or (name != label and name in written):
+            copies[stem] = copies.get(stem, 1) + 1
+            name = f"{stem}_{copies[stem]}"
+        names[name] = None
+    return list(names)
+
+
+def require_columns(frame: pl.DataFrame, names: str | Iterable[str], option: str) -> None:
+    """Refuse a name that is not a column of `frame`. `option` is the setting that gave the names."""
+    columns = frame.columns
+    for name in [names] if isinstance(names, str) else names:
+        if name not in columns:
+            raise InputError(
+                f"There is no column {name!r} (given as {option}).{_suggestion(str(name), columns)}"
+                f" The columns are: {listing(columns)}."
+            )
+
+
+def listing(values: Sequence[object], most: int = 20) -> str:
+    """Values for a message, quoted so that spaces and control characters show."""
+    shown = ", ".join(quoted(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def quoted(value: object, longest: int = 80) -> str:
+    text = str(value)
+    return repr(text if len(text) <= longest else text[: longest - 1] + "…")
+
+
+def _suggestion(name: str, columns: list[str]) -> str:
+    from difflib import get_close_matches
+
+    folded = {column.casefold(): column for column in columns}
+    close = get_close_matches(name.casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
