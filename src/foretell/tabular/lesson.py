@@ -1,0 +1,86 @@
+"""What a learner is given, and what it hands back."""
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Flags, Floats, Integers
+from foretell.data.encoding import Encoder
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of a table, with the encoder that was fitted on the training rows."""
+
+    frame: pl.DataFrame
+    encoder: Encoder
+    plain: Floats  # [rows, encoder.features]
+
+    @classmethod
+    def encode(cls, frame: pl.DataFrame, encoder: Encoder) -> Self:
+        return cls(frame, encoder, encoder.plain(frame))
+
+    def __len__(self) -> int:
+        return len(self.plain)
+
+    def __getitem__(self, positions: Integers | slice) -> Self:
+        return replace(self, frame=self.frame[positions], plain=self.plain[positions])
+
+    def dense(self, scale: bool = True) -> Floats:
+        return self.encoder.standardise(self.plain, scale)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Training rows and their targets."""
+
+    rows: Rows
+    target: Floats  # [rows]; for classes, each row's class number
+    classes: int  # 0 for regression
+    watched: Flags  # [rows] those a learner may set aside to tell when to stop: the latest, whole groups, or random
+    seed: int = 0
+    deadline: float = math.inf  # on time.monotonic()
+    # Lengths of training found on the folds, by learner. With one, the learner sets no rows aside.
+    lengths: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def labels(self) -> Integers:
+        return self.target.astype(np.int64)
+
+    @property
+    def outputs(self) -> Floats:
+        """[rows, outputs]: the target as one column, or a column of 0 and 1 for each class."""
+        return np.eye(self.classes)[self.labels] if self.classes else self.target[:, None]
+
+    @property
+    def late(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def sample(self, most: int) -> Self:
+        if len(self.rows) <= most:
+            return self
+        kept = sample_positions(len(self.rows), most, self.seed)
+        return replace(self, rows=self.rows[kept], target=self.target[kept], watched=self.watched[kept])
+
+
+class Predictor(Protocol):
+    """A fitted model: a dataclass whose fields are arrays, numbers and text."""
+
+    def predict(self, rows: Rows) -> Floats:
+        """[rows, 1] for regression; [rows, classes] of probabilities for classification."""
+
+
+def sample_positions(count: int, most: int, seed: int) -> Integers:
+    """At most `most` of range(count), in order."""
+    return (
+        np.arange(count) if count <= most else np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
+    )
+
+
+def softmax(scores: Floats) -> Floats:
+    raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return raised / raised.sum(axis=-1, keepdims=True)

@@ -1,0 +1,67 @@
+"""Splitters that never train on the future."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import BaseCrossValidator
+
+from foretell.data.reading import read_table, require_columns
+from foretell.errors import InputError, require_whole_number
+from foretell.tabular.windows import Fold, Size, Timeline, read_times
+
+
+class MovingWindowKFold(BaseCrossValidator):
+    """A scikit-learn splitter for unsorted rows: each test window comes after its training window.
+
+    `ts_column` names the time column (or gives its position); left out, it is the only column of dates.
+    `clipping=True` keeps every training window as long as the first. `gap` and `test_size` count distinct times, or
+    take a duration such as "3 months". Folds are row positions, in time order.
+    """
+
+    def __init__(
+        self,
+        ts_column: str | int | None = None,
+        n_splits: int = 5,
+        clipping: bool = False,
+        gap: Size = 0,
+        test_size: Size | None = None,
+    ) -> None:
+        self.ts_column = ts_column
+        self.n_splits = require_whole_number("n_splits", n_splits)
+        self.clipping = clipping
+        self.gap = gap
+        self.test_size = test_size
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
+        return iter(self.folds(_time_column(X, self.ts_column)))
+
+    def folds(self, times: pl.Series) -> list[Fold]:
+        """The folds for a column of times that has been read already."""
+        return Timeline(times).folds(self.n_splits, self.test_size, self.gap, self.clipping)
+
+
+def ts_train_test_split(frame: Any, ts_column: str | int | None = None, test_size: Size = 0.33, gap: Size = 0) -> Fold:
+    """The positions of the earlier rows and of the latest ones, each in time order.
+
+    `test_size` is a share of the distinct times, a count of them, or a duration such as "3 months".
+    """
+    return Timeline(_time_column(frame, ts_column)).folds(1, test_size, gap)[0]
+
+
+def _time_column(data: Any, column: str | int | None) -> pl.Series:
+    table = read_table(pl.from_numpy(data, orient="row") if isinstance(data, np.ndarray) else data)
+    names = table.frame.columns
+    if column is None:
+        dated = [name for name, kind in table.frame.schema.items() if kind in (pl.Date, pl.Datetime)]
+        if len(dated) != 1:
+            raise InputError(f"The time column could be any of: {', '.join(dated or names)}. Name it with ts_column.")
+        column = dated[0]
+    if isinstance(column, int) and str(column) not in names and -len(names) <= column < len(names):
+        column = names[column]
+    require_columns(table.frame, [str(column)], "ts_column")
+    return read_times(table, str(column))
