@@ -1,0 +1,110 @@
+"""What the per-series statistical models share: a prepared history, and fitting chunk by chunk on all cores."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foretell.arrays import Flags, Floats, Integers
+from foretell.data.panel import Panel
+from foretell.kernels.threads import map_chunks
+from foretell.models.base import Model, Prediction, State, Task
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The recent past of some series, end to end, without lone spikes and with a mean absolute value of 1."""
+
+    values: Floats  # [points]
+    starts: Integers  # [series]
+    ends: Integers  # [series]
+    scale: Floats  # [series]; what the values were divided by. 0 for a series of zeros.
+    season: int
+    seasons: tuple[float, ...]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @cached_property
+    def lengths(self) -> Integers:
+        return self.ends - self.starts
+
+    @cached_property
+    def lowest(self) -> Floats:
+        return np.minimum.reduceat(self.values, self.starts)
+
+    @cached_property
+    def seasonal(self) -> Flags:
+        """Which series have the two cycles that it takes to tell a season from a trend."""
+        return (self.lengths >= 2 * self.season) & (self.season > 1)
+
+    def seasonal_figures(self, relative: bool, memory: float = 1.0) -> tuple[Floats, Floats]:
+        """The classical decomposition's figures [series, season], and the share of them [series] that is not noise."""
+        from foretell.kernels.seasons import seasonal_figures
+
+        figures, noise = np.zeros((len(self), self.season)), np.zeros(len(self))
+        if self.seasonal.any():
+            seasonal_figures(self.values, self.starts, self.ends, relative, memory, figures, noise)
+        variance = (figures**2).sum(axis=1) / max(self.season - 1, 1)
+        return figures, np.maximum(1 - (noise + 1e-18) / (variance + 1e-18), 0.0)
+
+
+def prepare_history(panel: Panel, length: int, tame: bool = True) -> History:
+    """The last `length` steps of series that have no gaps and at least one value."""
+    from foretell.kernels.spikes import tame_spikes
+
+    packed, seasons = panel.tail(length).compact(), tuple(panel.calendar.seasons)
+    values = packed.values.copy()
+    if tame:
+        # A peak in a season of 52.18 steps comes back after 52 or 53.
+        lags = np.unique([1, *np.floor(seasons), *np.ceil(seasons)]).astype(np.int64)
+        tame_spikes(packed.values, packed.starts, packed.ends, lags, values)
+    scale = np.add.reduceat(np.abs(values), packed.starts) / packed.lengths
+    values /= np.repeat(np.where(scale > 0, scale, 1.0), packed.lengths)
+    return History(values, packed.starts, packed.ends, scale, panel.calendar.season, seasons)
+
+
+def likelihood_weights(deviance: Floats) -> Floats:
+    """Weights that add up to 1 along the last axis, from minus twice the log likelihood."""
+    weights = np.exp(-0.5 * np.minimum(deviance - deviance.min(axis=-1, keepdims=True), 200.0))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class PerSeriesModel(Model):
+    """A subclass writes only the mathematics, for one chunk of prepared series."""
+
+    @abstractmethod
+    def _prepare(self, panel: Panel) -> History: ...
+
+    @abstractmethod
+    def _fit(self, history: History, horizon: int, previous: State | None) -> State: ...
+
+    @abstractmethod
+    def _predict(self, state: State, history: History, horizon: int) -> tuple[Floats, Floats]:
+        """The mean and spread [series, horizon], in the history's units."""
+
+    def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
+        def fit_chunk(chunk: slice) -> State:
+            return self._fit(
+                self._prepare(panel.take(chunk)), task.horizon, _rows(previous, chunk) if previous else None
+            )
+
+        states = map_chunks(fit_chunk, len(panel), task.threads)
+        return {name: np.concatenate([state[name] for state in states]) for name in states[0]} if states else {}
+
+    def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
+        mean, spread = np.empty((2, len(panel), task.horizon))
+
+        def predict_chunk(chunk: slice) -> None:
+            history = self._prepare(panel.take(chunk))
+            answers = self._predict(_rows(state, chunk), history, task.horizon)
+            mean[chunk], spread[chunk] = (answer * history.scale[:, None] for answer in answers)
+
+        map_chunks(predict_chunk, len(panel), task.threads, size=256)
+        return Prediction(mean, spread)
+
+
+def _rows(state: State, chunk: slice) -> State:
+    return {name: array[chunk] for name, array in state.items()}

@@ -1,0 +1,82 @@
+"""The optimised Theta method: simple smoothing of the seasonally adjusted series, with a share of its long-run slope."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers, spans
+from foretell.data.panel import Panel
+from foretell.models.base import State
+from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
+
+_ALPHAS = np.array([0.02, 0.06, 0.1, 0.15, 0.22, 0.3, 0.4, 0.52, 0.65, 0.78, 0.9, 1.0])
+T = dict(length=400, share=0.5, sd=0.25, memory=0.9, shrink=1.0, temper=1.0, tame=True)
+
+
+@dataclass(frozen=True)
+class Theta(PerSeriesModel):
+    """The share of the slope, 1 - 1/theta, is fitted to one-step errors and drawn towards the classical half."""
+
+    name: ClassVar[str] = "theta"
+
+    def _prepare(self, panel: Panel) -> History:
+        return prepare_history(panel, max(T["length"], 6 * panel.calendar.season), T["tame"])
+
+    def _fit(self, history: History, horizon: int, previous: State | None) -> State:
+        alphas = np.tile(_ALPHAS, (len(history), 1))
+        squares, products, pulls, *_ = _moments(history, *_season(history), alphas)
+        scored = _scored(history)
+        best = np.clip(products / (pulls + 1e-18), 0.0, 1.0)
+        prior = _variance(squares, products, pulls, best, scored) / T["sd"] ** 2
+        shares = np.clip((products + prior * T["share"]) / (pulls + prior), 0.0, 1.0)
+        deviance = scored * np.log(_variance(squares, products, pulls, shares, scored))
+        weights = likelihood_weights(T["temper"] * (deviance + ((shares - T["share"]) / T["sd"]) ** 2))
+        return {"alpha": (weights * alphas).sum(axis=1), "share": (weights * shares).sum(axis=1)}
+
+    def _predict(self, state: State, history: History, horizon: int) -> tuple[Floats, Floats]:
+        alpha, share, steps = state["alpha"][:, None], state["share"][:, None], np.arange(horizon)
+        factors, offsets = _season(history)
+        squares, products, pulls, level, pull, slope = _moments(history, factors, offsets, alpha.copy())
+        phases = _phases(history, np.arange(len(history))[:, None], history.lengths[:, None] + steps)
+        factor = factors.ravel()[phases]
+        mean = (level + share * (pull + slope * steps)) * factor + offsets.ravel()[phases]
+        variance = _variance(squares, products, pulls, share, _scored(history))
+        return mean, factor * np.sqrt(variance * (1 + alpha**2 * steps))
+
+
+def _season(history: History) -> tuple[Floats, Floats]:
+    """Factors and offsets [series, season]: factors where dividing by them is safe, and otherwise offsets."""
+    shares, relative_signal = history.seasonal_figures(relative=True, memory=T["memory"])
+    distances, signal = history.seasonal_figures(relative=False, memory=T["memory"])
+    factors = 1 + shares * relative_signal[:, None] ** T["shrink"]
+    relative = ((history.lowest > 0) & (factors.min(axis=1) > 0.05))[:, None]
+    return np.where(relative, factors, 1.0), np.where(relative, 0.0, distances * signal[:, None] ** T["shrink"])
+
+
+def _phases(history: History, series: Integers, steps: Integers) -> Integers:
+    """Where these steps' figures lie in a flattened [series, season]."""
+    return series * history.season + steps % history.season
+
+
+def _moments(history: History, factors: Floats, offsets: Floats, alphas: Floats) -> Floats:
+    """[6, series, lanes]; see the kernel."""
+    from foretell.kernels.theta import theta_moments
+
+    series = np.repeat(np.arange(len(history)), history.lengths)
+    phases = _phases(history, series, spans(np.zeros_like(history.starts), history.lengths))
+    adjusted = (history.values - offsets.ravel()[phases]) / factors.ravel()[phases]
+    moments = np.empty((len(history), 6, alphas.shape[1]))
+    theta_moments(adjusted, history.starts, history.ends, alphas, moments)
+    return moments.transpose(1, 0, 2)
+
+
+def _scored(history: History) -> Integers:
+    from foretell.kernels.theta import WARM_UP
+
+    return np.maximum(history.lengths[:, None] - WARM_UP, 1)
+
+
+def _variance(squares: Floats, products: Floats, pulls: Floats, share: Floats, scored: Integers) -> Floats:
+    """Of the one-step errors, with a floor so that a perfect fit has a finite likelihood."""
+    return np.maximum(squares - 2 * share * products + share**2 * pulls, 0.0) / scored + 1e-12
