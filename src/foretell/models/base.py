@@ -1,5 +1,6 @@
 """What every forecasting model is: frozen settings, a `fit` that gives plain arrays, and a `predict` that uses them."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
@@ -21,6 +22,8 @@ class Task:
     horizon: int
     seed: int = 0
     threads: int = 1
+    rehearsal: bool = False  # a backtest window, where a costly model may lean on its previous state
+    deadline: float = math.inf  # by time.monotonic(); a model that trains in rounds stops there
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,7 @@ class Model(ABC):
     pooled: ClassVar[bool] = False
     handles_gaps: ClassVar[bool] = False  # if not, gaps are filled first, from the window's own values
     uses_drivers: ClassVar[bool] = False
+    knows_spread: ClassVar[bool] = True  # if not, its intervals are the baseline's, calibrated on its own errors
 
     @abstractmethod
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:

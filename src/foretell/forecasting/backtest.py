@@ -1,0 +1,89 @@
+"""Rolling-origin backtests: each member forecasts from each cutoff, having seen nothing after it."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers
+from foretell.data.panel import Panel
+from foretell.forecasting.ensemble import Blend, Prior, blend_opinions, learn_blend
+from foretell.forecasting.finishing import finish
+from foretell.forecasting.members import Opinion, Past
+from foretell.forecasting.outcome import Forecasts, Settings
+from foretell.models.base import LEVELS, Model, State, Task
+from foretell.progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One member's held-out opinions [windows, series]."""
+
+    opinion: Opinion
+    state: State | None  # from the last window, to start the final fit from
+    seconds: float
+
+
+def visible(panel: Panel, settings: Settings) -> Panel:
+    """All the past, or a sliding window of it."""
+    return panel if settings.window_length is None else panel.tail(settings.window_length)
+
+
+class Windows:
+    """The past at each cutoff, and apart from it, the truth."""
+
+    def __init__(self, panel: Panel, cutoffs: Integers, settings: Settings, task: Task) -> None:
+        self.cutoffs = cutoffs
+        self._settings = settings
+        self._positions = cutoffs[:, None] + np.arange(1, task.horizon + 1)
+        rehearsal = replace(task, rehearsal=True)
+        self.pasts = [Past(visible(panel.until(int(cutoff)), settings), rehearsal) for cutoff in cutoffs]
+        shape = (len(cutoffs), len(panel))
+        self.actual = np.array([panel.at(positions) for positions in self._positions]).reshape(*shape, task.horizon)
+        self.scale = np.array([past.traits.scale for past in self.pasts]).reshape(shape)
+        self._kinds = np.array([past.traits.sparse for past in self.pasts], dtype=np.int64).reshape(shape)
+        begun = np.array([past.traits.known > 0 for past in self.pasts], dtype=bool).reshape(shape)
+        self._tested = begun & (panel.last > cutoffs[:, None])
+        self.actual[~self._tested] = np.nan
+
+    def try_out(self, name: str, model: Model, deadline: float, progress: Progress) -> Trial | None:
+        """None if the deadline passes before the last window begins."""
+        began, state, opinions = time.monotonic(), None, []
+        for past in self.pasts:
+            if time.monotonic() > deadline:
+                return None
+            past.task = replace(past.task, deadline=deadline)
+            state = past.fit(model, state)
+            opinions.append(past.ask(model, state))
+            progress.advance(f"Backtesting {name}")
+        return Trial(self._stacked(opinions), state, time.monotonic() - began)
+
+    def baseline(self) -> Opinion:
+        return self._stacked([past.baseline for past in self.pasts])
+
+    def _stacked(self, opinions: list[Opinion]) -> Opinion:
+        shape = self.actual.shape
+        return Opinion(
+            mean=np.array([opinion.mean for opinion in opinions]).reshape(shape),
+            median=np.array([opinion.median for opinion in opinions]).reshape(shape),
+            offsets=np.array([opinion.offsets for opinion in opinions]).reshape(*shape, len(LEVELS)),
+            failed=np.array([opinion.failed for opinion in opinions], dtype=bool).reshape(shape[:2]),
+        )
+
+    def learn(self, opinions: list[Opinion], prior: Prior, cutoff: float = np.inf) -> Blend:
+        """The blend that the values up to `cutoff` call for."""
+        usable: Floats = np.where((self._positions <= cutoff)[:, None, :], self.actual, np.nan)
+        return learn_blend(opinions, usable, self.scale, self._kinds, prior)
+
+    def replay(self, opinions: list[Opinion], prior: Prior) -> Forecasts:
+        """What the blend would have said at each cutoff, with weights and calibration learned only before it."""
+        shape = self.actual.shape
+        levels = len(self._settings.levels)
+        replayed = Forecasts(*(np.full(shape + extra, np.nan) for extra in ((), (), (levels,), (2,))))
+        for window, past in enumerate(self.pasts):
+            blend = self.learn(opinions, prior, self.cutoffs[window])
+            blended = blend_opinions(blend, [opinion.take(window) for opinion in opinions], self._kinds[window])
+            forecasts, tested = finish(blended, past.traits, self._settings), self._tested[window]
+            for field in Forecasts.__match_args__:
+                getattr(replayed, field)[window, tested] = getattr(forecasts, field)[tested]
+        return replayed

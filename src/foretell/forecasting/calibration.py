@@ -1,0 +1,70 @@
+"""Stretch a blend's quantiles until they hold as often as they claim to, and read them at any level."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from foretell.arrays import Floats
+from foretell.forecasting.members import MIDDLE, NORMAL_SCORES
+from foretell.metrics import mean_of_known
+from foretell.models.base import LEVELS
+
+# Models' own intervals leave out the error of their parameters and form, most of all in the tails.
+_PRIOR_STRETCH = np.array([1.2, 1.05, 1.0, 1.0, 1.0, 1.05, 1.2])
+# The prior counts for this many independent forecasts.
+_PRIOR_EVIDENCE = 8.0
+
+
+def prior_stretch(horizon: int) -> Floats:
+    return np.tile(_PRIOR_STRETCH, (horizon, 1))
+
+
+def learn_stretch(errors: Floats, offsets: Floats, evidence: float) -> Floats:
+    """Factors [horizon, LEVELS] for `offsets` [forecasts, horizon, LEVELS], from `errors` [forecasts, horizon].
+
+    This is conformal prediction on errors in units of the offsets, shrunk to the prior when `evidence`, the number of
+    independent forecasts, is small.
+    """
+    with np.errstate(invalid="ignore", divide="ignore"):
+        growth = _growth_with_step(np.abs(errors) / (offsets[..., -2] - offsets[..., 1]), evidence)
+        ratios = errors[..., None] / (offsets * growth[:, None])
+    logs = np.zeros(len(LEVELS))
+    for index, level in enumerate(LEVELS):
+        usable = ratios[..., index][np.isfinite(ratios[..., index])]
+        if index != MIDDLE and len(usable):
+            needed = np.quantile(usable, max(level, 1 - level))
+            logs[index] = np.log(np.clip(needed / _PRIOR_STRETCH[index], 0.2, 20.0))
+    # One period's errors lean one way together, so the band's width is believed much sooner than its skew.
+    width = np.log((np.exp(logs) + np.exp(logs[::-1])) / 2)
+    trust = evidence / (evidence + _PRIOR_EVIDENCE)
+    skew_trust = 0.5 * evidence / (evidence + 20 * _PRIOR_EVIDENCE)
+    return growth[:, None] * _PRIOR_STRETCH * np.exp(trust * width + skew_trust * (logs - width))
+
+
+def _growth_with_step(sizes: Floats, evidence: float) -> Floats:
+    """[horizon]; how much faster than the offsets the errors grow, as a power of the step."""
+    steps = np.log(np.arange(1, sizes.shape[1] + 1))
+    typical = mean_of_known(np.where(np.isfinite(sizes), np.sqrt(sizes), np.nan), axis=0)
+    seen = typical > 0
+    if seen.sum() < 2:
+        return np.ones(len(steps))
+    power = np.clip(2 * np.polyfit(steps[seen], np.log(typical[seen]), 1)[0], -0.5, 0.5)
+    return np.exp(power * evidence / (evidence + 2 * _PRIOR_EVIDENCE) * (steps - steps[seen].mean()))
+
+
+def stretched(offsets: Floats, stretch: Floats) -> Floats:
+    """Calibrated offsets, put back in order from the median outwards."""
+    offsets = offsets * stretch
+    for outward in range(1, MIDDLE + 1):
+        above, below = MIDDLE + outward, MIDDLE - outward
+        np.maximum(offsets[..., above], offsets[..., above - 1], out=offsets[..., above])
+        np.minimum(offsets[..., below], offsets[..., below + 1], out=offsets[..., below])
+    return offsets
+
+
+def at_levels(offsets: Floats, levels: tuple[float, ...]) -> Floats:
+    """[..., levels] from [..., LEVELS], by straight lines against the normal score, carried on into the tails."""
+    scores = np.array([NormalDist().inv_cdf(level) for level in levels])
+    left = np.clip(np.searchsorted(NORMAL_SCORES, scores, side="right") - 1, 0, len(LEVELS) - 2)
+    along = (scores - NORMAL_SCORES[left]) / np.diff(NORMAL_SCORES)[left]
+    return offsets[..., left] + along * (offsets[..., left + 1] - offsets[..., left])

@@ -1,0 +1,55 @@
+"""Where a backtest cuts, and on which series."""
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Integers
+from foretell.data.panel import Panel
+from foretell.errors import InputError
+
+_MOST_SERIES = 3000
+_LEAST_SERIES = 20
+_MOST_FORECAST_POINTS = 150_000  # per window, which bounds the stored backtest
+_MOST_HISTORY_POINTS = 4_000_000
+
+
+def _by_hash(keys: pl.DataFrame, seed: int) -> Integers:
+    """A shuffle that depends on each series' key alone, so any partitioning of the series gives the same sample."""
+    if not keys.width:
+        return np.zeros(1, dtype=np.int64)
+    return np.argsort(keys.cast(pl.String).hash_rows(seed).to_numpy(), kind="stable")
+
+
+def sample_series(keys: pl.DataFrame, seed: int) -> Integers:
+    """The series that a backtest may use, ascending."""
+    return np.sort(_by_hash(keys, seed)[:_MOST_SERIES])
+
+
+def choose_series(panel: Panel, horizon: int, seed: int) -> Integers:
+    """The sample, or less of it where the series or the horizon are long."""
+    if len(panel) <= _LEAST_SERIES:
+        return np.arange(len(panel))
+    order = _by_hash(panel.keys, seed)[: min(_MOST_SERIES, max(_LEAST_SERIES, _MOST_FORECAST_POINTS // horizon))]
+    fitting = np.searchsorted(np.cumsum(panel.lengths[order]), _MOST_HISTORY_POINTS)
+    return np.sort(order[: max(_LEAST_SERIES, int(fitting))])
+
+
+def choose_cutoffs(panel: Panel, horizon: int, windows: int | None) -> Integers:
+    """Calendar positions, ascending, the same for every series. None if there is nothing to hold out."""
+    # The end that most series reach, so that one which runs on later does not leave the others untested.
+    end = int(np.quantile(panel.last, 0.5, method="higher"))
+    lengths = (end + 1 - panel.first)[(panel.last >= end) & (panel.first <= end)]
+    length = int(np.quantile(lengths, 0.75, method="lower"))
+    # Keep half the history, and two seasons where that leaves anything to test: less would test a different problem.
+    two_seasons = 2 * panel.calendar.season
+    room = length - max(3, length // 2, two_seasons if length >= two_seasons + min(horizon, 4) else 0)
+    if windows is not None and windows > max(room, 0):
+        raise InputError(f"windows is {windows}, but the history has room for {max(room, 0)}. Ask for fewer.")
+    if room < 1:
+        return np.zeros(0, dtype=np.int64)
+    # Few series or a short horizon give little evidence per window, so they get more windows.
+    wanted = int(np.clip(np.ceil(max(200 / len(panel), 600 / (len(panel) * horizon))), 2, 6))
+    count = windows or min(wanted, room)
+    nearest = min(horizon, max(room - count + 1, 1), max(room * 2 // 3, 1))
+    stride = min(horizon, max((room - nearest) // max(count - 1, 1), 1))
+    return end - nearest - stride * np.arange(count, dtype=np.int64)[::-1]

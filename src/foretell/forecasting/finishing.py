@@ -1,0 +1,27 @@
+"""Turn a blended opinion into the forecasts that are shown: at the asked levels, within bounds, in whole units."""
+
+import numpy as np
+
+from foretell.forecasting.calibration import at_levels
+from foretell.forecasting.members import Opinion
+from foretell.forecasting.outcome import Forecasts, Settings
+from foretell.models.traits import Traits
+
+_BAND = (0.1, 0.9)
+
+
+def finish(opinion: Opinion, traits: Traits, settings: Settings) -> Forecasts:
+    low, high = settings.bounds or (None, None)
+    floor = np.where(traits.low >= 0, 0.0, -np.inf) if settings.bounds is None else np.full(len(traits.low), -np.inf)
+    floor = floor if low is None else np.full_like(floor, low)
+    ceiling = np.inf if high is None else high
+    quantiles = opinion.median[..., None] + at_levels(opinion.offsets, (0.5, *_BAND, *settings.levels))
+    # Slow items sell in whole units, so their quantiles are whole; the mean is not, which lets it add up.
+    counted = traits.unit > 0
+    units = traits.unit[counted, None, None]
+    quantiles[counted] = np.round(quantiles[counted] / units) * units + 0.0
+    quantiles = np.clip(quantiles, floor[:, None, None], ceiling)
+    mean = np.clip(opinion.mean, floor[:, None], ceiling)
+    unseen = traits.known == 0
+    mean[unseen], quantiles[unseen] = np.nan, np.nan
+    return Forecasts(mean=mean, median=quantiles[..., 0], quantiles=quantiles[..., 3:], band=quantiles[..., 1:3])
