@@ -1,0 +1,4 @@
+from foretell.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The commands, and how a run ends: its exit status and its one message."""
+
+import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from foretell import __version__
+from foretell.cli.interrupts import stop_promptly_on_signals
+from foretell.cli.messages import MessageHandler, tell
+from foretell.cli.parsing import SeveralValuesCommand
+from foretell.errors import InputError
+
+_COMMANDS = ("forecast", "fit", "predict", "inspect", "cluster", "anomalies", "embed", "topics")
+
+# Help is plain text: importing Rich would double the time it takes.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"foretell {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Start with: foretell forecast sales.csv --report sales.html")
+def _foretell(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Backtested forecasts, predictions and exploration from a table as you saved it."""
+
+
+for _name in _COMMANDS:
+    if find_spec(f"foretell.cli.{_name}"):
+        app.command(_name, cls=SeveralValuesCommand)(getattr(import_module(f"foretell.cli.{_name}"), _name))
+
+
+def main() -> None:
+    stop_promptly_on_signals()
+    logger = logging.getLogger("foretell")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(MessageHandler())
+    try:
+        app(prog_name="foretell")
+    except InputError as error:
+        tell(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,33 @@
+"""Ctrl-C ends a command at once, even inside compiled code, but never between writing a file and tidying up."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+
+_GRACE_SECONDS = 0.7
+_SHOW_CURSOR = b"\x1b[?25h\n"
+
+# Held while temporary files exist.
+writing = threading.Lock()
+
+
+def stop_promptly_on_signals() -> None:
+    """Python acts on a signal only when the main thread is back in Python, so another thread keeps the deadline."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    listening, ringing = socket.socketpair()
+    ringing.setblocking(False)
+    signal.set_wakeup_fd(ringing.detach())
+    threading.Thread(target=_exit_after_signal, args=(listening,), daemon=True).start()
+
+
+def _exit_after_signal(listening: socket.socket) -> None:
+    while (number := listening.recv(1)[0]) not in (signal.SIGINT, signal.SIGTERM):
+        pass
+    time.sleep(_GRACE_SECONDS)
+    with writing:
+        if os.isatty(2):
+            os.write(2, _SHOW_CURSOR)  # a progress bar hides it
+        os._exit(128 + number)

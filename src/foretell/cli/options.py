@@ -1,0 +1,93 @@
+"""The arguments that commands share, and `@job`, which gives a command the rest of them."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from foretell.errors import InputError
+
+File = Annotated[
+    str, Argument(metavar="FILE", help="A CSV, TSV, text, Excel or Parquet file, or - for standard input.")
+]
+TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop trying models after about this long.")]
+
+
+def text_option(help: str, metavar: str = "NAME") -> Any:
+    """For `Annotated[str | None, ...]`, or `Annotated[list[str] | None, ...]` to take several values."""
+    return Option(metavar=metavar, help=help, show_default=False)
+
+
+def one_or_many(values: list[str] | None) -> str | list[str] | None:
+    """A list option as the library takes it: nothing, a name, or a list of names."""
+    return values[0] if values and len(values) == 1 else values or None
+
+
+def split_commas(values: list[str] | None) -> list[str] | None:
+    """For values that never hold a comma themselves, so that `ets,theta` means `ets theta`."""
+    return [part.strip() for value in values for part in value.split(",") if part.strip()] if values else None
+
+
+def parse_number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{option} has {text!r}, which is not a number. Write numbers such as 0.5.") from None
+
+
+def _shared(
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Write the table: .csv, .parquet or .xlsx.")
+    ] = None,
+    report: Annotated[str | None, text_option("Write the report, as one HTML file.", "FILE")] = None,
+    save: Annotated[str | None, text_option("Save the model, for `foretell predict`.", "FILE")] = None,
+    sheet: Annotated[str | None, text_option("The workbook's sheet to read.")] = None,
+    encoding: Annotated[str | None, text_option("The file's encoding, such as utf-8 or cp1251.")] = None,
+    separator: Annotated[str | None, text_option("What stands between columns, such as ';'.", "CHARACTER")] = None,
+    decimal: Annotated[str | None, text_option("The decimal mark: '.' or ','.", "CHARACTER")] = None,
+    date_format: Annotated[str | None, text_option("How dates are written, such as %d.%m.%Y.", "FORMAT")] = None,
+    seed: Annotated[int, Option(metavar="N", help="The same data and seed give the same result.")] = 0,
+    threads: Annotated[int | None, text_option("How many cores to use. By default, all.", "N")] = None,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Print no notes and no progress.")] = False,
+) -> None:
+    """Only this signature is used."""
+
+
+def job(without: Collection[str] = ()) -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    """Make a command of `def name(file: File, ..., **common)`, which calls the library and returns its result.
+
+    `common` holds the reading options, `seed`, `threads` and `progress`, less those named in `without`, which can also
+    name `output`, `report` and `save`. Outputs are checked before the call, and written or printed after it.
+    """
+
+    def decorate(work: Callable[..., Any]) -> Callable[..., None]:
+        own = [each for each in inspect.signature(work).parameters.values() if each.kind != each.VAR_KEYWORD]
+        shared = [each for each in inspect.signature(_shared).parameters.values() if each.name not in without]
+
+        @functools.wraps(work)
+        def command(**arguments: Any) -> None:
+            from foretell.cli.output import Outputs
+
+            table, report, save, quiet = (arguments.pop(name, None) for name in ("output", "report", "save", "quiet"))
+            outputs = Outputs(table, report, save, bool(quiet), folder=bool(arguments.get("scheduler")))
+            outputs.check(_files_among(arguments))
+            if "progress" not in without:
+                arguments["progress"] = not outputs.quiet
+            outputs.deliver(work(**arguments))
+
+        command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+        return command
+
+    return decorate
+
+
+def _files_among(arguments: dict[str, Any]) -> list[Path]:
+    """Whatever an argument names on disk counts as an input, so that no command can forget to protect one."""
+    words = [word for value in arguments.values() for word in (value if isinstance(value, list) else [value])]
+    paths = [os.path.expanduser(word) for word in words if isinstance(word, str | Path)]  # noqa: PTH111
+    return [Path(path) for path in paths if os.path.exists(path)]  # noqa: PTH110

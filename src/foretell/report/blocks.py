@@ -1,0 +1,100 @@
+"""What a report is made of. All text is plain: whatever shows it does the escaping."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import polars as pl
+
+Tone: TypeAlias = Literal["good", "caution", "neutral"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One headline number, such as Figure("Typical error", "4.2%", "about 18 passengers")."""
+
+    label: str
+    value: str
+    detail: str = ""
+    tone: Tone = "neutral"
+
+
+@dataclass(frozen=True)
+class Prose:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A table. Numbers are formatted a column at a time; rows past `limit` are counted and left out."""
+
+    frame: pl.DataFrame
+    title: str = ""
+    caption: str = ""
+    percent: Sequence[str] = ()  # columns of shares, shown as percentages
+    highlight: str | None = None  # stress the row whose first cell is this
+    limit: int = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """A Plotly figure as plain data. Build it with `charts.chart`."""
+
+    traces: list[dict[str, Any]]
+    layout: dict[str, Any]
+    title: str = ""
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Beside:
+    """Blocks two to a row on a wide screen, and one below another on a narrow one."""
+
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """A searchable list. Choosing a row shows its `details`, which are keyed by row number.
+
+    The page keeps as many rows and details as its size allows, in the order given, and says how many that is.
+    """
+
+    frame: pl.DataFrame
+    noun: str = "rows"  # what the rows are, in the plural
+    details: Mapping[int, Sequence["Block"]] = field(default_factory=dict)
+    percent: Sequence[str] = ()
+
+
+Block: TypeAlias = Prose | Bullets | Grid | Chart | Beside | Listing
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+    lead: str = ""  # a sentence or two on how to read the section
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The top of a report, and all that a terminal or a notebook shows. It should be quick to build."""
+
+    title: str
+    verdict: str
+    figures: Sequence[Figure] = ()
+    grids: Sequence[Grid] = ()  # for the terminal and the notebook only: a report has its sections instead
+    subtitle: str = ""
+
+
+def charts_in(blocks: Sequence[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        if isinstance(block, Chart):
+            yield block
+        elif isinstance(block, Beside):
+            yield from charts_in(block.blocks)

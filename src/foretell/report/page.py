@@ -1,0 +1,107 @@
+"""A report as one HTML file that needs nothing else to open."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from foretell import __version__
+from foretell.report.blocks import Block, Bullets, Listing, Prose, Section, Summary
+from foretell.report.layout import TextTable, lay_out
+from foretell.report.words import printable
+
+_TEMPLATES = Path(__file__).parent / "templates"
+
+# With Plotly's 5 MB, these keep any report under 15 MB.
+_SECTION_BYTES = 9_000_000
+_LISTED_BYTES = 2_000_000
+_DETAIL_BYTES = 4_000_000
+_MOST_LISTED = 20_000
+_MOST_NOTES = 100
+
+
+@dataclass(frozen=True)
+class _FittedListing:
+    table: TextTable
+    details: dict[int, Markup]
+
+
+def render_page(summary: Summary, sections: Sequence[Section], notes: Sequence[str]) -> bytes:
+    room = _SECTION_BYTES
+    rendered = []
+    for section in sections:
+        body = _render_blocks(section.blocks)
+        if len(body.encode()) > room:
+            body = _render_blocks([Prose("This section is left out, to keep the report small enough to send.")])
+        room -= len(body.encode())
+        rendered.append((section, body))
+    if notes:
+        section = Section("Notes", [Bullets(_first_notes(notes))], "What was inferred, filled in or left out.")
+        rendered.append((section, _render_blocks(section.blocks)))
+    page = _environment().get_template("page.html")
+    return page.render(
+        summary=summary,
+        sections=rendered,
+        version=__version__,
+        style=Markup((_TEMPLATES / "page.css").read_text("utf-8")),
+        script=Markup((_TEMPLATES / "page.js").read_text("utf-8")),
+        plotly=Markup(_plotly_source()),
+    ).encode()
+
+
+def render_card(summary: Summary, notes: Sequence[str]) -> str:
+    """The summary alone, with no script, for a notebook."""
+    return _environment().get_template("card.html").render(summary=summary, notes=_first_notes(notes))
+
+
+def _first_notes(notes: Sequence[str]) -> list[str]:
+    extra = len(notes) - _MOST_NOTES
+    return [*notes[:_MOST_NOTES], *([f"And {extra:,} more notes."] if extra > 0 else [])]
+
+
+def _render_blocks(blocks: Sequence[Block]) -> Markup:
+    render: Callable[..., Markup] = vars(_environment().get_template("blocks.html").module)["render"]
+    return render(blocks)
+
+
+def _fit_listing(listing: Listing) -> _FittedListing:
+    table = lay_out(listing.frame, _MOST_LISTED, listing.percent)
+    rows = table.rows
+    while len(_environment().call_filter("tojson", rows).encode()) > _LISTED_BYTES:
+        rows = rows[: len(rows) * 3 // 4]
+    details, room = {}, _DETAIL_BYTES
+    for row in listing.details:
+        if row < len(rows):
+            body = _render_blocks(listing.details[row])
+            room -= len(body.encode())
+            if room < 0:
+                break
+            details[row] = body
+    return _FittedListing(replace(table, rows=rows), details)
+
+
+def _plotly_source() -> str:
+    """Read from Plotly's folder without importing Plotly, which takes longer than the rest of the report."""
+    package = find_spec("plotly")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("Reports need Plotly, which is not installed.", name="plotly")
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_text("utf-8")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.globals |= {"lay_out": lay_out, "fit_listing": _fit_listing, "kind": lambda block: type(block).__name__}
+    return environment

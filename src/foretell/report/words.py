@@ -1,0 +1,79 @@
+"""Numbers, times and users' text, written for people."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime, time
+
+import polars as pl
+
+MISSING = "–"
+
+# Control characters start terminal escapes, and the bidirectional overrides reorder the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object, limit: int = 2000) -> str:
+    """One line of at most `limit` characters that can do nothing but be read."""
+    line = str(text)
+    if len(line) > limit:
+        line = line[: limit - 1] + "…"
+    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", line)
+
+
+def number(value: float | None, size: float | None = None) -> str:
+    """Three significant digits of `size` (the value's own by default), and every whole digit: 1,234 or 0.0123."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    size = abs(size or value)
+    if size == 0:
+        return "0"
+    if not 1e-5 <= size < 1e15:
+        return f"{value:.3g}"
+    return f"{value:z,.{max(0, 2 - math.floor(math.log10(size)))}f}"
+
+
+def percent(share: float | None) -> str:
+    if share is None or not math.isfinite(share):
+        return MISSING
+    return f"{share:z.1%}" if 0 < abs(share) < 0.0995 else f"{share:z,.0%}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def cells(column: pl.Series, as_percent: bool = False, limit: int = 200) -> list[str]:
+    """A column as text, with the same number of decimals all the way down."""
+    if as_percent:
+        return [percent(value) for value in column]
+    if column.dtype.is_float():
+        return _float_cells(column)
+    if column.dtype == pl.Datetime:
+        return _time_cells(column.to_list())
+    if column.dtype.is_integer():
+        # Years and other short labels read wrongly with a comma.
+        style = "," if any(abs(value) >= 10_000 for value in column.drop_nulls()) else ""
+        return [MISSING if value is None else format(value, style) for value in column]
+    return [MISSING if value is None else printable(value, limit) for value in column]
+
+
+def _float_cells(column: pl.Series) -> list[str]:
+    sizes = column.filter(column.is_finite() & (column != 0)).abs().sort()
+    if sizes.is_empty() or sizes[-1] > 1000 * sizes[0]:
+        return [number(value) for value in column]
+    return [number(value, sizes[len(sizes) // 2]) for value in column]
+
+
+def _time_cells(times: list[datetime | None]) -> list[str]:
+    clocks = {moment.time() for moment in times if moment is not None}
+    if clocks <= {time()}:
+        pattern = "%Y-%m-%d"
+    else:
+        pattern = "%Y-%m-%d %H:%M:%S" if any(clock.second for clock in clocks) else "%Y-%m-%d %H:%M"
+    return [MISSING if moment is None else moment.strftime(pattern) for moment in times]
