@@ -1,0 +1,121 @@
+"""Any file or frame as one typed table."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foretell.data.dates import plainest
+from foretell.data.formulas import unguard_formulas
+from foretell.data.frames import from_library
+from foretell.data.names import listing, require_columns
+from foretell.data.reading import parquet, workbooks
+from foretell.data.reading.columns import ColumnTyper
+from foretell.data.reading.delimited import read_delimited
+from foretell.data.reading.grid import Grid
+from foretell.data.reading.numbers import Convention
+from foretell.data.reading.options import ReadOptions
+from foretell.data.reading.sources import read_bytes
+from foretell.data.reading.table import Table
+from foretell.data.size_limits import require_shape
+from foretell.errors import InputError
+
+__all__ = ["ReadOptions", "Table", "read_table", "require_columns"]
+
+
+def read_table(data: Any, options: ReadOptions | None = None, text_columns: Iterable[str] = ()) -> Table:
+    """Read a path, "-" for standard input, or a pandas, Polars or Arrow table. `text_columns` stay as written."""
+    options = options or ReadOptions()
+    kept = {text_columns} if isinstance(text_columns, str) else set(text_columns)
+    if not isinstance(data, str | os.PathLike):
+        frame, library = from_library(data)
+        return _from_frame(Table(frame, library=library, options=options), kept)
+    path = None if data == "-" else Path(data).expanduser()
+    try:
+        return _from_file(path, "standard input" if path is None else path.name or str(path), options, kept)
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {data}. Check its name and folder.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {data}: {error.strerror or error}.") from error
+
+
+def _from_file(path: Path | None, name: str, options: ReadOptions, text_columns: Collection[str]) -> Table:
+    source = path if path is not None and _is_parquet(path) else read_bytes(path, name)
+    is_workbook = isinstance(source, bytes) and source.startswith(workbooks.SIGNATURES)
+    if isinstance(source, Path) or (source.startswith(parquet.SIGNATURE) and source.endswith(parquet.SIGNATURE)):
+        table = Table(parquet.read_parquet(source, name), name=name, path=path, options=options)
+        table.details = {"format": "Parquet"}
+        return _from_frame(table, text_columns)
+    if is_workbook:
+        grid = workbooks.read_workbook(source, name, options)
+    else:
+        grid = read_delimited(source, name, options, text_columns)
+    return _from_grid(grid, Table(grid.frame, grid.notes, name=name, path=path, options=options), text_columns)
+
+
+def _is_parquet(path: Path) -> bool:
+    """Parquet is read from its place on disk, so the limit on a file's bytes does not apply to it."""
+    if not path.is_file():
+        return path.is_dir()
+    with path.open("rb") as stream:
+        return stream.read(5) == parquet.SIGNATURE + b"\x15" or path.suffix.lower() == ".parquet"
+
+
+def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table:
+    table.rows, table.details = grid.rows, grid.details
+    table.frame = pl.DataFrame([_from_text_file(column) if grid.separator else column for column in grid.frame])
+    _require_rows(table)
+    return _typed(table, Convention(table.options.decimal, None, grid.separator, grid.quotes_numbers), text_columns)
+
+
+def _from_text_file(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return unguard_formulas(column)
+    return plainest(column) if column.dtype == pl.Datetime else _with_usual_type(column)
+
+
+def _from_frame(table: Table, text_columns: Collection[str]) -> Table:
+    """A frame's types are its owner's word, so only its text is looked into, and not where that is a name."""
+    require_shape(1, table.frame.width, table.name)
+    _require_rows(table)
+    names = [column.name for column in table.frame if _holds_names(column)]
+    table.frame = pl.DataFrame([_with_usual_type(column) for column in table.frame])
+    return _typed(table, Convention(table.options.decimal), {*text_columns, *names})
+
+
+def _holds_names(column: pl.Series) -> bool:
+    """Digits that were kept as text, and repeat, tell series apart: they must come back as text."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    sample = column.gather_every(len(column) // 1000 + 1).cast(pl.String).drop_nulls()
+    if not len(sample) or not sample.str.contains("^[0-9]+$").all():
+        return False
+    return column.dtype != pl.String or column.n_unique() * 2 <= len(column)
+
+
+def _with_usual_type(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    if column.dtype in (pl.Decimal, pl.Null):
+        return column.cast(pl.Float64)
+    return column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
+
+
+def _typed(table: Table, convention: Convention, text_columns: Collection[str]) -> Table:
+    typer = ColumnTyper(convention, table.options.date_format)
+    table.frame = typer.type_columns(table.frame, text_columns)
+    table.convention = typer.convention
+    table.notes += typer.notes
+    return table
+
+
+def _require_rows(table: Table) -> None:
+    if not table.frame.width:
+        raise InputError(f"The table in {table.name} is empty. Give one with a header and rows of data.")
+    if not table.frame.height:
+        raise InputError(
+            f"The table in {table.name} has a header ({listing(table.frame.columns, 5)}) but no rows of data."
+            " Give one with rows."
+        )

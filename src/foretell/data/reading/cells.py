@@ -1,0 +1,50 @@
+"""What a single cell looks like, which is enough to find a table's edges. Values are read by whole columns."""
+
+import re
+import unicodedata
+from enum import Enum
+
+from foretell.data.dates.days import day_readings
+from foretell.data.reading.spellings import CURRENCY_CODES, MISSING_MARKERS
+
+Row = list[str]
+
+_SIGNS = rf"(?:[A-Z]{{0,2}}[$€£¥₽₹₩₺₴₪]|{CURRENCY_CODES}|[-+−(\s])*"
+_NUMBER = re.compile(rf"{_SIGNS}(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][+-]?\d+)?(?:\s[^\d\s]{{1,6}}|[%$€£₽円元°)-]*)")
+_TIME_OF_DAY = re.compile(r"(?i)(?:^|t|[\s,_]+)\d{1,2}:\d\d.{0,40}$")
+_CLOCK_ALONE = re.compile(r"\d{1,2}:\d\d(?::\d\d)?")
+_LONGEST_VALUE = 80
+
+
+class Kind(Enum):
+    BLANK = "blank"
+    NUMBER = "number"
+    DATE = "date"
+    TEXT = "text"
+
+
+def tidy(cell: str | None) -> str:
+    return unicodedata.normalize("NFC", cell).strip() if cell else ""
+
+
+def kind_of(cell: str) -> Kind:
+    if len(cell) > _LONGEST_VALUE:
+        return Kind.TEXT
+    if cell.lower() in MISSING_MARKERS:
+        return Kind.BLANK
+    if cell.replace(".", "", 1).isdecimal():
+        return Kind.NUMBER
+    if not any(map(str.isdecimal, cell)):
+        return Kind.TEXT
+    number = _NUMBER.fullmatch(cell)
+    if (not number or cell.count(".") > 1 or cell[-1].isalpha()) and day_readings(_TIME_OF_DAY.sub("", cell)):
+        return Kind.DATE
+    return Kind.NUMBER if number else Kind.TEXT
+
+
+def is_clock(cell: str) -> bool:
+    return bool(_CLOCK_ALONE.fullmatch(cell))
+
+
+def filled(row: Row) -> list[str]:
+    return [cell for cell in row if cell]

@@ -1,0 +1,191 @@
+"""Finding the header among the first rows of a file, and the row at which the data starts."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from foretell.data.names import quoted
+from foretell.data.reading.cells import Kind, Row, filled, is_clock, kind_of
+from foretell.data.reading.spellings import UNIT
+
+HEAD_ROWS = 200
+_VOTING_ROWS = 30
+_MOST_TITLE_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Header:
+    """`labels` is None without a header. `start` is the position of the first row of data."""
+
+    labels: Row | None
+    start: int
+    kinds: list[Kind]
+    notes: list[str]
+
+
+class Profile:
+    """The kind of each column, by which a row can be told to be data or not."""
+
+    def __init__(self, kinds: list[Kind]) -> None:
+        self.kinds = kinds
+        self.used = [column for column, kind in enumerate(kinds) if kind is not Kind.BLANK]
+        self.typed = [column for column in self.used if kinds[column] is not Kind.TEXT]
+        self.time = next((column for column in self.typed if kinds[column] is Kind.DATE), None)
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> "Profile":
+        """The later rows vote, since titles and headers come first, and fewer of them in a wide table."""
+        rows = [row for row in rows if any(row)]
+        widest = max(len(filled(row)) for row in rows)
+        rows = [row for row in rows if len(filled(row)) >= min(2, widest)]
+        voters = rows[len(rows) // 2 :] if len(rows) > 8 else rows[1:] or rows
+        voters = voters[:: -(-len(voters) // (_VOTING_ROWS if widest < 100 else 5))]
+        return cls([_usual_kind(cells) for cells in zip(*voters, strict=True)])
+
+    def fits(self, row: Row) -> int:
+        return sum(kind_of(row[column]) is self.kinds[column] for column in self.typed)
+
+    def clashes(self, row: Row) -> int:
+        return sum(kind_of(row[column]) not in (self.kinds[column], Kind.BLANK) for column in self.typed)
+
+    def is_dated(self, row: Row) -> bool:
+        return self.time is not None and (kind_of(row[self.time]) is Kind.DATE or is_clock(row[self.time]))
+
+    def covers(self, row: Row) -> bool:
+        """Whether a row has a cell over most columns, as a header has. The corner may be empty."""
+        others = self.used[1:] or self.used
+        return sum(bool(row[column]) for column in others) * 2 > len(others)
+
+
+def find_header(rows: list[Row]) -> Header:
+    """`rows` are the first rows, of equal length, and at least one has a cell."""
+    profile = Profile.of(rows)
+    top = _past_titles(rows, profile)
+    if not _is_naming(rows[top], rows[top + 1 : top + 2], profile):
+        note = "There is no header, so the columns are named column_1, column_2 and so on."
+        return Header(None, top, profile.kinds, [*_skipped(rows[:top], "above the table"), note])
+    start = _first_data_row(rows, top, profile)
+    position = _best_header(rows, top, start, profile)
+    labels, above = rows[position], rows[:position]
+    if above and _needs_groups(labels, above[-1]):
+        labels, above = _grouped(above[-1], labels), above[:-1]
+    notes = [*_skipped(above, "above the header"), *_skipped(rows[position + 1 : start], "under the header")]
+    return Header(labels, start, profile.kinds, notes)
+
+
+def _usual_kind(cells: tuple[str, ...]) -> Kind:
+    votes = Counter(kind_of(cell) for cell in cells if cell)
+    if not votes:
+        return Kind.BLANK
+    kind = max((Kind.DATE, Kind.NUMBER, Kind.TEXT), key=lambda kind: votes[kind])
+    return kind if votes[kind] else Kind.NUMBER
+
+
+def _past_titles(rows: list[Row], profile: Profile) -> int:
+    """The first row that is neither empty, a title, nor a line of export details such as `Exported, 2024-01-31`."""
+    first = next(position for position, row in enumerate(rows) if any(row))
+    top = widest = 0
+    for position, row in enumerate(rows[first : first + _MOST_TITLE_ROWS], start=first):
+        cells = filled(row)
+        if not cells:
+            continue
+        set_apart = position > first and not any(rows[position - 1]) and len(cells) >= widest
+        stands_out = position == first or len(cells) > widest or set_apart
+        if stands_out and profile.covers(row) and _is_naming(row, rows[position + 1 : position + 2], profile):
+            top = position + 1 if profile.typed or not top else top
+        is_title = kind_of(cells[0]) is not Kind.NUMBER and not profile.is_dated(row)
+        if not (is_title or len(cells) == 1 < len(profile.used)) or len(cells) > max(2, len(profile.used) // 2):
+            break
+        widest = max(widest, len(cells))
+    if top:
+        return top - 1
+    spanning = (position for position, row in enumerate(rows) if profile.covers(row) or profile.fits(row))
+    return next(spanning, first)
+
+
+def _is_naming(row: Row, following: list[Row], profile: Profile) -> bool:
+    if not profile.typed or _is_row_of_periods(row, following, profile):
+        return True
+    if profile.time is not None and row[profile.time] and kind_of(row[profile.time]) is not Kind.BLANK:
+        return not profile.is_dated(row) or (len(profile.typed) > 2 and profile.fits(row) == 1 < profile.clashes(row))
+    return profile.clashes(row) > 0 or (not profile.fits(row) and all(row[column] for column in profile.typed))
+
+
+def _is_row_of_periods(row: Row, following: list[Row], profile: Profile) -> bool:
+    """Years or 1, 2, 3 over columns of numbers look like data, but the next row does not count on like that."""
+    return _counts_on(row, profile) and not any(_counts_on(other, profile) for other in following)
+
+
+def _counts_on(row: Row, profile: Profile) -> bool:
+    cells = [row[column] for column in profile.typed if kind_of(row[column]) is Kind.NUMBER]
+    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
+        return False
+    steps = {int(later) - int(earlier) for earlier, later in pairwise(cells)}
+    if all(re.fullmatch(r"(1[89]|2[01])\d\d([01]\d([0-3]\d)?)?", cell) for cell in cells):
+        return (min(steps) > 0 or max(steps) < 0) and (len(cells) > 3 or steps <= {1, -1, 5, 10})
+    return steps == {1} and cells[0] in ("0", "1") and len(cells) > (3 if cells[0] == "1" else 1)
+
+
+def _first_data_row(rows: list[Row], top: int, profile: Profile) -> int:
+    """Past the rows that describe the columns further. A first row with one stray word is data, and must stay."""
+    start, described = top + 1, False
+    for position, row in enumerate(rows[start : start + _MOST_TITLE_ROWS], start=start):
+        if not any(row):
+            continue
+        if profile.is_dated(row) or not profile.typed:
+            break
+        cells = filled(row)
+        if _is_row_of_periods(row, rows[position + 1 : position + 2], profile) and not _counts_on(rows[top], profile):
+            describes = len(cells) > len(filled(rows[top])) or len(set(rows[top])) < len(rows[top])
+        elif profile.fits(row):
+            describes = described and profile.time is not None and kind_of(row[profile.time]) is Kind.TEXT
+        else:
+            describes = profile.clashes(row) > 1 or _is_units(row) or all(set(cell) <= set("-=:") for cell in cells)
+            describes |= profile.clashes(row) == 1 and len(cells) > len(set(filled(rows[top])))
+        if not describes:
+            break
+        start, described = position + 1, True
+    return start
+
+
+def _is_units(row: Row) -> bool:
+    cells = filled(row)
+    return sum(bool(re.match(UNIT, cell)) for cell in cells if kind_of(cell) is Kind.TEXT) * 2 >= len(cells)
+
+
+def _best_header(rows: list[Row], top: int, start: int, profile: Profile) -> int:
+    """The row that names the most columns. In a table of two, export details look the same, but come first."""
+    narrow = len(profile.used) <= 2
+
+    def merit(position: int) -> tuple[bool, int, int, int]:
+        cells = filled([rows[position][column] for column in (profile.used if narrow else profile.used[1:])])
+        later = position if narrow and not _is_units(rows[position]) else -position
+        return position == top or not profile.fits(rows[position]) or not narrow, len(cells), len(set(cells)), later
+
+    return max(range(top, start), key=merit)
+
+
+def _needs_groups(labels: Row, above: Row) -> bool:
+    """Names that repeat, or are missing, under a row of group names."""
+    if len(filled(above)) < 2:
+        return False
+    cells = filled(labels)
+    return len(set(cells)) < len(cells) or any(group and not label for group, label in zip(above, labels, strict=True))
+
+
+def _grouped(groups: Row, labels: Row) -> Row:
+    copies = Counter(labels)
+    names, group = [], ""
+    for cell, label in zip(groups, labels, strict=True):
+        group = cell or group
+        names.append(f"{group} {label}".strip() if label and copies[label] > 1 else label or cell)
+    return names
+
+
+def _skipped(rows: list[Row], where: str) -> list[str]:
+    rows = [row for row in rows if any(row)]
+    if not rows:
+        return []
+    count = "1 row" if len(rows) == 1 else f"{len(rows)} rows"
+    return [f"Skipped {count} {where}, starting with {quoted(filled(rows[0])[0])}."]

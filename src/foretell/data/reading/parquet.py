@@ -1,0 +1,43 @@
+"""A Parquet file, or a folder of them."""
+
+from pathlib import Path
+
+import polars as pl
+
+from foretell.data.size_limits import require_shape
+from foretell.errors import InputError
+
+SIGNATURE = b"PAR1"
+
+
+def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
+    """Folders named like `shop=north` give their files a column."""
+    is_folder = isinstance(source, Path) and source.is_dir()
+    try:
+        scan = pl.scan_parquet(
+            _files_in(source) if isinstance(source, Path) and is_folder else source,
+            glob=False,
+            hive_partitioning=is_folder,
+        )
+        require_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()), name)
+        frame = scan.collect()
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{name} cannot be read as Parquet: {reason}. Save it again.") from error
+    # pandas stores an unnamed index under these names. Times and labels there are data, and row numbers are not.
+    return frame.drop(
+        column.name
+        for column in frame
+        if column.name in ("__index_level_0__", "__null_dask_index__") and column.dtype.is_integer()
+    )
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in (".parquet", ".pq") and file.is_file() and not file.name.startswith((".", "_"))
+    )
+    if not files:
+        raise InputError(f"{folder} is a folder without Parquet files. Give the path of a file.")
+    return files

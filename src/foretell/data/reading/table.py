@@ -1,0 +1,80 @@
+"""A table as it was read, which can say where in its file a bad value is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from foretell.data.names import require_columns
+from foretell.data.reading.columns import read_times
+from foretell.data.reading.numbers import Convention, WrittenNumbers
+from foretell.data.reading.options import ReadOptions
+from foretell.data.unreadable import UnreadableColumn
+from foretell.errors import InputError
+
+
+@dataclass
+class Table:
+    """In `frame`, a column that is ambiguous or has a stray word is still text: it fails only when it is used.
+
+    `details` says how a file was read (format, encoding, separator, sheet). `rows` has each row's number in it.
+    """
+
+    frame: pl.DataFrame
+    notes: list[str] = field(default_factory=list)
+    library: str = "polars"
+    name: str = "data"
+    path: Path | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    convention: Convention = field(default_factory=Convention)
+    details: dict[str, str] = field(default_factory=dict)
+    rows: pl.Series | None = None
+
+    def numbers(self, column: str) -> pl.Series:
+        """The column as Float64, with null for missing values."""
+        values = self._column(column)
+        with self._naming_rows():
+            if values.dtype == pl.String:
+                values = WrittenNumbers(values).read(self.convention)
+            elif not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
+                held = "dates" if values.dtype in (pl.Date, pl.Datetime) else f"values of type {values.dtype}"
+                raise InputError(f"Column {column!r} holds {held}, not numbers. Choose a column of numbers.")
+            if values.dtype.is_float() and (infinite := values.is_infinite()).any():
+                position = infinite.arg_true()[0]
+                problem = "which is not a finite number. Correct it, or leave the cell empty."
+                raise UnreadableColumn(column, position, values[position], problem)
+        return values.cast(pl.Float64)
+
+    def times(self, column: str) -> pl.Series:
+        """The column as Date or Datetime, or as Int64 for years and step numbers, with null for missing values."""
+        values = self._column(column)
+        if values.dtype in (pl.Date, pl.Datetime):
+            return values
+        if not (values.dtype.is_numeric() or values.dtype == pl.String):
+            raise InputError(f"Column {column!r} holds values of type {values.dtype}, not dates. Choose another.")
+        with self._naming_rows():
+            return read_times(values, self.options.date_format)
+
+    def place(self, position: int) -> str:
+        """Where the row at `position` of `frame` is, in words that let its owner find it."""
+        if self.rows is None or len(self.rows) != self.frame.height:
+            return f"row {position + 1} (position {position}, counting from 0)"
+        row = self.rows[position]
+        return f"row {row} of {self.name}" + ("" if row == position + 1 else f" (data row {position + 1})")
+
+    def _column(self, column: str) -> pl.Series:
+        try:
+            return self.frame.get_column(column)
+        except (pl.exceptions.ColumnNotFoundError, TypeError):
+            require_columns(self.frame, [column], "a column's name")
+            raise
+
+    @contextmanager
+    def _naming_rows(self) -> Iterator[None]:
+        try:
+            yield
+        except UnreadableColumn as error:
+            place = self.place(error.position)
+            raise type(error)(error.column, error.position, error.value, error.problem, place) from None
