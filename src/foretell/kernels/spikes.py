@@ -3,8 +3,7 @@
 from foretell.arrays import Floats, Integers
 from foretell.kernels.compiler import kernel
 
-_LIMIT = 4.0  # in typical steps
-_LIMIT_AT_END = 12.0  # the last value may be the start of a new level, so it gets more room
+_LIMIT = 6.0  # in typical steps
 
 
 @kernel
@@ -51,7 +50,10 @@ def tame_spikes(values: Floats, starts: Integers, ends: Integers, lags: Integers
             if step + 2 < length:
                 pace = max(pace, abs(series[step + 2] - series[step + 1]))
             excess = series[step] - edge
-            limit = pace * (_LIMIT if step < length - 1 else _LIMIT_AT_END)
+            limit = _LIMIT * pace
+            if step == length - 1:
+                # The last value may be the start of a new level, so it gets more room.
+                limit = max(3 * limit, 0.5 * abs(edge))
             if abs(excess) > limit:
                 # The further out a value is, the less of it is kept.
                 tamed[starts[row] + step] = edge + limit * (limit / excess)

@@ -23,7 +23,10 @@ _TRENDS = (
 )
 _TREND_PARAMETERS = np.array([0, 3, 2])
 _FORMS = 2 * len(_TRENDS)  # for each kind of season: additive then multiplicative errors, by trend
-T = dict(length=400, shrink=1.0, temper=1.0, form=1.0, memory=1.0, tame=True, cap=1e9)
+_LONGEST_HISTORY, _LONGEST_CYCLES = 300, 6  # whichever is more
+_SEASON_MEMORY = 0.8  # each cycle's weight against the next, in the seasonal start
+# AICc takes one form to be true and is too sure which. Softened, its weights forecast better.
+_SOFTENING = 0.35
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class ETS(PerSeriesModel):
     name: ClassVar[str] = "ets"
 
     def _prepare(self, panel: Panel) -> History:
-        return prepare_history(panel, max(T["length"], 6 * panel.calendar.season), T["tame"])
+        return prepare_history(panel, max(_LONGEST_HISTORY, _LONGEST_CYCLES * panel.calendar.season))
 
     def _fit(self, history: History, horizon: int, previous: State | None) -> State:
         settings = np.zeros((len(history), len(_SEASON_KINDS), 5, _FORMS))
@@ -51,7 +54,7 @@ class ETS(PerSeriesModel):
     def _predict(self, state: State, history: History, horizon: int) -> tuple[Floats, Floats]:
         # New rows may have ruled out a form that fitted before: a zero, for multiplicative ones.
         criteria = np.where(_allowed_forms(history), state["criteria"], np.inf)
-        weights = likelihood_weights(T["form"] * criteria.reshape(len(history), -1)).reshape(criteria.shape)
+        weights = likelihood_weights(_SOFTENING * criteria.reshape(len(history), -1)).reshape(criteria.shape)
         means, variances = np.zeros((2, *criteria.shape, horizon))
         for index, kind in enumerate(_SEASON_KINDS):
             rows = np.isfinite(criteria[:, index]).any(axis=1)
@@ -95,8 +98,8 @@ def _smooth(history: History, rows: Flags, kind: str, settings: Floats, keep_sta
     multiplicative, count, lanes = kind == "multiplicative", int(rows.sum()), settings.shape[2]
     figures = np.zeros((count, 1))
     if kind != "none":
-        figures, signal = history.seasonal_figures(multiplicative, T["memory"])
-        figures = (figures * signal[:, None] ** T["shrink"])[rows]
+        figures, signal = history.seasonal_figures(multiplicative, _SEASON_MEMORY)
+        figures = (figures * signal[:, None])[rows]
         figures = np.maximum(1 + figures, 0.02) if multiplicative else figures
     padded = np.zeros((len(settings), 5, lanes + -lanes % LANES))
     padded[:, :, :lanes] = settings
@@ -118,11 +121,9 @@ def _fit_forms(history: History, rows: Flags, kind: str) -> tuple[Floats, Floats
 
     settings, best = np.empty((len(lengths), 5, 2, len(groups))), np.empty((len(lengths), 2, len(groups)))
     for trend, lanes in enumerate(groups):
-        settings[..., trend] = np.einsum(
-            "sel,pl->spe", likelihood_weights(T["temper"] * deviance[:, :, lanes]), grid[:, lanes]
-        )
+        settings[..., trend] = np.einsum("sel,pl->spe", likelihood_weights(deviance[:, :, lanes]), grid[:, lanes])
         best[..., trend] = deviance[:, :, lanes].min(axis=2)
-    parameters = np.tile(_TREND_PARAMETERS, 2) + 3 + (history.season if kind != "none" else 0)
+    parameters = T["tp"] * np.tile(_TREND_PARAMETERS, 2) + 3 + (history.season / 2 if kind != "none" else 0)
     spare = lengths - parameters - 1
     criteria = best.reshape(-1, _FORMS) + 2 * parameters * lengths / np.maximum(spare, 1)
     # A form with more parameters than the series can pay for is out, except for the simplest.

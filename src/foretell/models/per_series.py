@@ -35,6 +35,10 @@ class History:
         return np.minimum.reduceat(self.values, self.starts)
 
     @cached_property
+    def highest(self) -> Floats:
+        return np.maximum.reduceat(self.values, self.starts)
+
+    @cached_property
     def seasonal(self) -> Flags:
         """Which series have the two cycles that it takes to tell a season from a trend."""
         return (self.lengths >= 2 * self.season) & (self.season > 1)

@@ -11,7 +11,9 @@ from foretell.models.base import State
 from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
 
 _ALPHAS = np.array([0.02, 0.06, 0.1, 0.15, 0.22, 0.3, 0.4, 0.52, 0.65, 0.78, 0.9, 1.0])
-T = dict(length=400, share=0.5, sd=0.25, memory=0.9, shrink=1.0, temper=1.0, tame=True)
+_LONGEST_HISTORY, _LONGEST_CYCLES = 300, 6  # whichever is more
+_SEASON_MEMORY = 0.82  # each cycle's weight against the next
+_USUAL_SHARE, _SHARE_DEVIATION = 0.5, 0.3  # the prior on the share of the slope
 
 
 @dataclass(frozen=True)
@@ -21,17 +23,17 @@ class Theta(PerSeriesModel):
     name: ClassVar[str] = "theta"
 
     def _prepare(self, panel: Panel) -> History:
-        return prepare_history(panel, max(T["length"], 6 * panel.calendar.season), T["tame"])
+        return prepare_history(panel, max(_LONGEST_HISTORY, _LONGEST_CYCLES * panel.calendar.season))
 
     def _fit(self, history: History, horizon: int, previous: State | None) -> State:
         alphas = np.tile(_ALPHAS, (len(history), 1))
         squares, products, pulls, *_ = _moments(history, *_season(history), alphas)
         scored = _scored(history)
         best = np.clip(products / (pulls + 1e-18), 0.0, 1.0)
-        prior = _variance(squares, products, pulls, best, scored) / T["sd"] ** 2
-        shares = np.clip((products + prior * T["share"]) / (pulls + prior), 0.0, 1.0)
+        prior = _variance(squares, products, pulls, best, scored) / _SHARE_DEVIATION**2
+        shares = np.clip((products + prior * _USUAL_SHARE) / (pulls + prior), 0.0, 1.0)
         deviance = scored * np.log(_variance(squares, products, pulls, shares, scored))
-        weights = likelihood_weights(T["temper"] * (deviance + ((shares - T["share"]) / T["sd"]) ** 2))
+        weights = likelihood_weights((deviance + ((shares - _USUAL_SHARE) / _SHARE_DEVIATION) ** 2))
         return {"alpha": (weights * alphas).sum(axis=1), "share": (weights * shares).sum(axis=1)}
 
     def _predict(self, state: State, history: History, horizon: int) -> tuple[Floats, Floats]:
@@ -47,11 +49,11 @@ class Theta(PerSeriesModel):
 
 def _season(history: History) -> tuple[Floats, Floats]:
     """Factors and offsets [series, season]: factors where dividing by them is safe, and otherwise offsets."""
-    shares, relative_signal = history.seasonal_figures(relative=True, memory=T["memory"])
-    distances, signal = history.seasonal_figures(relative=False, memory=T["memory"])
-    factors = 1 + shares * relative_signal[:, None] ** T["shrink"]
+    shares, relative_signal = history.seasonal_figures(relative=True, memory=_SEASON_MEMORY)
+    distances, signal = history.seasonal_figures(relative=False, memory=_SEASON_MEMORY)
+    factors = 1 + shares * relative_signal[:, None]
     relative = ((history.lowest > 0) & (factors.min(axis=1) > 0.05))[:, None]
-    return np.where(relative, factors, 1.0), np.where(relative, 0.0, distances * signal[:, None] ** T["shrink"])
+    return np.where(relative, factors, 1.0), np.where(relative, 0.0, distances * signal[:, None])
 
 
 def _phases(history: History, series: Integers, steps: Integers) -> Integers:
