@@ -49,7 +49,7 @@ _TRUSTED = (
 
 
 def write_archive(path: str | PathLike[str], kind: str, contents: Mapping[str, Any]) -> None:
-    """Save nested dicts (with text keys), lists and tuples of JSON values, dates, arrays, Polars data and estimators."""
+    """Save nested dicts (with text keys), lists and tuples: JSON values, dates, arrays, Polars data and estimators."""
     with atomic_write(Path(path)) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         packed = _pack(contents, archive)
         manifest = {"format": FORMAT, "kind": kind, "written_by": f"foretell {__version__}", "contents": packed}
@@ -69,8 +69,8 @@ def read_archive(path: str | PathLike[str], trusted: Sequence[str] = ()) -> tupl
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["format"] > FORMAT:
             raise InputError(
-                f"{path} is in format {manifest['format']}, from a newer Foretell; this one ({__version__}) reads up to "
-                f"format {FORMAT}. Upgrade Foretell to open it."
+                f"{path} is in format {manifest['format']}, from a newer Foretell; this one ({__version__}) reads "
+                f"up to format {FORMAT}. Upgrade Foretell to open it."
             )
         if manifest["format"] < 1:
             raise ValueError("there is no such format")

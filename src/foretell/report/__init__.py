@@ -1,1 +1,1 @@
-"""Reports are data first (`blocks`, `charts`), then a page (`page`) or terminal text (`terminal`). No job is known here."""
+"""Reports are data first (`blocks`, `charts`), then a `page` or `terminal` text. No job is known here."""

@@ -1,7 +1,7 @@
 """Charts as Plotly's plain data, so that writing a report never imports Plotly.
 
-`chart(line(...), band(...), title=...)` makes a block. Each trace escapes its text and thins its points, so callers pass
-users' names and whole arrays as they are. Coordinates are NumPy arrays, Polars series or lists.
+`chart(line(...), band(...), title=...)` makes a block. Each trace escapes its text and thins its points, so callers
+pass users' names and whole arrays as they are. Coordinates are NumPy arrays, Polars series or lists.
 """
 
 import html
@@ -17,6 +17,7 @@ from foretell.report.words import printable
 Trace: TypeAlias = dict[str, Any]
 
 INK, BLUE, ORANGE, GREEN, RED, GREY = "#26323f", "#2563c9", "#d9730d", "#1a8a62", "#c8372d", "#a3adb8"
+PALE_BLUE = "#a9c3ee"
 PALETTE = (BLUE, ORANGE, GREEN, "#8e54c9", RED, "#1597b0", "#b58b00", "#d1559b", "#7a5c43", "#5f7185")
 
 _RISING = [[0, "#f3f7fd"], [1, BLUE]]
@@ -95,11 +96,13 @@ def line(
     }
 
 
-def band(x: Any, low: Any, high: Any, name: object = "", *, color: str = BLUE, opacity: float = 0.16) -> Trace:
+def band(
+    x: Any, low: Any, high: Any, name: object = "", *, color: str = BLUE, opacity: float = 0.16, most: int = 2000
+) -> Trace:
     x, low, high = as_array(x), as_array(low).astype(float), as_array(high).astype(float)
     known = np.isfinite(low + high)
     x, low, high = x[known], low[known], high[known]
-    upper, lower = outline(high, 1000), outline(low, 1000)[::-1]
+    upper, lower = outline(high, most), outline(low, most)[::-1]
     red, green, blue = bytes.fromhex(color[1:])
     shade = f"rgba({red},{green},{blue},{opacity})"
     return _named("scatter", name) | {

@@ -33,10 +33,10 @@ def number(value: float | None, size: float | None = None) -> str:
     return f"{value:z,.{max(0, 2 - math.floor(math.log10(size)))}f}"
 
 
-def percent(share: float | None) -> str:
+def percent(share: float | None, signed: bool = False) -> str:
     if share is None or not math.isfinite(share):
         return MISSING
-    return f"{share:z.1%}" if 0 < abs(share) < 0.0995 else f"{share:z,.0%}"
+    return format(share, f"{'+' if signed else ''}z,.{int(0 < abs(share) < 0.0995)}%")
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -51,7 +51,8 @@ def listed(words: Sequence[str]) -> str:
 def cells(column: pl.Series, as_percent: bool = False, limit: int = 200) -> list[str]:
     """A column as text, with the same number of decimals all the way down."""
     if as_percent:
-        return [percent(value) for value in column]
+        signed = bool((column < 0).any())
+        return [percent(value, signed) for value in column]
     if column.dtype.is_float():
         return _float_cells(column)
     if column.dtype == pl.Datetime:

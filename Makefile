@@ -1,0 +1,37 @@
+# Each target sets up what it needs in .venv, and needs only Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.has-foretell
+	mkdir -p out
+	$(BIN)/foretell forecast examples/airline.csv --horizon 24 -o out/airline.csv --report out/airline.html
+	@echo "Open out/airline.html in a browser."
+
+# Compiled code checks no bounds unless it is asked to. Each worker takes whole files, which share their fixtures.
+test: $(VENV)/.has-test $(VENV)/.has-dask
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-dask
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# The peers hold some libraries back, so they get an environment of their own.
+bench:
+	$(MAKE) VENV=.venv-bench .venv-bench/.has-bench
+	.venv-bench/bin/python benchmarks/run.py $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Foretell needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-foretell: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@ $(VENV)/.has-foretell

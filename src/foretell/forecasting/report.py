@@ -1,0 +1,213 @@
+"""A forecast's summary and report."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from foretell.forecasting import report_charts as drawn
+from foretell.forecasting.leaderboard import BASELINE
+from foretell.forecasting.outcome import ENSEMBLE
+from foretell.forecasting.report_scores import Scores, series_names
+from foretell.forecasting.report_verdict import judge, naive_rule, span
+from foretell.metrics import mean_of_known
+from foretell.report.blocks import Beside, Block, Bullets, Chart, Grid, Listing, Section, Summary
+from foretell.report.charts import BLUE, GREY, PALE_BLUE, bars, chart
+from foretell.report.words import counted, listed, number, percent
+
+if TYPE_CHECKING:
+    from foretell.forecasting.components import Explanation
+    from foretell.forecasting.result import ForecastResult
+
+_LEADING = 6  # series drawn at the top
+_LARGEST, _WORST = 50, 150  # series drawn in the list
+_MOST_PARTS = 12
+_HEADERS = {
+    "model": "Model",
+    "mase": "MASE",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "smape": "sMAPE",
+    "r2": "R²",
+    "coverage": "Band held",
+    "weight": "Weight",
+    "seconds": "Seconds",
+}
+
+
+def summary(result: "ForecastResult") -> Summary:
+    return _Report(result).summary()
+
+
+def sections(result: "ForecastResult") -> list[Section]:
+    return _Report(result).sections()
+
+
+def main_chart(result: "ForecastResult") -> Chart:
+    """Of several series, the largest."""
+    report = _Report(result)
+    return report.forecast_chart(report.largest, report.name(report.largest))
+
+
+class _Report:
+    def __init__(self, result: "ForecastResult") -> None:
+        self.result = result
+        self.panel = result.source.panel
+        self.target = result.source.target
+        self.scores = Scores(self.panel, result.outcome.forecasts, result.evidence.backtest)
+        self.alone = len(self.panel) == 1
+        self.largest = int(self.scores.largest_first[0])
+
+    def name(self, series: int) -> str:
+        return series_names(self.panel.keys[series])[0] if self.panel.keys.width else self.target
+
+    def summary(self) -> Summary:
+        board = self.result.evidence.leaderboard
+        verdict, figures = judge(self.scores, board.row(by_predicate=pl.col("model") == ENSEMBLE, named=True))
+        grids = [Grid(self.result.frame, "Forecast", limit=12)]
+        if self.scores.compared:
+            leaders = self._board().drop("sMAPE", "R²", "Seconds")
+            grids.insert(0, Grid(leaders, "Backtest", percent=("Band held", "Weight"), highlight=ENSEMBLE))
+        return Summary(f"Forecast of {self.target}", verdict, figures, grids, self._subtitle())
+
+    def _subtitle(self) -> str:
+        source, calendar = self.result.source, self.panel.calendar
+        first, last = calendar.label(int(self.panel.first.min())), calendar.label(int(self.panel.last.max()))
+        parts = [
+            source.name,
+            "" if self.alone else f"{len(self.panel):,} series by {listed(source.by)}",
+            f"{calendar.describe()}, {first} to {last}",
+            f"{span(calendar, source.horizon)} ahead",
+        ]
+        return " · ".join(filter(None, parts))
+
+    def sections(self) -> list[Section]:
+        sections = [self._forecast()] if self.alone else [self._largest_forecasts(), self._every_series()]
+        sections.append(self._components())
+        if self.scores.compared:
+            sections += [self._backtests(), self._leaderboard(), self._residuals()]
+        return [section for section in sections if section.blocks]
+
+    def forecast_chart(self, series: int, title: str = "", compact: bool = False) -> Chart:
+        return drawn.forecast_chart(self.scores, series, self.result.settings.levels, self.target, title, compact)
+
+    def _forecast(self) -> Section:
+        blocks: list[Block] = [self.forecast_chart(0)]
+        if self.panel.lengths[0] > drawn.recent_steps(self.scores):
+            blocks.append(drawn.whole_history_chart(self.scores, 0, self.target))
+        quantiles = " A column such as p90 is the value that the outcome should stay under 90 times in 100."
+        caption = "The forecast is the expected value." + (quantiles if self.result.settings.levels else "")
+        blocks.append(Grid(self.result.frame, caption=caption, limit=400))
+        return Section("Forecast", blocks, "Eight times in ten, the outcome should fall inside the band.")
+
+    def _largest_forecasts(self) -> Section:
+        leading = self.scores.largest_first[:_LEADING].tolist()
+        which = f"The {len(leading)} largest series. " if len(leading) < len(self.panel) else ""
+        charts = [self.forecast_chart(series, self.name(series), compact=True) for series in leading]
+        return Section("Forecast", [Beside(charts)], f"{which}Eight times in ten, the outcome should fall in the band.")
+
+    def _every_series(self) -> Section:
+        scores, order = self.scores, self.scores.worst_first
+        columns: dict[str, Any] = {"Series": series_names(self.panel.keys)}
+        if scores.compared:
+            columns["Typical error"] = scores.share if scores.has_true_zero else scores.error
+            columns |= {"MASE": scores.scaled, "Error against naive": scores.versus_naive - 1, "Band held": scores.held}
+        change = f"Change on {span(self.panel.calendar, scores.look_back)} earlier"
+        columns |= {"Average forecast": scores.outlook, change: scores.change}
+        shares = ["Error against naive", "Band held", change, *(["Typical error"] if scores.has_true_zero else [])]
+
+        rows = np.argsort(order)
+        details = {int(rows[series]): self._details(series) for series in self._drawn_series}
+        lead = f"Worst first, by {'typical error' if scores.has_true_zero else 'MASE'}." if scores.compared else ""
+        if scores.compared and np.isnan(scores.error).any():
+            lead += " Series that were not backtested come last."
+        if len(details) < len(order):
+            lead += " Those at the top of the list, and the largest, are drawn."
+        return Section("Every series", [Listing(pl.DataFrame(columns)[order], "series", details, shares)], lead.strip())
+
+    @cached_property
+    def _drawn_series(self) -> list[int]:
+        """The largest series first, then by turns three of the worst and one of the largest, as room may run out."""
+        if len(self.panel) <= _LARGEST + _WORST:
+            return list(dict.fromkeys([self.largest, *self.scores.worst_first.tolist()]))
+        worst = self.scores.worst_first[:_WORST].reshape(_LARGEST, -1)
+        return list(dict.fromkeys(np.column_stack([self.scores.largest_first[:_LARGEST], worst]).ravel().tolist()))
+
+    def _details(self, series: int) -> list[Block]:
+        name = self.name(series)
+        backtest = drawn.backtest_chart(self.scores, series, self.target, f"{name}: backtests", compact=True)
+        charts = [self.forecast_chart(series, f"{name}: forecast", compact=True), *filter(None, [backtest])]
+        return [Beside(charts), Bullets(self._explanation.effects(self._drawn_series.index(series), self.target))]
+
+    @cached_property
+    def _explanation(self) -> "Explanation":
+        from foretell.forecasting.components import explain
+
+        models = self.result.settings.models or ()
+        return explain(self.panel, self.scores.forecasts.mean, models=models, chosen=np.array(self._drawn_series))
+
+    def _components(self) -> Section:
+        positions, history = self._explanation.history(0)
+        charts = [
+            drawn.part_chart(self.scores, name, positions, history[name], future[0], steps)
+            for name, future in self._explanation.future.items()
+            if np.any(future[0]) or np.any(np.nan_to_num(history[name]))
+            for steps in [len(positions) if name == "trend" else drawn.recent_steps(self.scores)]
+        ]
+        whose = "" if self.alone else f"For the largest series, {self.name(self.largest)}. "
+        lead = f"{whose}The parts add up to the history and to the forecast, and are in the same units."
+        blocks: list[Block] = [Bullets(self._explanation.effects(0, self.target)), Beside(charts[:_MOST_PARTS])]
+        return Section("What drives it", blocks, lead)
+
+    def _backtests(self) -> Section:
+        backtest, calendar = self.scores.backtest, self.panel.calendar
+        lead = (
+            f"The clock was turned back to {counted(len(backtest.cutoffs), 'earlier point')}. Each time, a forecast of "
+            f"the next {span(calendar, self.scores.horizon)} was made from only what was known then."
+        )
+        if self.alone:
+            return Section("Backtests", list(filter(None, [drawn.backtest_chart(self.scores, 0, self.target)])), lead)
+        ranked = self.scores.worst_first[np.isfinite(self.scores.error[self.scores.worst_first])].tolist()
+        picks = {ranked[len(ranked) // 2]: "A typical series", ranked[0]: "The worst series"}
+        charts = [
+            drawn.backtest_chart(self.scores, series, self.target, f"{role}: {self.name(series)}", compact=True)
+            for series, role in picks.items()
+        ]
+        return Section("Backtests", [Beside(list(filter(None, charts)))], lead)
+
+    def _board(self) -> pl.DataFrame:
+        return self.result.evidence.leaderboard.select(
+            pl.col(name).alias(header) for name, header in _HEADERS.items()
+        ).with_columns(pl.col("Seconds").round(2))
+
+    def _leaderboard(self) -> Section:
+        compared = self.result.evidence.leaderboard.drop_nulls("versus_naive")
+        colors = [{ENSEMBLE: BLUE, BASELINE: GREY}.get(model, PALE_BLUE) for model in compared["model"]]
+        against = chart(
+            bars(compared["model"], compared["versus_naive"], color=colors),
+            title="Error as a share of the naive forecast's",
+            height=50 + 26 * len(compared),
+            xaxis={"tickformat": ".0%"},
+        )
+        caption = (
+            "MAE is the average miss, and MASE the same in units of the history's usual change; both judge the median "
+            "forecast. RMSE counts large misses more. sMAPE is a percentage. Lower is better, except for R²."
+        )
+        board = Grid(self._board(), caption=caption, percent=("Band held", "Weight"), highlight=ENSEMBLE)
+        lead = (
+            "The forecast above is the ensemble: these models, blended by the weights shown. It is scored on values "
+            f"that did not choose its weights. The naive forecast, {BASELINE}, {naive_rule(self.panel.calendar)}."
+        )
+        return Section("Leaderboard", [against, board] if len(compared) else [board], lead)
+
+    def _residuals(self) -> Section:
+        backtest = self.scores.backtest
+        bias = float(mean_of_known(backtest.forecasts[ENSEMBLE].mean - backtest.actual))
+        lead = "What the backtests missed by. Residuals above 0 mean that the forecast was too low."
+        if bias and (self.scores.has_true_zero or self.alone):
+            relative = abs(bias) / float(mean_of_known(backtest.actual)) if self.scores.has_true_zero else None
+            amount = number(abs(bias)) if relative is None else percent(relative)
+            lead += f" On balance it ran {amount} too {'high' if bias > 0 else 'low'}."
+        charts = drawn.residual_charts(self.scores)
+        return Section("Residuals", [charts[0], Beside(charts[1:])] if charts else [], lead)

@@ -1,0 +1,158 @@
+"""The charts of a forecast's report."""
+
+from typing import Any
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers
+from foretell.data.calendar import Calendar
+from foretell.forecasting.leaderboard import BASELINE
+from foretell.forecasting.outcome import ENSEMBLE
+from foretell.forecasting.report_scores import Scores, ratio
+from foretell.metrics import mean_of_known
+from foretell.report.blocks import Chart
+from foretell.report.charts import BLUE, GREY, INK, ORANGE, Trace, band, chart, histogram, line, scatter
+
+_MOST_WINDOWS = 8
+_ZERO_LINE = {"zeroline": True, "zerolinecolor": GREY}
+
+
+def _times(calendar: Calendar, positions: Integers) -> Any:
+    return calendar.times(positions) if calendar.kind == "integer" else calendar.local(positions)
+
+
+def _now_line(calendar: Calendar, position: int) -> list[dict[str, Any]]:
+    """Marks where the history ends."""
+    now = _times(calendar, np.array([position]))[0]
+    at = now if calendar.kind == "integer" else str(now)
+    style = {"color": GREY, "width": 1, "dash": "dot"}
+    return [{"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "line": style}]
+
+
+def recent_steps(scores: Scores, compact: bool = False) -> int:
+    """Enough history to judge the forecast by, and not so much that the forecast is a sliver."""
+    seasons = [season for season in scores.panel.calendar.seasons if season <= 15 * scores.horizon]
+    if compact:
+        return max(4 * scores.horizon, 36)
+    return max(6 * scores.horizon, round(1.1 * max(seasons, default=0)), 12 * min(scores.horizon, 12), 48)
+
+
+def _history(scores: Scores, series: int, start: int, name: str, most: int, width: float = 1.6) -> Trace:
+    panel = scores.panel
+    skipped = max(0, start - int(panel.first[series]))
+    positions = np.arange(panel.first[series] + skipped, panel.last[series] + 1)
+    return line(
+        _times(panel.calendar, positions), panel.series(series)[skipped:], name, color=INK, width=width, most=most
+    )
+
+
+def forecast_chart(
+    scores: Scores, series: int, levels: tuple[float, ...], target: str, title: str = "", compact: bool = False
+) -> Chart:
+    calendar, forecasts, last = scores.panel.calendar, scores.forecasts, int(scores.panel.last[series])
+    ahead = _times(calendar, last + np.arange(1, scores.horizon + 1))
+    most = 400 if compact else 2000
+    traces = [
+        _history(scores, series, last + 1 - recent_steps(scores, compact), "History", most),
+        band(ahead, *forecasts.band[series].T, "80% band", opacity=0.2, most=most),
+    ]
+    if len(levels) > 1 and (levels[0] < 0.1 or levels[-1] > 0.9):
+        low, high = forecasts.quantiles[series].T[[0, -1]]
+        traces.append(band(ahead, low, high, f"{100 * levels[0]:g}% to {100 * levels[-1]:g}%", opacity=0.1, most=most))
+    traces.append(line(ahead, forecasts.mean[series], "Forecast", color=BLUE, width=2.2, most=most))
+    return chart(
+        *traces,
+        title=title,
+        y_title=target,
+        height=250 if compact else 400,
+        hovermode="x unified",
+        shapes=_now_line(calendar, last),
+    )
+
+
+def whole_history_chart(scores: Scores, series: int, target: str) -> Chart:
+    trace = _history(scores, series, int(scores.panel.first[series]), "History", 3000, width=1)
+    return chart(trace, title="The whole history", y_title=target, height=200)
+
+
+def backtest_chart(scores: Scores, series: int, target: str, title: str = "", compact: bool = False) -> Chart | None:
+    """None for a series that was not backtested."""
+    if np.isnan(scores.error[series]):
+        return None
+    backtest, calendar = scores.backtest, scores.panel.calendar
+    tested = int(np.flatnonzero(backtest.series == series)[0])
+    forecasts, most = backtest.forecasts[ENSEMBLE], 100 if compact else 600
+    windows = _separate_windows(scores, tested)
+    traces = []
+    for window in windows:
+        times = _times(calendar, backtest.cutoffs[window] + np.arange(1, scores.horizon + 1))
+        in_legend = {"showlegend": window == windows[0]}
+        limits = forecasts.band[window, tested].T
+        traces.append(band(times, *limits, "80% band", color=ORANGE, opacity=0.18, most=most) | in_legend)
+        traces.append(line(times, forecasts.mean[window, tested], "Forecast then", color=ORANGE, most=most) | in_legend)
+    start = int(backtest.cutoffs[windows[0]]) + 1 - max(scores.horizon, 6)
+    return chart(
+        _history(scores, series, start, "What happened", 4 * most),
+        *traces,
+        title=title,
+        y_title=target,
+        height=250 if compact else 340,
+    )
+
+
+def _separate_windows(scores: Scores, tested: int) -> list[int]:
+    """The latest windows that do not overlap, since overlapping lines cannot be told apart."""
+    cutoffs, kept = scores.backtest.cutoffs, list[int]()
+    for window in np.flatnonzero(np.isfinite(scores.backtest.actual[:, tested]).any(axis=1))[::-1].tolist():
+        if not kept or cutoffs[window] + scores.horizon <= cutoffs[kept[-1]]:
+            kept.append(window)
+    return kept[:_MOST_WINDOWS][::-1]
+
+
+def residual_charts(scores: Scores) -> list[Chart]:
+    """In the series' own units; for many series, in each one's usual naive error, so that they can be pooled."""
+    backtest, alone = scores.backtest, len(scores.panel) == 1
+    scale = np.ones((1, 1, 1)) if alone else backtest.scale[..., None]
+    residuals = ratio(backtest.actual - backtest.forecasts[ENSEMBLE].mean, scale)
+    known = np.isfinite(residuals)
+    if not known.any():
+        return []
+    axis = "Actual − forecast" if alone else "Actual − forecast, scaled"
+    steps = np.arange(1, scores.horizon + 1)
+    positions = np.broadcast_to((backtest.cutoffs[:, None] + steps)[:, None], residuals.shape)
+    low, high = np.quantile(residuals[known], [0.002, 0.998])
+    naive, ours = (mean_of_known(ratio(scores.misses(name), scale), axis=(0, 1)) for name in (BASELINE, ENSEMBLE))
+    over_time = scatter(_times(scores.panel.calendar, positions[known]), residuals[known], color=BLUE, size=5)
+    return [
+        chart(over_time, title="Over time", y_title=axis, height=250, yaxis=_ZERO_LINE),
+        chart(
+            histogram(residuals[known] if alone else residuals[known].clip(low, high)),
+            title="How often each size came",
+            x_title=axis,
+            height=250,
+        ),
+        chart(
+            line(steps, ours, "This forecast", color=BLUE),
+            line(steps, naive, "Naive forecast", color=GREY),
+            title="Error by how far ahead",
+            x_title="Steps ahead",
+            y_title="Mean error" if alone else "Mean error, scaled",
+            height=250,
+            xaxis={"dtick": 1} if scores.horizon <= 12 else {},
+            yaxis={"rangemode": "tozero"},
+        ),
+    ]
+
+
+def part_chart(scores: Scores, title: str, positions: Integers, past: Floats, future: Floats, steps: int) -> Chart:
+    """One component over the last `steps` of the history, and on through the horizon."""
+    calendar, last = scores.panel.calendar, int(positions[-1])
+    return chart(
+        line(_times(calendar, positions[-steps:]), past[-steps:], "History", color=INK, width=1.4, most=1000),
+        line(_times(calendar, last + np.arange(1, len(future) + 1)), future, "Forecast", color=BLUE, most=1000),
+        title=title,
+        height=190,
+        showlegend=False,
+        shapes=_now_line(calendar, last),
+        yaxis=_ZERO_LINE,
+    )

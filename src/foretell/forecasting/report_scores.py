@@ -1,0 +1,105 @@
+"""The figures behind a forecast's report: how each series fared in the backtest, and where it is heading."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers
+from foretell.data.panel import Panel
+from foretell.forecasting.leaderboard import BASELINE
+from foretell.forecasting.outcome import ENSEMBLE, Backtest, Forecasts
+from foretell.metrics import mean_of_known
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """NaN unless `below` is above 0."""
+    return above / np.where(below > 0, below, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Arrays have an entry for every series of the panel, and NaN for those that were not backtested."""
+
+    panel: Panel
+    forecasts: Forecasts
+    backtest: Backtest
+
+    @cached_property
+    def compared(self) -> int:
+        """How many held-out values there were."""
+        return int(np.isfinite(self.misses()).sum())
+
+    def misses(self, model: str = ENSEMBLE) -> Floats:
+        """[windows, tested, horizon]; of the median, as the leaderboard's absolute errors are."""
+        return np.abs(self.backtest.actual - self.backtest.forecasts[model].median)
+
+    def _per_series(self, values: Floats) -> Floats:
+        means = np.full(len(self.panel), np.nan)
+        means[self.backtest.series] = mean_of_known(values, axis=(0, 2))
+        return means
+
+    @cached_property
+    def error(self) -> Floats:
+        return self._per_series(self.misses())
+
+    @cached_property
+    def has_true_zero(self) -> bool:
+        """Percentages mislead for values that cross 0, such as temperatures and profits."""
+        return not (self.backtest.actual < 0).any() and bool((self.backtest.actual > 0).any())
+
+    @cached_property
+    def share(self) -> Floats:
+        """The error as a share of the actual values."""
+        return ratio(self.error, self._per_series(self.backtest.actual))
+
+    @cached_property
+    def scaled(self) -> Floats:
+        return self._per_series(ratio(self.misses(), self.backtest.scale[..., None]))
+
+    @cached_property
+    def versus_naive(self) -> Floats:
+        return ratio(self.error, self._per_series(self.misses(BASELINE)))
+
+    @cached_property
+    def held(self) -> Floats:
+        actual, band = self.backtest.actual, self.backtest.forecasts[ENSEMBLE].band
+        inside = (band[..., 0] <= actual) & (actual <= band[..., 1])
+        return self._per_series(np.where(np.isfinite(actual + band[..., 0]), inside, np.nan))
+
+    @cached_property
+    def worst_first(self) -> Integers:
+        return np.argsort(-(self.share if self.has_true_zero else self.scaled), kind="stable")
+
+    @cached_property
+    def outlook(self) -> Floats:
+        """The mean forecast over the horizon."""
+        return self.forecasts.mean.mean(axis=1)
+
+    @cached_property
+    def largest_first(self) -> Integers:
+        return np.argsort(-np.abs(self.outlook), kind="stable")
+
+    @property
+    def horizon(self) -> int:
+        return self.forecasts.mean.shape[1]
+
+    @property
+    def look_back(self) -> int:
+        """Steps back to the latest past period that is like the horizon: a whole number of seasons."""
+        season = self.panel.calendar.season
+        return -(-self.horizon // season) * season
+
+    @cached_property
+    def change(self) -> Floats:
+        """Of the forecast on the period `look_back` steps earlier, where most of that is known and none is below 0."""
+        earlier = self.panel.at(self.panel.last[:, None] + np.arange(1, self.horizon + 1) - self.look_back)
+        known = np.isfinite(earlier)
+        growth = ratio((self.forecasts.mean * known).sum(axis=1), np.nansum(earlier, axis=1)) - 1
+        return np.where((known.mean(axis=1) > 0.5) & ~(earlier < 0).any(axis=1), growth, np.nan)
+
+
+def series_names(keys: pl.DataFrame) -> pl.Series:
+    parts = [pl.lit(column).cast(pl.String).fill_null("(blank)") for column in keys]
+    return pl.select(pl.concat_str(parts, separator=" · ")).to_series()
