@@ -1,4 +1,4 @@
-"""The recursion of the dynamic Theta model (Fiorucci, Pellegrini, Louzada, Petropoulos and Koehler, 2016)."""
+"""The recursion of a dynamic Theta model: its line is refitted at every step, so no error has seen the future."""
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def theta_moments(values: Floats, starts: Integers, ends: Integers, alphas: Floa
                 weight = (1 - alpha) * weight + 1
                 level += error / weight
                 age = (1 - 1 / weight) * age + 1
-                pull = age * slopes[step] * step / (step + 2.0)
+                pull = age * slopes[step] * step / (step + 2.0)  # the slope of a few values is mostly noise
             moments[row, 0, lane], moments[row, 1, lane], moments[row, 2, lane] = squares, products, pulls
             moments[row, 3, lane], moments[row, 4, lane] = level, age * slopes[len(series) - 1]
             moments[row, 5, lane] = slopes[len(series) - 1]

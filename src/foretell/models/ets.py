@@ -98,8 +98,7 @@ def _smooth(history: History, rows: Flags, kind: str, settings: Floats, keep_sta
     multiplicative, count, lanes = kind == "multiplicative", int(rows.sum()), settings.shape[2]
     figures = np.zeros((count, 1))
     if kind != "none":
-        figures, signal = history.seasonal_figures(multiplicative, _SEASON_MEMORY)
-        figures = (figures * signal[:, None])[rows]
+        figures = history.seasonal_figures(multiplicative, _SEASON_MEMORY)[rows]
         figures = np.maximum(1 + figures, 0.02) if multiplicative else figures
     padded = np.zeros((len(settings), 5, lanes + -lanes % LANES))
     padded[:, :, :lanes] = settings
@@ -123,7 +122,8 @@ def _fit_forms(history: History, rows: Flags, kind: str) -> tuple[Floats, Floats
     for trend, lanes in enumerate(groups):
         settings[..., trend] = np.einsum("sel,pl->spe", likelihood_weights(deviance[:, :, lanes]), grid[:, lanes])
         best[..., trend] = deviance[:, :, lanes].min(axis=2)
-    parameters = T["tp"] * np.tile(_TREND_PARAMETERS, 2) + 3 + (history.season / 2 if kind != "none" else 0)
+    # The seasonal start is shrunk rather than optimised, so it is charged half price.
+    parameters = np.tile(_TREND_PARAMETERS, 2) + 3 + (history.season / 2 if kind != "none" else 0)
     spare = lengths - parameters - 1
     criteria = best.reshape(-1, _FORMS) + 2 * parameters * lengths / np.maximum(spare, 1)
     # A form with more parameters than the series can pay for is out, except for the simplest.

@@ -43,27 +43,31 @@ class History:
         """Which series have the two cycles that it takes to tell a season from a trend."""
         return (self.lengths >= 2 * self.season) & (self.season > 1)
 
-    def seasonal_figures(self, relative: bool, memory: float = 1.0) -> tuple[Floats, Floats]:
-        """The classical decomposition's figures [series, season], and the share of them [series] that is not noise."""
+    def raw_seasonal_figures(self, relative: bool, memory: float) -> tuple[Floats, Floats]:
+        """The classical decomposition's figures [series, season], and their sampling variance [series]."""
         from foretell.kernels.seasons import seasonal_figures
 
         figures, noise = np.zeros((len(self), self.season)), np.zeros(len(self))
         if self.seasonal.any():
             seasonal_figures(self.values, self.starts, self.ends, relative, memory, figures, noise)
+        return figures, noise
+
+    def seasonal_figures(self, relative: bool, memory: float) -> Floats:
+        """[series, season]; the figures, shrunk to the share of them that is not noise."""
+        figures, noise = self.raw_seasonal_figures(relative, memory)
         variance = (figures**2).sum(axis=1) / max(self.season - 1, 1)
-        return figures, np.maximum(1 - (noise + 1e-18) / (variance + 1e-18), 0.0)
+        return figures * np.maximum(1 - (noise + 1e-18) / (variance + 1e-18), 0.0)[:, None]
 
 
-def prepare_history(panel: Panel, length: int, tame: bool = True) -> History:
+def prepare_history(panel: Panel, length: int) -> History:
     """The last `length` steps of series that have no gaps and at least one value."""
     from foretell.kernels.spikes import tame_spikes
 
     packed, seasons = panel.tail(length).compact(), tuple(panel.calendar.seasons)
     values = packed.values.copy()
-    if tame:
-        # A peak in a season of 52.18 steps comes back after 52 or 53.
-        lags = np.unique([1, *np.floor(seasons), *np.ceil(seasons)]).astype(np.int64)
-        tame_spikes(packed.values, packed.starts, packed.ends, lags, values)
+    # A peak in a season of 52.18 steps comes back after 52 or 53.
+    lags = np.unique([1, *np.floor(seasons), *np.ceil(seasons)]).astype(np.int64)
+    tame_spikes(packed.values, packed.starts, packed.ends, lags, values)
     scale = np.add.reduceat(np.abs(values), packed.starts) / packed.lengths
     values /= np.repeat(np.where(scale > 0, scale, 1.0), packed.lengths)
     return History(values, packed.starts, packed.ends, scale, panel.calendar.season, seasons)

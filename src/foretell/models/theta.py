@@ -1,11 +1,11 @@
-"""The optimised Theta method: simple smoothing of the seasonally adjusted series, with a share of its long-run slope."""
+"""The optimised Theta method: simple smoothing of the seasonally adjusted series, plus a share of its slope."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers, spans
+from foretell.arrays import Floats, Integers
 from foretell.data.panel import Panel
 from foretell.models.base import State
 from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
@@ -49,11 +49,10 @@ class Theta(PerSeriesModel):
 
 def _season(history: History) -> tuple[Floats, Floats]:
     """Factors and offsets [series, season]: factors where dividing by them is safe, and otherwise offsets."""
-    shares, relative_signal = history.seasonal_figures(relative=True, memory=_SEASON_MEMORY)
-    distances, signal = history.seasonal_figures(relative=False, memory=_SEASON_MEMORY)
-    factors = 1 + shares * relative_signal[:, None]
+    factors = 1 + history.seasonal_figures(relative=True, memory=_SEASON_MEMORY)
+    offsets = history.seasonal_figures(relative=False, memory=_SEASON_MEMORY)
     relative = ((history.lowest > 0) & (factors.min(axis=1) > 0.05))[:, None]
-    return np.where(relative, factors, 1.0), np.where(relative, 0.0, distances * signal[:, None])
+    return np.where(relative, factors, 1.0), np.where(relative, 0.0, offsets)
 
 
 def _phases(history: History, series: Integers, steps: Integers) -> Integers:
@@ -66,7 +65,7 @@ def _moments(history: History, factors: Floats, offsets: Floats, alphas: Floats)
     from foretell.kernels.theta import theta_moments
 
     series = np.repeat(np.arange(len(history)), history.lengths)
-    phases = _phases(history, series, spans(np.zeros_like(history.starts), history.lengths))
+    phases = _phases(history, series, np.arange(len(series)) - history.starts[series])
     adjusted = (history.values - offsets.ravel()[phases]) / factors.ravel()[phases]
     moments = np.empty((len(history), 6, alphas.shape[1]))
     theta_moments(adjusted, history.starts, history.ends, alphas, moments)
