@@ -29,6 +29,12 @@ def squared_loss(actual: Floats) -> Loss:
     return loss
 
 
+def logarithmic_loss(blend: Floats) -> tuple[float, Floats]:
+    """For predictions that are each model's probability of what really happened."""
+    chances = np.maximum(blend, 1e-12)
+    return float(-np.log(chances).mean()), -1 / (chances * len(chances))
+
+
 def learn_weights(predictions: Floats, loss: Loss, prior: Floats | None = None, shrinkage: float = 0.0) -> Floats:
     """Weights [models], at least 0 and adding to 1, for finite `predictions` [models, rows].
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretell.arrays import Floats
+from foretell.arrays import Floats, Integers
 
 
 def mean_of_known(values: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
@@ -45,3 +45,22 @@ def coverage(actual: Floats, low: Floats, high: Floats) -> float:
 def pinball(error: Floats, level: Floats | float) -> Floats:
     """The quantile loss of each error (actual minus predicted)."""
     return np.maximum(level * error, (level - 1) * error)
+
+
+def log_loss(labels: Integers, chances: Floats) -> float:
+    """For class numbers [rows] and probabilities [rows, classes]."""
+    return float(-np.log(np.maximum(chances[np.arange(len(labels)), labels], 1e-15)).mean())
+
+
+def accuracy(labels: Integers, chances: Floats) -> float:
+    return float((chances.argmax(axis=1) == labels).mean())
+
+
+def auc(labels: Integers, chances: Floats) -> float:
+    """The area under the ROC curve, averaged over each class against the rest; NaN with one class."""
+    areas = []
+    for label in np.unique(labels):
+        own, others = chances[labels == label, label], np.sort(chances[labels != label, label])
+        beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+        areas.append(beaten.mean() / (2 * len(others)) if len(others) else np.nan)
+    return float(np.mean(areas))
