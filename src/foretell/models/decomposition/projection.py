@@ -1,0 +1,136 @@
+"""Evaluate a fitted batch: its parts over the history and the horizon, and the forecast that they make."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers
+from foretell.data.panel import Panel
+from foretell.models.base import State
+from foretell.models.decomposition.regression import carry
+from foretell.models.decomposition.scaling import from_sum, standardise_drivers, to_target
+from foretell.models.decomposition.terms import Terms, driver_values
+
+if TYPE_CHECKING:
+    from foretell.models.decomposition.model import Decomposition
+
+_FASTEST_FADING = 8  # a slope that is wholly in doubt fades by a factor of e in an eighth of the history's length
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Arrays [series, steps] from each series' first step. They add up to the value, or to its logarithm."""
+
+    trend: Floats
+    effects: dict[str, Floats]  # by block: each season, and the days of the month
+    drivers: Floats  # [series, steps, drivers]
+    level: Floats  # what earlier residuals add: for good,
+    transient: Floats  # for a while,
+    echo: Floats  # and at the same point of the season
+
+    @property
+    def total(self) -> Floats:
+        carried = self.level + self.transient + self.echo
+        return self.trend + sum(self.effects.values()) + self.drivers.sum(axis=2) + carried
+
+
+def project(settings: "Decomposition", terms: Terms, state: State, panel: Panel, horizon: int) -> Projection:
+    """The history, predicted one step ahead, then the horizon. `state` holds the coefficients of `terms` alone."""
+    steps = int(panel.lengths.max()) + horizon
+    positions = panel.first[:, None] + np.arange(steps)
+    coefficients, scale = state["coefficients"], state["scale"][:, None]
+    trend = trend_at(terms, state, positions)
+    effects = calendar_effects(terms, coefficients, positions)
+    drivers = standardise_drivers(state, driver_values(panel, steps, panel.lengths + horizon))
+    drivers *= coefficients[:, None, terms.slices["drivers"]]
+    residuals = to_target(state, panel.at(positions)) - trend - sum(effects.values()) - drivers.sum(axis=2)
+    level, transient, echo = carry(residuals, state["gains"], state["limit"], terms.echo)[0] * scale
+
+    trend = trend * scale + state["centre"][:, None]
+    future = horizon_of(panel, horizon)
+    slope = final_slope(terms, state)[:, None]
+    last_level = (trend[future] + level[future])[:, :1] - slope
+    trend[future] = _continue_trend(settings, state, last_level, slope, horizon) - level[future]
+    effects = {name: effect * scale for name, effect in effects.items()}
+    return Projection(trend, effects, drivers * scale[..., None], level, transient, echo)
+
+
+def horizon_of(panel: Panel, horizon: int) -> tuple[Integers, Integers]:
+    """The index of each series' future in the arrays of a projection."""
+    return np.arange(len(panel))[:, None], panel.lengths[:, None] + np.arange(horizon)
+
+
+def trend_at(terms: Terms, state: State, positions: Integers) -> Floats:
+    """The standardised trend at positions [series, steps]. It goes straight on past the end of the fit."""
+    coefficients = state["coefficients"]
+    elapsed = (positions - state["first"][:, None] + 1) / state["length"][:, None] - 1
+    trend = coefficients[:, :1] + coefficients[:, terms.slices["slope"]].sum(axis=1, keepdims=True) * (elapsed + 1)
+    for knot, change in zip(terms.knots, coefficients[:, terms.slices["change_points"]].T, strict=True):
+        trend += change[:, None] * np.maximum(elapsed - knot, 0)
+    return trend
+
+
+def calendar_effects(terms: Terms, coefficients: Floats, positions: Integers) -> dict[str, Floats]:
+    """The standardised effect of each season, and of the day of the month, at positions [series, steps]."""
+    distinct, rows = np.unique(positions, return_inverse=True)
+    columns, start = terms.calendar_columns(distinct), terms.calendar_slice.start
+    effects: dict[str, Floats] = {}
+    for name, place in terms.slices.items():
+        if start <= place.start < place.stop <= terms.calendar_slice.stop:
+            block = columns[:, place.start - start : place.stop - start]
+            effects[name] = (block[rows] @ coefficients[:, place, None])[..., 0]
+    return effects
+
+
+def final_slope(terms: Terms, state: State) -> Floats:
+    """[series]; per step, in the units of the value or its logarithm."""
+    slopes = state["coefficients"][:, 1 : terms.slices["change_points"].stop]
+    return slopes.sum(axis=1) * state["scale"] / state["length"]
+
+
+def _continue_trend(settings: "Decomposition", state: State, level: Floats, slope: Floats, horizon: int) -> Floats:
+    """[series, horizon], from the last level and slope [series, 1]; all in the units of the value or its logarithm."""
+    ahead: Floats = np.arange(1.0, horizon + 1)
+    if settings.trend == "saturating" and settings.cap is not None:
+        return _saturate(state, level, slope, ahead, settings.floor, settings.cap)
+    if settings.trend == "damped":
+        ahead = np.cumsum(settings.damping**ahead)
+    elif settings.trend == "auto":
+        ahead = np.cumsum(_fading(state, slope) ** ahead, axis=1)
+    change = slope * ahead
+    # Growth is by equal amounts and not equal percentages, so it cannot explode; decline approaches 0.
+    return level + np.where(state["multiplicative"][:, None] & (change > 0), np.log1p(np.abs(change)), change)
+
+
+def _fading(state: State, slope: Floats) -> Floats:
+    """A slope fades the faster, the more of its rise over the history could be a wandering level."""
+    length = state["length"][:, None]
+    wander = (state["noise"] * state["scale"])[:, None] * np.sqrt(1 + state["gains"][:, :1] ** 2 * length)
+    return np.exp(-_FASTEST_FADING / length * wander / (wander + np.abs(slope) * length / 2))
+
+
+def _saturate(state: State, level: Floats, slope: Floats, ahead: Floats, floor: float, cap: float) -> Floats:
+    """The logistic curve between floor and cap that passes through the last level with the last slope."""
+    logged, lift = state["multiplicative"], state["lift"][:, None]
+    start, room = from_sum(state, level), cap - floor
+    slope = np.where(logged[:, None], slope * (start + lift), slope)
+    share = np.clip((start - floor) / room, 1e-9, 1 - 1e-9)
+    # The rate is bounded, or a level at the cap with the least downward slope would drop to the floor at once.
+    odds = np.log(share / (1 - share)) + ahead * slope / (room * np.maximum(share * (1 - share), 0.01))
+    curve = floor + room * (1 + np.tanh(odds / 2)) / 2
+    curve[logged] = np.log(np.maximum(curve + lift, 1e-300)[logged])
+    return curve
+
+
+def spread_of(terms: Terms, state: State, horizon: int) -> Floats:
+    """[series, horizon]; the standard deviation of the error in the value or its logarithm."""
+    level, transient, echo, fading = state["gains"].T[..., None]
+    lags = np.arange(horizon)
+    response = np.where(lags == 0, 1.0, level + transient * fading**lags + echo * (lags % terms.echo == 0))
+    ahead = (lags + 1) / state["length"][:, None]
+    from_slope = 3 * ahead**2 + level**2 * ahead * (lags + 1)
+    # Change points are taken to come as often, and as sharply, as they did before.
+    from_changes = (state["coefficients"][:, terms.slices["change_points"]] ** 2).sum(axis=1)[:, None] * ahead**3 / 3
+    variance = state["noise"][:, None] ** 2 * (np.cumsum(response**2, axis=1) + from_slope) + from_changes
+    return np.sqrt(variance) * state["scale"][:, None]
