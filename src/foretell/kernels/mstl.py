@@ -109,7 +109,7 @@ def carry_cycles(
 
 @kernel
 def track_levels(values: Floats, starts: Integers, ends: Integers, rates: Floats, levels: int, tracks: Floats) -> None:
-    """`tracks` [points, rates]: running weighted means of the values, and after the first `levels`, of their changes."""
+    """`tracks` [points, rates]: running weighted means of the values; after the first `levels`, of their changes."""
     weights = np.empty(len(rates))
     for row in range(len(starts)):
         for lane in range(len(rates)):

@@ -50,7 +50,7 @@ class SeasonalNaive(_Baseline):
             return naive
         assert naive.spread is not None
         series, steps, values = _known_points(panel)
-        latest = np.full((len(panel), season), -1)
+        latest = np.full((len(panel), min(season, panel.lengths.max(initial=0) + task.horizon)), -1)
         np.maximum.at(latest, (series, steps % season), steps)
         ahead = panel.lengths[:, None] + np.arange(task.horizon)
         source = np.take_along_axis(latest, ahead % season, axis=1)

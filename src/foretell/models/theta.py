@@ -33,7 +33,7 @@ class Theta(PerSeriesModel):
         prior = _variance(squares, products, pulls, best, scored) / _SHARE_DEVIATION**2
         shares = np.clip((products + prior * _USUAL_SHARE) / (pulls + prior), 0.0, 1.0)
         deviance = scored * np.log(_variance(squares, products, pulls, shares, scored))
-        weights = likelihood_weights((deviance + ((shares - _USUAL_SHARE) / _SHARE_DEVIATION) ** 2))
+        weights = likelihood_weights(deviance + ((shares - _USUAL_SHARE) / _SHARE_DEVIATION) ** 2)
         return {"alpha": (weights * alphas).sum(axis=1), "share": (weights * shares).sum(axis=1)}
 
     def _predict(self, state: State, history: History, horizon: int) -> tuple[Floats, Floats]:
