@@ -1,0 +1,184 @@
+"""Each method of `cluster`, and the automatic choice between a centre-based answer, a density-based one and none."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foretell.arrays import Flags, Floats, Integers
+from foretell.errors import InputError
+from foretell.explore.clustering import centres, density, peaks
+from foretell.explore.clustering.anchors import Anchors
+from foretell.explore.neighbours import sample_rows
+
+_DENSITY_ROWS = 10_000
+_USUAL_K = range(2, 17)
+_CLEAR_VALLEY = 2.0  # standard errors
+_MANY_DIMENSIONS = 4.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    k: int | None = None
+    eps: float | None = None
+    neighbours: int = 5
+    least_size: int | None = None
+    metric: str = "euclidean"
+    seed: int = 0
+    threads: int = 1
+
+    @property
+    def power(self) -> int:
+        return 1 if self.metric == "manhattan" else 2
+
+
+@dataclass
+class Answer:
+    method: str  # "kmeans", "dbscan", "hdbscan", "peaks" or "none"
+    anchors: Anchors
+    notes: list[str]
+    used: Flags | None = None  # the features that the anchors hold, where not all
+    silhouettes: dict[int, float] = field(default_factory=dict)
+    eps: float | None = None
+    reaches: Floats | None = None  # percentiles of DBSCAN's core distances, for the chart that justifies eps
+
+
+def by_kmeans(rows: Floats, settings: Settings) -> Answer:
+    seed = settings.seed
+    if settings.k is not None:
+        sample = rows[sample_rows(len(rows), max(20_000, 20 * settings.k), seed)]
+        distinct = centres.count_distinct(sample)
+        if settings.k > distinct:
+            raise InputError(
+                f"k is {settings.k:,}, but there are fewer rows than clusters: {distinct:,} distinct. Lower --k."
+            )
+        found = centres.kmeans(sample, settings.k, seed)[0]
+        return Answer("kmeans", Anchors.at_centres(centres.refine(rows, found, seed)), [])
+    trials = centres.sweep(_small_sample(rows, seed), _USUAL_K, seed, settings.threads)
+    return _best_kmeans(rows, trials, seed) if trials else _no_clusters(rows, trials)
+
+
+def by_dbscan(rows: Floats, settings: Settings) -> Answer:
+    sample, notes = _bounded(rows, density.dbscan_rows(rows.shape[1]), "DBSCAN", settings)
+    points, reaches, indices = density.core_distances(sample, settings.neighbours, settings.threads, settings.power)
+    # Rows of length 1 that are a Euclidean distance d apart are a cosine distance d² / 2 apart.
+    cosine = settings.metric == "cosine"
+    shown = reaches**2 / 2 if cosine else reaches
+    if settings.eps is None:
+        radius = density.suggest_eps(reaches)
+        eps = radius**2 / 2 if cosine else radius
+        notes.append(f"Chose eps = {eps:.3g}, at the knee of the distances needed to reach {settings.neighbours} rows.")
+    else:
+        eps, radius = settings.eps, np.sqrt(2 * settings.eps) if cosine else settings.eps
+    anchors = density.dbscan(points, reaches, indices, radius, settings.threads, settings.power)
+    return Answer("dbscan", anchors, notes, eps=eps, reaches=np.quantile(shown, np.linspace(0, 1, 201)))
+
+
+def by_hdbscan(rows: Floats, settings: Settings) -> Answer:
+    sample, notes = _bounded(rows, density.HDBSCAN_ROWS, "HDBSCAN", settings)
+    wanted = round(settings.least_size * len(sample) / len(rows)) if settings.least_size else max(5, len(sample) // 100)
+    least = int(np.clip(wanted, 2, len(sample)))
+    if settings.least_size is None:
+        notes.append(
+            f"A cluster needs {round(least * len(rows) / len(sample)):,} rows or more; --min-size changes that."
+        )
+    neighbours = settings.neighbours
+    return Answer("hdbscan", density.hdbscan(sample, least, neighbours, settings.threads, settings.power), notes)
+
+
+def by_auto(rows: Floats, settings: Settings) -> Answer:
+    """Numbers decide where they can: every mix of categories is an island, which says nothing about the rows."""
+    sample = rows[sample_rows(len(rows), _DENSITY_ROWS, settings.seed)]
+    numeric = np.array([len(np.unique(column)) > 3 for column in sample.T])
+    if numeric.all():
+        return _compare(rows, sample, settings)
+    if numeric.any():
+        answer = _compare(rows[:, numeric], sample[:, numeric], settings)
+        if answer.method != "none":
+            answer.used = numeric
+            answer.notes.append(
+                "The numbers alone separate the rows; categories, and columns of three values or fewer, only describe the clusters."
+            )
+            return answer
+    return _compare(rows, sample, settings, use_density=False)
+
+
+def _compare(rows: Floats, sample: Floats, settings: Settings, use_density: bool = True) -> Answer:
+    seed, threads = settings.seed, settings.threads
+    spread = _spread_ties(sample, seed)
+    found, dimensions = np.zeros(len(sample), int), float(rows.shape[1])
+    if use_density:
+        found, dimensions = peaks.find_peaks(spread, threads, settings.power)
+    count = int(found.max()) + 1
+    trials = {}
+    if settings.power == 2:
+        near_count = range(count - 2, count + 7) if count <= 100 else ()
+        trials = centres.sweep(_small_sample(sample, seed), [*_USUAL_K, *near_count], seed, threads)
+    if trials and (remark := _case_for_centres(sample, spread, trials, found, dimensions, seed)):
+        answer = _best_kmeans(rows, trials, seed)
+        answer.notes.append(remark)
+        return answer
+    if count == 1:
+        return _no_clusters(rows, trials)
+    note = "Clusters follow the dense regions, which fit these rows better than round groups about centres (k-means)."
+    return Answer("peaks", peaks.anchor_dense_rows(spread, found, threads, settings.power), [note])
+
+
+def _case_for_centres(
+    sample: Floats, spread: Floats, trials: dict[int, centres.Trial], found: Integers, dimensions: float, seed: int
+) -> str | None:
+    """Why the best k-means answer is better than the peaks `found`, or None if it is not."""
+    k, count = centres.best_k(trials), found.max() + 1
+    gain = trials[k].silhouette - centres.silhouette_by_chance(_small_sample(sample, seed), k, seed)
+    if k < count or gain < 0.05:
+        return None
+    labels = Anchors.at_centres(trials[k].centres).label(sample)
+    if k == count:
+        return "The dense regions give the same clusters." if peaks.agreement(labels, found) > 0.9 else None
+    valleys = centres.valleys(spread, trials[k].centres, labels)
+    # A handful of rows cannot reach two standard errors, however empty the space between them.
+    if valleys.min() >= _CLEAR_VALLEY or (gain > 0.25 and len(sample) < 10 * k and valleys.min() >= 1):
+        return "The rows thin out between neighbouring clusters."
+    # In many dimensions valleys fill in, so a silhouette well above chance has to do.
+    if dimensions >= _MANY_DIMENSIONS and gain >= 0.09 and np.median(valleys) > -_CLEAR_VALLEY:
+        return "The clusters overlap: they are tighter than chance would make them, but no gap separates them all."
+    return None
+
+
+def _spread_ties(rows: Floats, seed: int) -> Floats:
+    """Spread rounded values over the step they were rounded to, or each whole number would look like a peak."""
+    widths = []
+    for column in rows.T:
+        steps = np.diff(np.unique(column))
+        rounded = 3 <= len(steps) < len(column) / 2 and np.median(steps) < 1.5 * steps.min()
+        widths.append(steps.min() if rounded else 1e-6 * (np.ptp(column) or 1.0))
+    return rows + np.random.default_rng(seed).uniform(-0.5, 0.5, rows.shape) * np.array(widths)
+
+
+def _small_sample(rows: Floats, seed: int) -> Floats:
+    return rows[sample_rows(len(rows), centres.SILHOUETTE_ROWS, seed)]
+
+
+def _best_kmeans(rows: Floats, trials: dict[int, centres.Trial], seed: int) -> Answer:
+    k = centres.best_k(trials)
+    sampled = f", on a sample of {centres.SILHOUETTE_ROWS:,} rows" if len(rows) > centres.SILHOUETTE_ROWS else ""
+    note = f"Chose k-means with k = {k}, the best silhouette from k = 2 to {max(trials)}{sampled}."
+    anchors = Anchors.at_centres(centres.refine(rows, trials[k].centres, seed))
+    return Answer("kmeans", anchors, [note], silhouettes={size: trial.silhouette for size, trial in trials.items()})
+
+
+def _no_clusters(rows: Floats, trials: dict[int, centres.Trial]) -> Answer:
+    note = "No clusters: the rows form one group, so all are in cluster 0. To cut it into parts anyway, give --k."
+    anchors = Anchors.at_centres(rows.mean(axis=0, keepdims=True))
+    return Answer("none", anchors, [note], silhouettes={size: trial.silhouette for size, trial in trials.items()})
+
+
+def _bounded(rows: Floats, most: int, name: str, settings: Settings) -> tuple[Floats, list[str]]:
+    if len(rows) < settings.neighbours:
+        raise InputError(
+            f"{name} needs {settings.neighbours} neighbours, but there are {len(rows)} rows. Lower --neighbours."
+        )
+    note = f"{name} ran on a sample of {most:,} rows; each other row joined the nearest cluster within reach."
+    return rows[sample_rows(len(rows), most, settings.seed)], [note] if len(rows) > most else []
+
+
+METHODS = {"auto": by_auto, "kmeans": by_kmeans, "dbscan": by_dbscan, "hdbscan": by_hdbscan}

@@ -1,0 +1,137 @@
+"""Density-based clustering without settings: peaks of density that a significant valley keeps apart.
+
+Each row climbs to a peak. Neighbouring peaks are merged, in the order of HDBSCAN's tree, unless the pass between them
+is lower than chance would make it. That is repeated for several neighbourhood sizes, since thin shapes need small
+ones and overlapping mounds large ones, and the answer that agrees most with the others is taken.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers
+from foretell.explore.clustering.anchors import Anchors
+from foretell.explore.neighbours import nearest_others
+
+_NEIGHBOURHOODS = (4, 8, 16, 32, 64)
+_EXTRA_STRICTNESS = (0.0, 0.7, 1.4)
+_LEAST_SHARE = 0.005
+_REACH = 3.0
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """Density at one neighbourhood size. A radius is a distance to neighbours, so a small one means dense."""
+
+    size: int
+    dimensions: float
+    basins: Integers  # [rows]: the peak that each row climbs to
+    summits: list[Floats]  # for each basin, its few smallest radii
+    passes: list[tuple[int, int, float]]  # two basins and the radius at which they join, smallest first
+
+
+def find_peaks(rows: Floats, threads: int, power: int = 2) -> tuple[Integers, float]:
+    """A label for each row, all 0 where there is one peak, and how many dimensions the rows fill. Rows must differ."""
+    sizes = [size for size in _NEIGHBOURHOODS if size * 6 <= len(rows)]
+    if not sizes:
+        return np.zeros(len(rows), int), rows.shape[1]
+    distances, neighbours = nearest_others(rows, rows, sizes[-1] * 3 // 2, threads, power)
+    landscapes = [_survey(distances, neighbours, size, rows.shape[1]) for size in sizes]
+    answers = [
+        _merge(landscape, _least_depth(landscape, rows.shape[1]) + extra)
+        for landscape in landscapes
+        for extra in _EXTRA_STRICTNESS
+    ]
+    splits = [labels for labels in answers if labels.max() > 0]
+    return _most_agreed(splits) if splits else answers[0], landscapes[len(landscapes) // 2].dimensions
+
+
+def anchor_dense_rows(rows: Floats, labels: Integers, threads: int, power: int = 2) -> Anchors:
+    """Anchors at the rows that are not much sparser than the rest of their cluster."""
+    radii = nearest_others(rows, rows, 8, threads, power)[0][:, -1]
+    usual = np.array([np.quantile(radii[labels == label], 0.75) for label in range(labels.max() + 1)])
+    reach = _REACH * usual[labels]
+    dense = radii <= reach
+    return Anchors(rows[dense], labels[dense], reach[dense], power)
+
+
+def _least_depth(landscape: Landscape, features: int) -> float:
+    """How many standard errors deep a valley must be. More neighbourhoods give chance more tries."""
+    depth = max(2.5, np.sqrt(2 * np.log(len(landscape.basins) / landscape.size)) - 0.4)
+    # Any one sparse place cuts a thread in two. Only the smallest neighbourhood can part threads side by side.
+    if features == 1 or landscape.size > _NEIGHBOURHOODS[0]:
+        depth += np.clip(2 - landscape.dimensions, 0, 1)
+    return float(depth)
+
+
+def _survey(distances: Floats, neighbours: Integers, size: int, features: int) -> Landscape:
+    radii = np.sqrt((distances[:, size // 2 : size * 3 // 2] ** 2).mean(axis=1))
+    doubling = np.log(distances[:, size - 1] / distances[:, size // 2 - 1]).mean()
+    basins = _climb(radii, neighbours[:, :size])
+    by_basin = np.split(radii[np.lexsort((radii, basins))], np.cumsum(np.bincount(basins))[:-1])
+
+    row, place = np.nonzero(basins[neighbours] != basins[:, None])
+    other = neighbours[row, place]
+    widths = np.maximum(np.maximum(radii[row], radii[other]), distances[row, place])
+    order = np.argsort(widths, kind="stable")
+    first, second = basins[row[order]], basins[other[order]]
+    best = np.sort(
+        np.unique(np.minimum(first, second) * len(by_basin) + np.maximum(first, second), return_index=True)[1]
+    )
+    passes = list(zip(first[best].tolist(), second[best].tolist(), widths[order][best].tolist(), strict=True))
+    dimensions = np.log(2) / max(doubling, np.log(2) / features)
+    return Landscape(size, dimensions, basins, [values[: max(size // 2, 3)] for values in by_basin], passes)
+
+
+def _climb(radii: Floats, neighbours: Integers) -> Integers:
+    """Follow each row to its nearest denser neighbour, and on until there is none."""
+    rows = np.arange(len(radii))
+    ranks = np.argsort(np.argsort(radii, kind="stable"))
+    denser = ranks[neighbours] < ranks[:, None]
+    uphill = np.where(denser.any(axis=1), neighbours[rows, denser.argmax(axis=1)], rows)
+    while (uphill != uphill[uphill]).any():
+        uphill = uphill[uphill]
+    return np.unique(uphill, return_inverse=True)[1]
+
+
+def _merge(landscape: Landscape, least_depth: float) -> Integers:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sizes, summits = np.bincount(landscape.basins).tolist(), list(landscape.summits)
+    heights = [float(summit.mean()) for summit in summits]
+    least_size = max(landscape.size, _LEAST_SHARE * len(landscape.basins))
+    # A log density from `size` neighbours has variance 1 / size, and a depth is the difference of two.
+    least_ratio = np.exp(least_depth * np.sqrt(2 / landscape.size) / landscape.dimensions)
+    groups = DisjointSet(range(len(sizes)))
+    for first, second, width in landscape.passes:
+        one, other = groups[first], groups[second]
+        if one == other:
+            continue
+        if min(sizes[one], sizes[other]) < least_size or width < least_ratio * max(heights[one], heights[other]):
+            groups.merge(one, other)
+            root = groups[one]
+            summits[root] = np.sort(np.concatenate([summits[one], summits[other]]))[: max(landscape.size // 2, 3)]
+            sizes[root], heights[root] = sizes[one] + sizes[other], float(summits[root].mean())
+    return np.unique([groups[basin] for basin in range(len(sizes))], return_inverse=True)[1][landscape.basins]
+
+
+def agreement(one: Integers, other: Integers) -> float:
+    """Normalised mutual information of two labellings numbered from 0: 1 when they are the same."""
+    first, second, joint = (_entropy(labels) for labels in (one, other, one * (other.max() + 1) + other))
+    return 2 * (first + second - joint) / (first + second)
+
+
+def _entropy(labels: Integers) -> float:
+    counts = np.bincount(labels)
+    shares = counts[counts > 0] / len(labels)
+    return float(-(shares * np.log(shares)).sum())
+
+
+def _most_agreed(answers: list[Integers]) -> Integers:
+    """Strict tests miss clusters more often than lenient ones invent them, so near ties go to the finer answer."""
+    matrix = np.eye(len(answers))
+    for one, other in combinations(range(len(answers)), 2):
+        matrix[one, other] = matrix[other, one] = agreement(answers[one], answers[other])
+    fineness = np.log([labels.max() + 1 for labels in answers])
+    return answers[int(np.argmax(matrix.mean(axis=1) + 0.15 * fineness))]

@@ -1,0 +1,90 @@
+"""The report of `embed`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from foretell.data.names import require_columns
+from foretell.explore.maps import MAP_ROWS, axis_title, grouped_scatter
+from foretell.explore.neighbours import sample_rows
+from foretell.explore.projection import Principal
+from foretell.report.blocks import Beside, Chart, Figure, Grid, Section, Summary
+from foretell.report.charts import BLUE, PALETTE, bars, chart, heatmap, scatter
+from foretell.report.words import counted, percent
+
+if TYPE_CHECKING:
+    from foretell.explore.embed import EmbedResult
+
+
+def summary(result: "EmbedResult") -> Summary:
+    space, projection = result.model.space, result.model.projection
+    dimensions, columns = counted(result.added.width, "dimension"), counted(len(space.encoder.columns), "column")
+    figures = [
+        Figure("Rows", f"{result.added.height:,}"),
+        Figure("Dimensions", str(result.added.width), f"from {columns}"),
+    ]
+    title = f"Map of {result.source.name}"
+    if not isinstance(projection, Principal):
+        verdict = (
+            f"UMAP laid {columns} out in {dimensions}. Rows that lie together are alike; long distances mean little."
+        )
+        return Summary(title, verdict, figures)
+    kept = percent(projection.explained.sum())
+    figures.append(Figure("Variation kept", kept, "by principal components"))
+    grid = Grid(_dimensions(result, projection), percent=["explained"], limit=10)
+    return Summary(title, f"{kept} of the variation in {columns} fits in {dimensions}.", figures, [grid])
+
+
+def sections(result: "EmbedResult") -> list[Section]:
+    found = [Section("Map", [map_chart(result, result.model.color)], "Each point is a row. Like rows lie close.")]
+    projection = result.model.projection
+    if isinstance(projection, Principal):
+        strongest = np.argsort(-np.abs(projection.loadings).max(axis=1), kind="stable")[:30]
+        names = [result.model.space.features[index].name for index in np.sort(strongest)]
+        loadings = chart(
+            heatmap(projection.loadings[np.sort(strongest), :20], result.added.columns[:20], names, diverging=True),
+            title="Loadings",
+            caption="A feature's weight in each dimension. Blue raises it, and orange lowers it.",
+            height=max(260, 60 + 24 * len(names)),
+        )
+        variance = bars(result.added.columns, projection.explained, color=BLUE, horizontal=False)
+        explained = chart(variance, title="Explained variance", yaxis={"tickformat": ".0%"})
+        blocks = [Grid(_dimensions(result, projection), percent=["explained"]), Beside([loadings, explained])]
+        found.append(Section("What the dimensions mean", blocks))  # type: ignore[arg-type]
+    return found
+
+
+def map_chart(result: "EmbedResult", color: str | None) -> Chart:
+    total = result.added.height
+    rows = sample_rows(total, MAP_ROWS, 0)
+    places, titles = result.added[rows].to_numpy(), result.added.columns
+    if result.explained is not None:
+        titles = [f"{name} ({percent(share)})" for name, share in zip(titles, result.explained, strict=True)]
+    x, y = (rows + 1.0, places[:, 0]) if len(titles) == 1 else (places[:, 0], places[:, 1])
+    x_title, y_title = ["Row", *titles] if len(titles) == 1 else titles[:2]
+    caption = f"A sample of {len(rows):,} of the {total:,} rows." if len(rows) < total else ""
+    if color is None:
+        traces = [scatter(x, y, color=BLUE, most=MAP_ROWS)]
+    else:
+        require_columns(result.source.frame, color, "--color")
+        traces = _coloured(x, y, result.source.frame[color][rows])
+    title = "" if color is None else f"Coloured by {color}"
+    return chart(*traces, title=title, caption=caption, x_title=x_title, y_title=y_title, height=520)
+
+
+def _coloured(x: np.ndarray, y: np.ndarray, column: pl.Series) -> list[dict]:
+    if (column.dtype.is_numeric() or column.dtype.is_temporal()) and column.n_unique() > len(PALETTE):
+        trace = scatter(x, y, shade=column.to_physical().cast(pl.Float64), labels=column.to_list(), most=MAP_ROWS)
+        trace["marker"]["showscale"] = column.dtype.is_numeric()
+        return [trace]
+    text = np.array(["(blank)" if value is None else str(value) for value in column])
+    names, groups, counts = np.unique(text, return_inverse=True, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return grouped_scatter(x, y, np.argsort(order)[groups], names[order[: len(PALETTE)]].tolist(), "(others)")
+
+
+def _dimensions(result: "EmbedResult", projection: Principal) -> pl.DataFrame:
+    names = [feature.name for feature in result.model.space.features]
+    leans = [axis_title(names, loadings, most=4) for loadings in projection.loadings.T]
+    return pl.DataFrame({"dimension": result.added.columns, "explained": projection.explained, "made mostly of": leans})

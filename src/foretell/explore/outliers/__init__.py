@@ -1,0 +1,1 @@
+"""The detectors behind `anomalies`, their threshold, reasons and report."""

@@ -1,0 +1,126 @@
+"""The report of `anomalies`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from foretell.data.keys import name_series
+from foretell.data.reading import read_table
+from foretell.explore.maps import MAP_ROWS, flatten, is_flat
+from foretell.explore.neighbours import sample_rows
+from foretell.explore.outliers.rows import RowJudge
+from foretell.explore.outliers.series import SeriesJudge, read_points
+from foretell.report.blocks import Block, Chart, Figure, Grid, Listing, Prose, Section, Summary
+from foretell.report.charts import BLUE, GREY, INK, RED, Trace, chart, contour, line, scatter
+from foretell.report.words import counted, number
+
+if TYPE_CHECKING:
+    from foretell.explore.anomalies import AnomalyResult
+
+_NAMES = {
+    "auto": "distance from like rows",
+    "isolation_forest": "isolation forest",
+    "lof": "local outlier factor",
+    "series": "distance from trend and seasons",
+}
+_MOST_LISTED = 1_000
+_MOST_SERIES = 6
+
+
+def summary(result: "AnomalyResult") -> Summary:
+    total, flagged = result.added.height, int(result.added["is_anomaly"].sum())
+    rows = counted(total, "row")
+    verdict = f"{flagged:,} of the {rows} {'does' if flagged == 1 else 'do'} not fit the rest."
+    figures = [
+        Figure("Anomalies", f"{flagged:,}", f"of {rows}", "caution" if flagged else "good"),
+        Figure("Threshold", number(result.threshold), f"by {_NAMES[result.model.method]}"),
+        Figure("Highest score", number(float(np.nanmax(result.added["anomaly_score"].to_numpy())))),
+    ]
+    grids = [Grid(_flagged(result), limit=10)] if flagged else []
+    title = f"Anomalies in {result.source.name}"
+    return Summary(title, verdict if flagged else f"No anomalies: all {rows} fit.", figures, grids)
+
+
+def sections(result: "AnomalyResult") -> list[Section]:
+    model, flagged = result.model, _flagged(result)
+    if isinstance(model, SeriesJudge):
+        first = Section("Over time", _histories(result, model), "Red points are far from what was expected.")
+    else:
+        first = Section("Map", [_map(result, model)], "Each point is a row, and anomalies are red.")
+    listing: Block = Listing(flagged.head(_MOST_LISTED), "anomalies") if flagged.height else Prose("None.")
+    lead = f"The oddest {_MOST_LISTED:,}." if flagged.height > _MOST_LISTED else "The oddest come first."
+    return [first, Section("Anomalies", [listing], f"{lead} Rows count from 1."), Section("Scores", [_scores(result)])]
+
+
+def _flagged(result: "AnomalyResult") -> pl.DataFrame:
+    rows = result.added.with_row_index("row", 1).filter("is_anomaly")
+    rows = rows.sort("anomaly_score", descending=True, maintain_order=True)
+    roles = (*result.model.roles.by, *result.model.roles.time) if isinstance(result.model, SeriesJudge) else ()
+    context = [result.source.frame[name][rows["row"] - 1] for name in roles if name not in ("row", "score", "reason")]
+    return pl.DataFrame([rows["row"], *context, rows["anomaly_score"].alias("score"), rows["reason"]])
+
+
+def _map(result: "AnomalyResult", judge: RowJudge) -> Chart:
+    oddest = _flagged(result)["row"].head(_MOST_LISTED).to_numpy().astype(int) - 1
+    rows = np.union1d(sample_rows(result.added.height, MAP_ROWS, 0), oddest)
+    plane = flatten(judge.space, result.source.frame, rows, standardise=True)
+    flagged = result.added["is_anomaly"].to_numpy()[rows]
+    labels = [f"Row {row + 1}: {result.added[int(row), 'reason']}" for row in rows[flagged]]
+    traces = [
+        scatter(plane.x[~flagged], plane.y[~flagged], "Ordinary", color=BLUE, size=5, most=MAP_ROWS),
+        scatter(plane.x[flagged], plane.y[flagged], "Anomaly", color=RED, labels=labels, size=10),
+    ]
+    caption = plane.caption
+    if is_flat(judge.space):
+        traces = [*_contours(judge, plane.x, plane.y), *traces]
+        caption = f"Darker ground scores higher, and the dashed line is the threshold. {caption}"
+    return chart(*traces, caption=caption, x_title=plane.x_title, y_title=plane.y_title, height=520)
+
+
+def _contours(judge: RowJudge, x: np.ndarray, y: np.ndarray) -> list[Trace]:
+    across, up = (
+        np.linspace(axis.min() - 0.08 * np.ptp(axis), axis.max() + 0.08 * np.ptp(axis), 70) for axis in (x, y)
+    )
+    scores = judge.score(np.column_stack([grid.ravel() for grid in np.meshgrid(across, up)]), 1)
+    ground = contour(across, up, np.minimum(scores, 3 * judge.threshold).reshape(len(up), len(across)))
+    border = {
+        "contours": {"start": judge.threshold, "end": judge.threshold, "size": 1, "coloring": "none"},
+        "line": {"color": RED, "dash": "dash", "width": 1.5},
+        "showlegend": False,
+    }
+    return [ground, ground | border]
+
+
+def _histories(result: "AnomalyResult", judge: SeriesJudge) -> list[Chart]:
+    """The series with the oddest points."""
+    rows = read_points(read_table(result.source.frame, text_columns=judge.text_columns), judge.roles)
+    added = result.added.filter(pl.col("point") >= 0)
+    points, scores = added["point"].to_numpy(), added["anomaly_score"].fill_null(0).to_numpy()
+    expected, flagged = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
+    expected[points], flagged[points] = added["expected"].to_numpy(), added["is_anomaly"].to_numpy()
+    oddest = pl.Series(rows.series[points][np.argsort(-scores, kind="stable")]).unique(maintain_order=True)
+    charts = []
+    for series in oddest[:_MOST_SERIES]:
+        own = np.flatnonzero(rows.series == series)
+        own = own[rows.times.gather(own).arg_sort().to_numpy()]
+        times, values, marked = rows.times.gather(own), rows.columns[0][own], flagged[own]
+        traces = [line(times, values, "Actual", color=INK, width=1.2)]
+        if not judge.roles.wide:
+            traces.insert(0, line(times, expected[own], "Expected", color=GREY, width=1.2))
+        traces.append(scatter(times.filter(marked), values[marked], "Anomaly", color=RED, size=8))
+        charts.append(chart(*traces, title=name_series(rows.keys, series), y_title=judge.roles.target_name))
+    return charts
+
+
+def _scores(result: "AnomalyResult") -> Chart:
+    falling = result.added["anomaly_score"].drop_nulls().sort(descending=True).to_numpy()
+    ranks = np.unique(np.geomspace(1, len(falling), 300).round().astype(int))
+    return chart(
+        line(ranks, falling[ranks - 1], "Score", color=BLUE),
+        line([1, len(falling)], [result.threshold] * 2, "Threshold", color=RED, dash="dash"),
+        caption="A steep drop marks a clear border between anomalies and ordinary rows.",
+        x_title="Rows, from the oddest",
+        y_title="Score",
+        xaxis={"type": "log", "dtick": 1},
+    )

@@ -1,0 +1,148 @@
+"""Anomalies in time series: points far from what their series' trend and seasons lead one to expect."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers
+from foretell.data.calendar import Calendar
+from foretell.data.keys import find_series, name_series
+from foretell.data.panel import Panel
+from foretell.data.reading import Table
+from foretell.data.roles import Names, Roles, infer_roles
+from foretell.data.rows import Rows, read_rows
+from foretell.errors import InputError
+from foretell.explore.outliers.rows import verdict_columns
+from foretell.explore.outliers.threshold import threshold_for_share
+from foretell.explore.space import as_written, in_words
+from foretell.report.words import counted
+
+if TYPE_CHECKING:
+    from foretell.forecasting.surprises import Norms
+
+_MOST_REPEATED = 0.02  # of the points; more rows than this sharing a time means that series are mixed together
+
+
+@dataclass(frozen=True)
+class SeriesJudge:
+    roles: Roles
+    calendar: Calendar
+    keys: pl.DataFrame
+    norms: "Norms"
+    threshold: float
+
+    method = "series"
+
+    @classmethod
+    def fit(
+        cls, table: Table, time: Names, target: Names, by: Names, share: float | None, threads: int
+    ) -> tuple[Self, pl.DataFrame, list[str]]:
+        """The judge, its verdict on the table's rows, and notes."""
+        from foretell.forecasting.surprises import find_surprises
+
+        notes: list[str] = []
+        roles = infer_roles(table, time, target, by, notes)
+        rows = read_points(table, roles)
+        panel = _panel(table, roles, rows, notes)
+        norms, surprises = find_surprises(panel, threads)
+        judge = cls(roles, panel.calendar, panel.keys, norms, float(norms.threshold))
+        series = judge._series(rows)
+        steps = panel.calendar.positions(rows.times) - panel.first[series]
+        known = (series >= 0) & (steps >= 0) & (steps < panel.lengths[series]) & np.isfinite(rows.columns[0])
+        places = np.where(known, panel.starts[series] + steps, 0)
+        scores, expected = (np.where(known, each[places], np.nan) for each in (surprises.score, surprises.expected))
+        if np.isnan(scores).all():
+            raise InputError(
+                "No series has enough values to judge them by. Give a longer history, or leave out --time."
+            )
+        if share is not None:
+            judge = replace(judge, threshold=threshold_for_share(_worst(rows, scores, table.frame.height)[1], share))
+        return judge, judge._verdict(rows, scores, expected, table.frame.height), notes
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name in self.roles.by if self.keys.schema[name] == pl.String]
+
+    def judge(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[str]]:
+        rows = read_points(table, self.roles)
+        series = self._series(rows)
+        known = (series >= 0) & np.isfinite(rows.columns[0])
+        scores, expected = np.full(len(rows), np.nan), np.full(len(rows), np.nan)
+        if known.any():
+            # Each point is a series of its own, so times may repeat, skip or lie far apart.
+            starts, first = np.arange(known.sum()), self.calendar.positions(rows.times)[known]
+            points = Panel(rows.columns[0][known], starts, starts + 1, first, self.calendar, pl.DataFrame())
+            surprises = self.norms.judge(points, series[known].astype(np.int64), threads)
+            scores[known], expected[known] = surprises.score, surprises.expected
+        new = np.unique(rows.series[series < 0])
+        notes = [f"No score for {len(new):,} new series, such as {name_series(rows.keys, new[0])}."] if len(new) else []
+        return self._verdict(rows, scores, expected, table.frame.height), notes
+
+    def _series(self, rows: Rows) -> Integers:
+        return find_series(self.keys, rows.keys)[rows.series] if self.keys.width else np.zeros(len(rows), int)
+
+    def _verdict(self, rows: Rows, scores: Floats, expected: Floats, height: int) -> pl.DataFrame:
+        points, worst = _worst(rows, scores, height)
+        reasons = [self._reason(rows, point, expected[point]) for point in points[worst > self.threshold].tolist()]
+        shown = pl.Series("expected", np.where(points >= 0, expected[points], np.nan), nan_to_null=True)
+        return verdict_columns(worst, self.threshold, reasons).with_columns(shown, point=points)
+
+    def _reason(self, rows: Rows, point: int, expected: float) -> str:
+        roles, value = self.roles, rows.columns[0][point]
+        name = rows.keys[int(rows.series[point]), roles.target_key] if len(roles.targets) > 1 else roles.target_name
+        when = "" if roles.time else f" at {rows.times[point]}"
+        usual = in_words(expected, "number", abs(value - expected))
+        return f"{name}{when} is {as_written(value)}, where its trend and seasons suggest about {usual}"
+
+    def to_saved(self) -> dict[str, Any]:
+        parts = {"roles": vars(self.roles), "calendar": self.calendar.to_json(), "norms": self.norms.to_saved()}
+        return vars(self) | parts | {"method": self.method, "keys": self.keys if self.keys.width else None}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        from foretell.forecasting.surprises import Norms
+
+        keys = pl.DataFrame() if saved["keys"] is None else saved["keys"]
+        calendar, norms = Calendar.from_json(saved["calendar"]), Norms.from_saved(saved["norms"])
+        return cls(Roles(**saved["roles"]), calendar, keys, norms, saved["threshold"])
+
+
+def read_points(table: Table, roles: Roles) -> Rows:
+    """The table's points. Their columns are the value, and the row of the table that each came from."""
+    origins = np.arange(table.frame.height, dtype=float)
+    rows = read_rows(table, roles, [origins], [])
+    return (
+        rows if roles.time else replace(rows, columns=[rows.columns[0], np.repeat(origins, len(rows) // len(origins))])
+    )
+
+
+def _worst(rows: Rows, scores: Floats, height: int) -> tuple[Integers, Floats]:
+    """Each table row's oddest point (or -1), and its score. A row has a point for each target."""
+    order = np.argsort(np.nan_to_num(scores, nan=-1.0), kind="stable")
+    ranks = np.full(height, -1)
+    np.maximum.at(ranks, rows.columns[1][order].astype(int), np.arange(len(order)))
+    points = np.where(ranks >= 0, order[ranks], -1)
+    return points, np.where(points >= 0, scores[points], np.nan)
+
+
+def _panel(table: Table, roles: Roles, rows: Rows, notes: list[str]) -> Panel:
+    from foretell.data.series import read_series
+
+    repeated = len(rows) - pl.DataFrame({"series": rows.series, "time": rows.times}).n_unique()
+    few = 0 < repeated <= _MOST_REPEATED * len(rows)
+    if few:
+        notes.append(
+            f"{counted(repeated, 'row')} shared a time with an earlier one; such rows were judged by their mean."
+        )
+    source = read_series(
+        table,
+        time=roles.time or None,
+        target=roles.targets or None,
+        by=roles.by,
+        aggregate="mean" if few else None,
+        missing="unknown",
+    )
+    notes += [note for note in source.notes if "forecast" not in note.lower()]
+    return source.panel

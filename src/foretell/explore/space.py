@@ -1,0 +1,174 @@
+"""A table's usable columns as points in a space, where distance means difference."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Flags, Floats
+from foretell.data.encoding import DenseFeature, Encoder
+from foretell.data.names import listing, require_columns
+from foretell.data.reading import Table
+from foretell.data.roles import Names, as_names
+from foretell.data.usable import usable_columns
+from foretell.errors import InputError
+from foretell.explore.neighbours import sample_rows, transform_rows
+from foretell.kernels.threads import serial_blas
+from foretell.report.words import counted, number
+
+_MOST_FEATURES = 5_000
+_MOST_FILLING_FEATURES = 200
+_LARGEST = 1e100  # squares must stay finite
+
+
+@dataclass(frozen=True)
+class Space:
+    """Numbers and dates are one feature each, and a category is one per level."""
+
+    encoder: Encoder
+    scale: bool
+    regression: Floats | None = None  # [features, features]: each standardised feature from the others, to fill blanks
+
+    @classmethod
+    def fit(cls, frame: pl.DataFrame, scale: bool) -> Self:
+        # Weekdays and blanks as features of their own would set rows apart that are alike.
+        learned = (each for each in Encoder.fit(frame).features if each.part in ("number", "category", "days"))
+        space = cls(Encoder(tuple(replace(feature, has_blanks=False) for feature in learned)), scale)
+        if len(space.features) > _MOST_FEATURES:
+            raise InputError(
+                f"The columns make {len(space.features):,} features, and the limit is {_MOST_FEATURES:,}. "
+                "Choose fewer with --columns."
+            )
+        if 1 < len(space.features) <= _MOST_FILLING_FEATURES:
+            sample = frame[sample_rows(frame.height, 20_000, 0)]
+            for _ in range(3 if any(column.has_nulls() for column in sample) else 1):
+                space = replace(space, regression=_regress_each_on_the_rest(replace(space, scale=True).points(sample)))
+        return space
+
+    @property
+    def features(self) -> list[DenseFeature]:
+        return self.encoder.dense_features
+
+    @property
+    def indicators(self) -> Flags:
+        return np.array([feature.indicator for feature in self.features])
+
+    @property
+    def _standard(self) -> tuple[Floats, Floats]:
+        return np.array([each.centre for each in self.features]), np.array([each.spread for each in self.features])
+
+    def points(self, frame: pl.DataFrame) -> Floats:
+        """[rows, features]. A blank number takes the value that the row's other columns suggest."""
+        plain = self.encoder.plain(frame)
+        points = np.ascontiguousarray(self.encoder.standardise(plain, self.scale))
+        np.clip(points, -_LARGEST, _LARGEST, out=points)
+        blanks = np.isnan(plain)[:, [feature.source for feature in self.features]] & ~self.indicators
+        rows = np.flatnonzero(blanks.any(axis=1))
+        if len(rows) and self.regression is not None:
+            centres, spreads = (0.0, 1.0) if self.scale else self._standard
+            filled = _fill((points[rows] - centres) / spreads, blanks[rows], self.regression)
+            points[rows] = np.where(blanks[rows], filled * spreads + centres, points[rows])
+        return points
+
+    def original_units(self, points: Floats) -> Floats:
+        centres, spreads = self._standard
+        return points * spreads + centres if self.scale else points
+
+    def read(self, table: Table) -> tuple[pl.DataFrame, list[str]]:
+        """This space's columns from new rows, and notes on what they hold that training did not."""
+        frame = self.encoder.select(table)
+        return frame, self.encoder.new_category_notes(frame, self.encoder.plain(frame)) + blank_notes(frame)
+
+    def to_saved(self) -> dict[str, Any]:
+        return vars(self) | {"encoder": self.encoder.to_saved()}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        return cls(**saved | {"encoder": Encoder.from_saved(saved["encoder"])})
+
+
+def choose_columns(table: Table, columns: Names, exclude: Names, least_rows: int) -> tuple[pl.DataFrame, list[str]]:
+    """The columns to explore, and notes on that choice. One that is asked for is used even if it looks like an id."""
+    frame, asked, left_out = table.frame, as_names(columns), as_names(exclude)
+    require_columns(frame, asked, "--columns")
+    require_columns(frame, left_out, "--exclude")
+    if frame.height < least_rows:
+        raise InputError(f"The table has {counted(frame.height, 'row')}. Give it at least {least_rows}.")
+    candidates = [name for name in (frame.columns if columns is None else asked) if name not in left_out]
+    frame = frame.with_columns(table.numbers(name) for name in candidates if _mostly_numbers(frame[name]))
+    used, notes = usable_columns(frame, candidates)
+    if not asked:
+        names = [name for name in used if _hardly_repeats(frame[name])]
+        notes += [f"Column {name!r} was not used: its values hardly repeat." for name in names]
+        used = [name for name in used if name not in names]
+    else:
+        used = [name for name in candidates if name in used or _varies(frame[name])]
+        notes = usable_columns(frame, [name for name in candidates if name not in used])[1]
+    if not used:
+        raise InputError(
+            f"There are no usable columns. {' '.join(notes[:5])} "
+            "Give a column of numbers, dates or categories that varies; for free text, use topics.".replace("  ", " ")
+        )
+    if not asked:
+        notes.append(f"Used {counted(len(used), 'column')}: {listing(used)}.")
+    frame = frame.select(pl.selectors.by_name(used))
+    return frame, notes + blank_notes(frame)
+
+
+def blank_notes(frame: pl.DataFrame) -> list[str]:
+    counts = {
+        column.name: column.null_count() + (int((~column.is_finite()).sum()) if column.dtype.is_float() else 0)
+        for column in frame
+        if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean
+    }
+    names = [name for name, count in counts.items() if count]
+    if not names:
+        return []
+    return [f"Estimated {counted(sum(counts.values()), 'blank')} in {listing(names)} from the rest of the row."]
+
+
+def in_words(value: float, part: str, spread: float) -> str:
+    """A feature's value in its column's own units, with enough digits to tell it from its neighbours."""
+    if part == "days":
+        return str(np.datetime64(round(value * 1440), "m").astype("datetime64[D]" if spread > 3 else "datetime64[m]"))
+    text = number(value, min(abs(value), 10 * spread) or spread)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def as_written(value: float) -> str:
+    """A short number whole, so that it can be searched for, and a long one cut to six digits."""
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
+def _varies(column: pl.Series) -> bool:
+    return (column.dtype.is_numeric() or column.dtype == pl.String) and column.drop_nulls().n_unique() > 1
+
+
+def _hardly_repeats(column: pl.Series) -> bool:
+    """Such as names or ticket numbers, which make no groups."""
+    return column.dtype == pl.String and column.n_unique() > max(20, column.count() / 2)
+
+
+def _mostly_numbers(column: pl.Series) -> bool:
+    """A stray word among measurements must be reported, or the column would pass for an id or a category."""
+    if column.dtype != pl.String:
+        return False
+    values = column.drop_nulls().head(10_000)
+    numbers = values.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).drop_nulls()
+    return 0.95 * len(values) <= len(numbers) < len(values) and bool((numbers % 1 != 0).any())
+
+
+def _regress_each_on_the_rest(points: Floats) -> Floats:
+    with serial_blas():
+        precision = np.linalg.inv(points.T @ points / len(points) + 0.01 * np.eye(points.shape[1]))
+    return np.eye(len(precision)) - precision / np.diag(precision)
+
+
+def _fill(points: Floats, blanks: Flags, regression: Floats) -> Floats:
+    """Each blank from the rest of its row, over and over, since a row's blanks also depend on each other."""
+    for _ in range(8):
+        for feature in np.flatnonzero(blanks.any(axis=0)):
+            rows = blanks[:, feature]
+            points[rows, feature] = transform_rows(points[rows], regression[:, [feature]])[:, 0]
+    return points

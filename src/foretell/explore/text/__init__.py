@@ -1,0 +1,1 @@
+"""The words, models and report behind `topics`."""

@@ -1,0 +1,143 @@
+"""Topic models over counts of terms. Each is a few arrays, and gives every text's shares of the topics."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers
+from foretell.explore.clustering import centres
+from foretell.explore.neighbours import one_thread, sample_rows, unit_rows
+from foretell.kernels.threads import map_chunks
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_MOST_CHOSEN = 20
+_ROUNDS = 12
+
+
+def _rarities(counts: "csr_array") -> Floats:
+    return np.log((1 + counts.shape[0]) / (1 + np.bincount(counts.indices, minlength=counts.shape[1]))) + 1
+
+
+def _weigh(counts: "csr_array", rarities: Floats) -> "csr_array":
+    """TF-IDF, with repeats damped and each text at length 1."""
+    weights = counts.astype(np.float64)
+    weights.data = (1 + np.log(weights.data)) * rarities[weights.indices]
+    weights.data /= np.repeat(np.sqrt(weights.power(2).sum(axis=1)), np.diff(weights.indptr))
+    return weights
+
+
+def _directions(weights: "csr_array", dimensions: int, seed: int) -> Floats:
+    """Each text as a direction among the collection's strongest themes (latent semantic analysis)."""
+    from sklearn.utils.extmath import randomized_svd
+
+    with one_thread():
+        left, strengths, _ = randomized_svd(weights, min(dimensions, *weights.shape), n_iter=4, random_state=seed)
+    # Rounded so that texts with equal words are equal points.
+    return unit_rows(left * strengths).round(9)
+
+
+def choose_k(counts: "csr_array", seed: int, threads: int) -> int:
+    """The number of groups, up to 20, that separates the texts best."""
+    counts = counts[sample_rows(counts.shape[0], 20_000, seed)]
+    points = _directions(_weigh(counts, _rarities(counts)), int(np.clip(counts.shape[0] // 8, 3, 30)), seed)
+    sample = points[sample_rows(len(points), centres.SILHOUETTE_ROWS, seed)]
+    trials = centres.sweep(sample, range(2, _MOST_CHOSEN + 1), seed, threads, most=_MOST_CHOSEN)
+    return centres.best_k(trials) if trials else 1
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Each text is mostly about one topic. k-means on the texts' directions starts it, and EM refines it."""
+
+    terms: Floats  # [topics, terms], each row adding up to 1
+    rarities: Floats
+    sharpness: float
+
+    @classmethod
+    def fit(cls, counts: "csr_array", k: int, seed: int) -> Self:
+        rarities = _rarities(counts)
+        weights = _weigh(counts, rarities)
+        points = _directions(weights, min(3 * k, k + 80), seed)
+        k = min(k, centres.count_distinct(points))
+        start = np.eye(k)[centres.kmeans(points, k, seed, starts=3 if len(points) > 5_000 else 10)[1]]
+        # Soft shares let a text's weaker themes count, but too soft, and topics melt into one another.
+        for sharpness in (1.0, 2.0, 4.0, 8.0, 16.0):
+            shares = start
+            for _ in range(_ROUNDS):
+                totals = (weights.T @ shares).T + 0.1 * weights.sum() / (k * weights.shape[1])
+                model = cls(totals / totals.sum(axis=1, keepdims=True), rarities, sharpness)
+                shares = model._shares(weights)
+            if _holds_together(shares, start):
+                break
+        return model
+
+    def shares(self, counts: "csr_array", threads: int = 1) -> Floats:
+        return self._shares(_weigh(counts, self.rarities))
+
+    def _shares(self, weights: "csr_array") -> Floats:
+        fits = self.sharpness * (weights @ np.log(self.terms).T)
+        odds = np.exp(fits - fits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _holds_together(shares: Floats, start: Floats) -> bool:
+    """Every topic still has texts, and most texts are clear about theirs."""
+    sizes = np.bincount(shares.argmax(axis=1), minlength=shares.shape[1])
+    return bool((sizes >= np.minimum(start.sum(axis=0), 1)).all() and np.median(shares.max(axis=1)) > 0.6)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """scikit-learn's latent Dirichlet allocation: each text is a blend of topics."""
+
+    terms: Floats
+    expectations: Floats  # what scikit-learn infers shares from
+
+    @classmethod
+    def fit(cls, counts: "csr_array", k: int, seed: int) -> Self:
+        large = counts.shape[0] > 2_000
+        settings = {"learning_method": "online", "max_iter": 4} if large else {"max_iter": 25}
+        with one_thread():
+            model = _lda(k, random_state=seed, **settings).fit(counts[sample_rows(counts.shape[0], 20_000, seed)])
+        return cls(model.components_ / model.components_.sum(axis=1, keepdims=True), model.exp_dirichlet_component_)
+
+    def shares(self, counts: "csr_array", threads: int = 1) -> Floats:
+        model = _lda(len(self.terms))
+        model.components_, model.exp_dirichlet_component_ = self.terms, np.ascontiguousarray(self.expectations)
+        model.doc_topic_prior_, model.n_features_in_ = 1 / len(self.terms), self.terms.shape[1]
+        # One thread: the work is a Python loop over the texts.
+        parts = map_chunks(lambda rows: model.transform(counts[rows]), counts.shape[0], 1, 5_000)
+        return np.vstack([np.empty((0, len(self.terms))), *parts])
+
+
+def _lda(k: int, **settings: Any) -> Any:
+    from sklearn.decomposition import LatentDirichletAllocation
+
+    return LatentDirichletAllocation(k, **settings)
+
+
+TopicModel: TypeAlias = Mixture | Allocation
+
+MODELS: dict[str, type[TopicModel]] = {"auto": Mixture, "lda": Allocation}
+
+
+def keep_topics(model: TopicModel, order: Integers) -> TopicModel:
+    """The same model with only these topics, renumbered in this order."""
+    if isinstance(model, Allocation):
+        return Allocation(model.terms[order], model.expectations[order])
+    return replace(model, terms=model.terms[order])
+
+
+def top_terms(counts: "csr_array", shares: Floats, most: int) -> list[Integers]:
+    """For each topic, the terms that many of its texts use and few other texts do."""
+    present = counts.sign()
+    inside = (present.T @ shares).T / np.maximum(shares.sum(axis=0), 1e-12)[:, None]
+    overall = present.sum(axis=0) / counts.shape[0]
+    lifts = (
+        np.log(np.maximum(inside, 1e-12) / np.maximum(overall, 1e-12)) if shares.shape[1] > 1 else np.ones_like(inside)
+    )
+    scores = inside * lifts
+    return [np.argsort(-row, kind="stable")[: np.clip((row > 0).sum(), 1, most)] for row in scores]
