@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.data.names import unique_names
+from foretell.data.dates.time_of_day import in_zone
+from foretell.data.names import unique_names, with_usable_names
 from foretell.errors import InputError
 
 
 def from_library(data: Any) -> tuple[pl.DataFrame, str]:
     """The caller's table as a Polars frame, and the name of the library it came from."""
     if isinstance(data, pl.LazyFrame):
-        return data.collect(), "polars"
+        data = data.collect()
     if isinstance(data, pl.Series):
-        return data.to_frame(data.name or "value"), "polars"
+        data = data.to_frame(data.name or "value")
     if isinstance(data, pl.DataFrame):
-        return data, "polars"
+        return with_usable_names(data), "polars"
     # A caller who holds a library's table has imported that library, so neither is imported here.
     pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
     if pandas and isinstance(data, pandas.Series):
@@ -98,8 +99,7 @@ def _from_pandas_column(column: Any) -> pl.Series:
     if isinstance(dtype, pandas.PeriodDtype):
         return _from_pandas_column(column.dt.start_time)
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        instants = _from_pandas_column(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
-        return instants.dt.convert_time_zone(_zone_name(dtype.tz))
+        return _from_zoned(column)
     if isinstance(column.array, pandas.arrays.ArrowExtensionArray):
         return pl.Series(column.array.__arrow_array__())
     if isinstance(dtype, np.dtype) and dtype.kind in "Mm":
@@ -109,13 +109,13 @@ def _from_pandas_column(column: Any) -> pl.Series:
     return _from_objects(column.astype(object).where(column.notna(), None).to_list())
 
 
-def _zone_name(zone: Any) -> str:
-    """Polars knows named zones only, so a fixed offset becomes the zone that always has it."""
-    offset = zone.utcoffset(None)
-    if offset is None:
-        return str(zone).rpartition("zoneinfo/")[2].rstrip("')")
-    hours, rest = divmod(int(offset.total_seconds()), 3600)
-    return f"Etc/GMT{-hours:+d}" if hours and not rest else "UTC"
+def _from_zoned(column: Any) -> pl.Series:
+    """Polars knows zones by name only, so any other kind becomes a named zone with the same offsets."""
+    instants = _from_pandas_column(column.dt.tz_convert(None))
+    if name := getattr(column.dt.tz, "key", None):
+        return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+    local = _from_pandas_column(column.dt.tz_localize(None))
+    return in_zone(local, (local - instants).dt.total_minutes(), None)
 
 
 def _from_objects(values: list[Any]) -> pl.Series:

@@ -14,11 +14,20 @@ def unique_names(labels: Sequence[str | None]) -> list[str]:
     copies: dict[str, int] = {}
     for position, label in enumerate(labels, start=1):
         name = stem = label or f"column_{position}"
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            # Polars would take the name for a pattern that selects columns.
+            name = stem = f"{name} "
         while name in names or (name != label and name in written):
             copies[stem] = copies.get(stem, 1) + 1
             name = f"{stem}_{copies[stem]}"
         names[name] = None
     return list(names)
+
+
+def with_usable_names(frame: pl.DataFrame) -> pl.DataFrame:
+    renamed = frame.clone()
+    renamed.columns = unique_names(frame.columns)
+    return renamed
 
 
 def require_columns(frame: pl.DataFrame, names: str | Iterable[str], option: str) -> None:

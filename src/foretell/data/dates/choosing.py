@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date, timedelta
+from itertools import pairwise
 
 import polars as pl
 
@@ -94,7 +95,7 @@ def _lacks_years(parts: list[Parts]) -> bool:
     numbers, months = [part[0] for part in parts], [part[1] for part in parts]
     if not all(1 <= number <= 31 for number in numbers):
         return False
-    changes = sum(one != other for one, other in zip(months, months[1:], strict=False))
+    changes = sum(one != other for one, other in pairwise(months))
     return len(parts) >= 28 if changes == 0 else changes * 3 <= len(parts) and len(set(numbers)) > 12
 
 

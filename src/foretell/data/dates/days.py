@@ -12,7 +12,8 @@ Readings = dict[str, Parts]
 
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _FOREIGN_CHARACTER = re.compile(r"[^\w\s.,/'’()\[\]-]")
-_FILLERS = frozenset(["st", "nd", "rd", "th", "er", "de", "del", "of", "m", "y", "fy", "yr", "г", "года", "год", "年", "月", "日", "년", "월", "일", "第"]) | WEEKDAY_NAMES
+_FILLER_WORDS = "st nd rd th er de del of m y fy yr г года год 年 月 日 년 월 일 第"
+_FILLERS = frozenset(_FILLER_WORDS.split()) | WEEKDAY_NAMES
 _QUARTER_WORDS = ("q", "qtr", "quarter", "quartal", "t", "trim", "k", "кв", "квартал", "季度", "四半期", "분기")
 _PERIOD_WORDS = {
     **dict.fromkeys(_QUARTER_WORDS, "quarter"),
@@ -23,6 +24,7 @@ _PERIODS_A_YEAR = {"quarter": 4, "half": 2}
 _YEAR = re.compile(r"(?:fy|yr|y)? ?(\d{4}) ?(?:年度?|년|г\.?|год|\[yr\d{4}\])?")
 _CHINESE_YEAR = re.compile(r"(\d{4})年")
 _LONGEST = 48
+YEARS = (1600, 2300)
 
 
 def day_readings(text: str) -> Readings:
@@ -105,6 +107,9 @@ def _exists(reading: str, parts: Parts) -> bool:
     if 100 <= year < 1000 or year > 9999:
         return False
     year += 2000 if year < 100 else 0
+    if reading not in ("ymd", "dmy", "mdy", "named day") and not YEARS[0] <= year <= YEARS[1]:
+        # 4711-02 is a part number.
+        return False
     if reading == "week":
         return year < 9999 and 1 <= day <= 7 and 1 <= month <= date(year, 12, 28).isocalendar().week
     return 1 <= month <= 12 and 1 <= day <= monthrange(year, month)[1]

@@ -4,11 +4,11 @@ import re
 
 import polars as pl
 
+from foretell.data.dates.days import YEARS
 from foretell.data.unreadable import UnreadableColumn
 
 _DATE_NAME = re.compile(r"(?i)date(?!d)|datum|fecha|дата|日付|日期|timestamp|yyyymm|^(ds|dt|ts|day|week|month|period)$")
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_YEARS = (1700, 2200)
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
 _SHEET_DAYS = (10_000, 73_000)  # 1927 to 2099
 _SHEET_DAYS_BEFORE_1970 = 25_569
@@ -40,7 +40,7 @@ def times_from_numbers(numbers: pl.Series) -> pl.Series:
 
 def _from_whole(numbers: pl.Series) -> pl.Series | None:
     digits = len(str(numbers.min()))
-    if digits not in _COMPACT or not (numbers // 10 ** (digits - 4)).is_between(*_YEARS).all():
+    if digits not in _COMPACT or not (numbers // 10 ** (digits - 4)).is_between(*YEARS).all():
         return None
     texts = numbers.cast(pl.String)
     if digits == 6 and (re.search("(?i)week|woche|kw", numbers.name) or _are_weeks(numbers)):
@@ -73,7 +73,7 @@ def _from_sheet_days(values: pl.Series) -> pl.Series | None:
 
 def _from_fractional_years(values: pl.Series) -> pl.Series | None:
     """2019.01 to 2019.12, 2019.1 to 2019.4, or twelfths of a year as R writes them."""
-    if not values.is_between(*_YEARS).all():
+    if not values.is_between(*YEARS).all():
         return None
     years = values.floor()
     part = values - years

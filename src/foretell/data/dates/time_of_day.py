@@ -2,7 +2,6 @@
 
 import zoneinfo
 from collections.abc import Iterator
-from datetime import UTC
 
 import polars as pl
 
@@ -54,14 +53,14 @@ def split_stamps(texts: pl.Series) -> pl.DataFrame:
 def in_zone(local: pl.Series, offsets: pl.Series, named: str | None) -> pl.Series:
     """Local times as instants in a zone that has those offsets then. Text gives offsets, but a forecast needs rules."""
     instants = (local - (offsets * 60_000_000).cast(pl.Duration("us"))).dt.replace_time_zone("UTC")
-    ordered = pl.DataFrame({"instant": instants, "offset": offsets}).sort("instant")
+    ordered = pl.DataFrame({"instant": instants, "offset": offsets}).drop_nulls().sort("instant")
     changes = pl.col("offset").ne_missing(pl.col("offset").shift(1)) | pl.col("offset").ne_missing(
         pl.col("offset").shift(-1)
     )
     probes = ordered.filter(changes).head(40).rows()
-    for zone in _candidate_zones(offsets, named):
+    for zone in _candidate_zones(ordered["offset"], named):
         rules = zoneinfo.ZoneInfo(zone)
-        if all(when.astimezone(UTC).astimezone(rules).utcoffset().total_seconds() == 60 * gap for when, gap in probes):
+        if all(when.astimezone(rules).utcoffset().total_seconds() == 60 * gap for when, gap in probes):
             zoned = instants.dt.convert_time_zone(zone)
             if (zoned.dt.replace_time_zone(None) == local).all():
                 return zoned
@@ -71,8 +70,8 @@ def in_zone(local: pl.Series, offsets: pl.Series, named: str | None) -> pl.Serie
 def _candidate_zones(offsets: pl.Series, named: str | None) -> Iterator[str]:
     if named and named in zoneinfo.available_timezones():
         yield named
-    hours, minutes = divmod(offsets[0], 60)
-    if offsets.n_unique() == 1 and not minutes and -12 <= hours <= 14:
+    hours, minutes = divmod(offsets[0] if len(offsets) else 0, 60)
+    if offsets.n_unique() <= 1 and not minutes and -12 <= hours <= 14:
         yield f"Etc/GMT{-hours:+d}" if hours else "UTC"
     yield from _FAMILIAR_ZONES
     yield from sorted(zone for zone in zoneinfo.available_timezones() if "/" in zone)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,22 @@ def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table
     table.rows, table.details = grid.rows, grid.details
     table.frame = pl.DataFrame([_from_text_file(column) if grid.separator else column for column in grid.frame])
     _require_rows(table)
-    return _typed(table, Convention(table.options.decimal, None, grid.separator, grid.quotes_numbers), text_columns)
+    _typed(table, Convention(table.options.decimal, None, grid.separator, grid.quotes_numbers), text_columns)
+    if _ends_in_total(table.frame):
+        table.frame, table.rows = table.frame[:-1], grid.rows[:-1]
+        table.notes.append(f"Skipped row {grid.rows[-1]}, which has no label and holds the sum of the rows above it.")
+    return table
+
+
+def _ends_in_total(frame: pl.DataFrame) -> bool:
+    """Whether the last row lacks what every other row is labelled by, and has nothing but sums."""
+    cells = list(zip(frame, frame.row(-1), strict=True))
+    if frame.height < 4 or not any(cell is None and column.null_count() == 1 for column, cell in cells):
+        return False
+    sums = [(column, cell) for column, cell in cells if cell is not None]
+    return bool(sums) and all(
+        column.dtype.is_numeric() and cell and isclose(column.sum(), 2 * cell, rel_tol=1e-6) for column, cell in sums
+    )
 
 
 def _from_text_file(column: pl.Series) -> pl.Series:
@@ -106,7 +122,7 @@ def _with_usual_type(column: pl.Series) -> pl.Series:
 def _typed(table: Table, convention: Convention, text_columns: Collection[str]) -> Table:
     typer = ColumnTyper(convention, table.options.date_format)
     table.frame = typer.type_columns(table.frame, text_columns)
-    table.convention = typer.convention
+    table.convention, table.text_columns = typer.convention, frozenset(text_columns)
     table.notes += typer.notes
     return table
 

@@ -5,12 +5,15 @@ import unicodedata
 from enum import Enum
 
 from foretell.data.dates.days import day_readings
-from foretell.data.reading.spellings import CURRENCY_CODES, MISSING_MARKERS
+from foretell.data.reading.spellings import CURRENCY, MISSING_MARKERS
 
 Row = list[str]
 
-_SIGNS = rf"(?:[A-Z]{{0,2}}[$€£¥₽₹₩₺₴₪]|{CURRENCY_CODES}|[-+−(\s])*"
-_NUMBER = re.compile(rf"{_SIGNS}(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][+-]?\d+)?(?:\s[^\d\s]{{1,6}}|[%$€£₽円元°)-]*)")
+_NUMBER = re.compile(
+    rf"(?:{CURRENCY}|[-+−–(%\s])*(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][+-]?\d+)?\)?"
+    rf"(?:\s?(?:{CURRENCY}|[%‰]|°[CF]?)|\s[^\W\d](?:[^\W\d]|/){{0,5}})?(?:(?<![a-z])[)-])?|(?i:[-+]?inf(?:inity)?)"
+)
+_MONTH_POINT_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
 _TIME_OF_DAY = re.compile(r"(?i)(?:^|t|[\s,_]+)\d{1,2}:\d\d.{0,40}$")
 _CLOCK_ALONE = re.compile(r"\d{1,2}:\d\d(?::\d\d)?")
 _LONGEST_VALUE = 80
@@ -33,11 +36,10 @@ def kind_of(cell: str) -> Kind:
     if cell.lower() in MISSING_MARKERS:
         return Kind.BLANK
     if cell.replace(".", "", 1).isdecimal():
-        return Kind.NUMBER
-    if not any(map(str.isdecimal, cell)):
-        return Kind.TEXT
+        return Kind.DATE if _MONTH_POINT_YEAR.fullmatch(cell) else Kind.NUMBER
     number = _NUMBER.fullmatch(cell)
-    if (not number or cell.count(".") > 1 or cell[-1].isalpha()) and day_readings(_TIME_OF_DAY.sub("", cell)):
+    may_be_date = (not number or cell.count(".") > 1 or cell[-1].isalpha()) and any(map(str.isdecimal, cell))
+    if may_be_date and day_readings(_TIME_OF_DAY.sub("", cell)):
         return Kind.DATE
     return Kind.NUMBER if number else Kind.TEXT
 

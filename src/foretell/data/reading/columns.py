@@ -16,8 +16,6 @@ from foretell.data.unreadable import UnreadableColumn
 
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "истина": True, "ложь": False}
 _SAMPLED_CELLS = 7
-# Codes such as 007, and numbers too long for a float to hold, are names.
-_CODE = r"^(?:0[0-9]+|[0-9]{19,})$"
 
 
 class ColumnTyper:
@@ -30,7 +28,7 @@ class ColumnTyper:
     def type_columns(self, frame: pl.DataFrame, text_columns: Collection[str]) -> pl.DataFrame:
         columns = [column for column in frame if column.name not in text_columns]
         texts = [column for column in columns if column.dtype == pl.String]
-        kinds = {column.name: _sampled_kind(column) for column in texts}
+        kinds = {column.name: sampled_kind(column) for column in texts}
         numeric = [column for column in texts if kinds[column.name] is Kind.NUMBER]
         has_decimals = self.convention.separator is not None and any(column.dtype.is_float() for column in columns)
         typed = self._numbers(numeric, has_decimals)
@@ -43,11 +41,12 @@ class ColumnTyper:
 
     def _numbers(self, columns: list[pl.Series], has_decimals: bool) -> list[pl.Series]:
         plain = _plain_numbers(columns, self.convention.stated)
-        written = [WrittenNumbers(column) for column in columns if column.name not in plain and not _has_codes(column)]
+        written = [WrittenNumbers(column) for column in columns if column.name not in plain and not has_codes(column)]
         shown = {numbers.marks[0] for numbers in written if len(numbers.marks) == 1}
         shown |= {"."} if has_decimals or any(column.dtype.is_float() for column in plain.values()) else set()
         self.convention = replace(self.convention, shown=shown.pop() if len(shown) == 1 else None)
-        typed, symbols, commas = list(plain.values()), {}, []
+        typed, commas = list(plain.values()), []
+        symbols: dict[str, str] = {}
         for numbers in written:
             with suppress(UnreadableColumn):
                 typed.append(numbers.read(self.convention))
@@ -105,18 +104,24 @@ def read_times(column: pl.Series, date_format: str | None) -> pl.Series:
     return parse_times(without_markers(column), date_format)
 
 
-def _sampled_kind(column: pl.Series) -> Kind:
-    """What a few cells look like, so that no column of names is put through every parser."""
+def sampled_kind(column: pl.Series) -> Kind:
+    """What most of a few cells look like, so that no column of names is put through every parser."""
     present = column.drop_nulls() if column.has_nulls() else column
     cells = [present[position] for position in range(0, len(present), len(present) // _SAMPLED_CELLS + 1)]
     votes = Counter(kind_of(cell.strip()) for cell in cells)
     if cells and votes[Kind.BLANK] == len(cells) and (values := without_markers(present).drop_nulls()).len():
         return kind_of(values[0].strip())
-    return Kind.TEXT if votes[Kind.TEXT] else max((Kind.TEXT, Kind.DATE, Kind.NUMBER), key=lambda kind: votes[kind])
+    return max((Kind.TEXT, Kind.DATE, Kind.NUMBER), key=lambda kind: votes[kind])
 
 
-def _has_codes(column: pl.Series) -> bool:
-    return column.str.contains(_CODE).any()
+def has_codes(column: pl.Series) -> bool:
+    return pl.select(_are_codes(pl.lit(column))).item()
+
+
+def _are_codes(texts: pl.Expr) -> pl.Expr:
+    """007, and whole numbers too long to be held exactly, are names."""
+    is_long = (texts.str.len_bytes() > 18).any() & texts.str.contains("^[0-9]+$").all()
+    return texts.str.contains("^0[0-9]+$").any() | is_long
 
 
 def _plain_numbers(columns: list[pl.Series], decimal: str | None) -> dict[str, pl.Series]:
@@ -136,7 +141,7 @@ def _plain_numbers(columns: list[pl.Series], decimal: str | None) -> dict[str, p
         return plain
     texts = texts.select(others)
     only_three_decimals = pl.all().str.contains(r"^-?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$").all() & (decimal is None)
-    doubtful = texts.select(only_three_decimals | pl.all().str.contains(_CODE).any()).row(0)
+    doubtful = texts.select(only_three_decimals | _are_codes(pl.all())).row(0)
     for numbers, is_doubtful in zip(texts.cast(pl.Float64, strict=False), doubtful, strict=True):
         column = columns[int(numbers.name)]
         if numbers.null_count() == column.null_count() and not is_doubtful:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, tee
 
 import polars as pl
 
@@ -80,26 +80,32 @@ class _Text:
 
     def _records(self) -> Iterator[tuple[Row, int]]:
         """Each row, and how many lines have been read when it ends."""
-        lines = io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")
+        stream = io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")
         if self.pattern is not None:
             fields = re.compile(self.pattern)
-            for count, line in enumerate(lines, start=1):
+            for count, line in enumerate(stream, start=1):
                 yield [cell.strip('"') for cell in fields.findall(line)], count
             return
         csv.field_size_limit(MOST_BYTES - 1)
+        lines, copies = tee(stream)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        count = 0
         for row in reader:
-            if (
-                row
-                and row[-1].endswith("\n")
-                and row[-1].count("\n") > 1
-                and self.content.endswith(row[-1][-200:].encode())
-            ):
-                raise InputError(
-                    f"{self.name} has a quotation mark that is never closed, before {quoted(row[-1], 30)}."
-                    " Close or remove it."
-                )
-            yield row, reader.line_num
+            own_lines = list(islice(copies, reader.line_num - count))
+            if len(own_lines) > 1:
+                self._require_closed_quotes(own_lines, count + 1)
+            count = reader.line_num
+            yield row, count
+
+    def _require_closed_quotes(self, lines: list[str], number: int) -> None:
+        """A stray quotation mark at the start of a value would swallow the rows that follow."""
+        try:
+            next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise InputError(
+                f"Line {number} of {self.name} has a quotation mark that is never closed: {quoted(lines[0].strip())}."
+                " Close or remove it."
+            ) from None
 
     def _head(self) -> tuple[list[Row], list[int]]:
         """The first rows as written, and the number of lines before each."""
@@ -126,7 +132,7 @@ class _Text:
         """With the types that the first rows promise, or as text if a later row breaks that promise."""
         if len(schema) > 100:
             require_shape(self.content.count(b"\n"), len(schema), self.name)
-        as_text = dict.fromkeys(schema, pl.String())
+        as_text: dict[str, pl.DataType] = dict.fromkeys(schema, pl.String())
         for attempt in [schema] if schema == as_text else [schema, as_text]:
             try:
                 body = pl.read_csv(

@@ -53,7 +53,8 @@ def _commas_are_not_separators(lines: list[str]) -> bool:
     if all(_NUMBER_WITH_COMMAS.fullmatch(word) for line in lines for word in line.split() if "," in word):
         return True
     usual = Counter(line.count(",") for line in lines[1:]).most_common(1)[0][1]
-    return usual * 2 < len(lines) - 1 and sum(line.count(", ") * 2 > line.count(",") for line in lines) > usual
+    text = "".join(lines)
+    return usual < 0.7 * (len(lines) - 1) and text.count(", ") * 2 > text.count(",")
 
 
 def _has_spaced_columns(lines: list[str]) -> bool:

@@ -10,7 +10,7 @@ from foretell.data.reading.cells import Kind, Row, filled, is_clock, kind_of
 from foretell.data.reading.spellings import UNIT
 
 HEAD_ROWS = 200
-_VOTING_ROWS = 30
+_VOTES = 30
 _MOST_TITLE_ROWS = 40
 
 
@@ -35,13 +35,12 @@ class Profile:
 
     @classmethod
     def of(cls, rows: list[Row]) -> "Profile":
-        """The later rows vote, since titles and headers come first, and fewer of them in a wide table."""
-        rows = [row for row in rows if any(row)]
+        """The later rows vote, since titles and headers come first."""
         widest = max(len(filled(row)) for row in rows)
         rows = [row for row in rows if len(filled(row)) >= min(2, widest)]
-        voters = rows[len(rows) // 2 :] if len(rows) > 8 else rows[1:] or rows
-        voters = voters[:: -(-len(voters) // (_VOTING_ROWS if widest < 100 else 5))]
-        return cls([_usual_kind(cells) for cells in zip(*voters, strict=True)])
+        voters = rows[len(rows) // 2 :] if len(rows) > 12 else rows[1:] or rows
+        votes = _VOTES if widest < 100 else _VOTES // 5
+        return cls([_usual_kind(filled(list(cells)), votes) for cells in zip(*voters, strict=True)])
 
     def fits(self, row: Row) -> int:
         return sum(kind_of(row[column]) is self.kinds[column] for column in self.typed)
@@ -74,34 +73,32 @@ def find_header(rows: list[Row]) -> Header:
     return Header(labels, start, profile.kinds, notes)
 
 
-def _usual_kind(cells: tuple[str, ...]) -> Kind:
-    votes = Counter(kind_of(cell) for cell in cells if cell)
-    if not votes:
+def _usual_kind(cells: Row, most_votes: int) -> Kind:
+    if not cells:
         return Kind.BLANK
+    votes = Counter(map(kind_of, cells[:: -(len(cells) // most_votes + 1)]))
     kind = max((Kind.DATE, Kind.NUMBER, Kind.TEXT), key=lambda kind: votes[kind])
     return kind if votes[kind] else Kind.NUMBER
 
 
 def _past_titles(rows: list[Row], profile: Profile) -> int:
     """The first row that is neither empty, a title, nor a line of export details such as `Exported, 2024-01-31`."""
-    first = next(position for position, row in enumerate(rows) if any(row))
-    top = widest = 0
-    for position, row in enumerate(rows[first : first + _MOST_TITLE_ROWS], start=first):
-        cells = filled(row)
-        if not cells:
-            continue
-        set_apart = position > first and not any(rows[position - 1]) and len(cells) >= widest
-        stands_out = position == first or len(cells) > widest or set_apart
+    positions = [position for position, row in enumerate(rows) if any(row)]
+    top, widest = None, 0
+    for position in positions[:_MOST_TITLE_ROWS]:
+        row, cells = rows[position], filled(rows[position])
+        # Narrow tables have rows that look like titles, so a header found is given up only for a clearly better one.
+        set_apart = len(cells) == widest and not any(rows[position - 1]) and bool(profile.typed)
+        stands_out = len(cells) > widest or set_apart or (top is None and len(cells) == widest)
         if stands_out and profile.covers(row) and _is_naming(row, rows[position + 1 : position + 2], profile):
-            top = position + 1 if profile.typed or not top else top
-        is_title = kind_of(cells[0]) is not Kind.NUMBER and not profile.is_dated(row)
-        if not (is_title or len(cells) == 1 < len(profile.used)) or len(cells) > max(2, len(profile.used) // 2):
+            top = position
+        is_title = kind_of(cells[0]) is Kind.TEXT or len(cells) == 1 < len(profile.used)
+        if not is_title or len(cells) > max(2, len(profile.used) // 2):
             break
         widest = max(widest, len(cells))
-    if top:
-        return top - 1
-    spanning = (position for position, row in enumerate(rows) if profile.covers(row) or profile.fits(row))
-    return next(spanning, first)
+    if top is None:
+        return next((at for at in positions if profile.covers(rows[at]) or profile.fits(rows[at]) > 1), positions[0])
+    return top
 
 
 def _is_naming(row: Row, following: list[Row], profile: Profile) -> bool:
@@ -109,6 +106,9 @@ def _is_naming(row: Row, following: list[Row], profile: Profile) -> bool:
         return True
     if profile.time is not None and row[profile.time] and kind_of(row[profile.time]) is not Kind.BLANK:
         return not profile.is_dated(row) or (len(profile.typed) > 2 and profile.fits(row) == 1 < profile.clashes(row))
+    if profile.time is not None and all(cell.isdecimal() for cell in filled(row)):
+        # pandas writes no name over an index of dates, and numbers over columns that have none.
+        return True
     return profile.clashes(row) > 0 or (not profile.fits(row) and all(row[column] for column in profile.typed))
 
 

@@ -5,15 +5,15 @@ from functools import cached_property
 
 import polars as pl
 
+from foretell.data.dates import month_number
 from foretell.data.names import quoted
-from foretell.data.reading.spellings import CURRENCY_CODES, MISSING_MARKERS
+from foretell.data.reading.spellings import CURRENCY, MISSING_MARKERS
 from foretell.data.unreadable import AmbiguousColumn, UnreadableColumn
 
-_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CURRENCY_CODES}|Rs\.?|kr\.?|Fr\.|zł|Kč|руб\.?|р\.|円|元|원"
 _CELL = (
-    rf"^(?P<open>\()?\s*(?P<sign>[-+])?\s*(?P<before>{_CURRENCY}|%)?\s*(?P<inner>[-(])?\s*"
+    rf"^(?P<open>\()?\s*(?P<sign>[-+])?\s*(?P<before>{CURRENCY}|%)?\s*(?P<inner>[-(])?\s*"
     r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9.])?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?\)?"
-    rf"(?:\s*(?P<after>{_CURRENCY}|%|‰|°[CF]?)|\s(?P<unit>\p{{L}}[\p{{L}}/]{{0,5}}))?(?P<close>[-)])?$"
+    rf"(?:\s*(?P<after>{CURRENCY}|%|‰|°[CF]?)|\s(?P<unit>\p{{L}}[\p{{L}}/]{{0,5}}))?(?P<close>[-)])?$"
 )
 _GROUPS = r"[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+"
 _INDIAN_GROUPS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
@@ -45,7 +45,8 @@ class WrittenNumbers:
     def __init__(self, texts: pl.Series) -> None:
         self.texts = without_markers(texts)
         plain = self.texts.str.normalize("NFKC").str.strip_chars().str.replace_many(["−", "–", "’"], ["-", "-", "'"])
-        digits = pl.col("digits")
+        unbalanced = plain.str.contains("(", literal=True) != plain.str.contains(")", literal=True)
+        digits = pl.when(~unbalanced).then("digits")
         self.parts = (
             plain.str.extract_groups(_CELL)
             .struct.unnest()
@@ -86,7 +87,7 @@ class WrittenNumbers:
             "which is not a number. Correct it, or leave the cell empty if the value is unknown.",
         )
         units = self.parts["has_unit"]
-        if units.sum() * 2 <= self.present.sum():
+        if units.sum() * 2 <= self.present.sum() or month_number(self.symbol or ""):
             self._refuse(units, "which is not a plain number like the others. Remove the word.")
         if self.symbol is not None:
             self._refuse(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from foretell.data.names import with_usable_names
 from foretell.data.size_limits import require_shape
 from foretell.errors import InputError
 
@@ -20,7 +21,7 @@ def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
             hive_partitioning=is_folder,
         )
         require_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()), name)
-        frame = scan.collect()
+        frame = with_usable_names(scan.collect())
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{name} cannot be read as Parquet: {reason}. Save it again.") from error

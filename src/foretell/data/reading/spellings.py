@@ -12,6 +12,8 @@ MISSING_MARKERS = frozenset(
 
 CURRENCY_CODES = "USD|EUR|GBP|CHF|JPY|CNY|RUB|INR|CAD|AUD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ZAR|KRW|SGD|HKD"
 
+CURRENCY = rf"[A-Z]{{0,2}}[$¢£¤¥฿₠-₿]|{CURRENCY_CODES}|Rs\.?|kr\.?|Fr\.|zł|Kč|руб\.?|р\.|円|元|원"
+
 TOTAL = (
     r"(?i)^(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt|gesamtergebnis|gesamtsumme|insgesamt|totale|totaal|totales"
     r"|total g[eé]n[eé]ral|somme|suma|razem|toplam|итого|итог|общий итог|всего|合計|合计|総計|总计|總計|합계)"

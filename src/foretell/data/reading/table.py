@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from foretell.data.names import require_columns
-from foretell.data.reading.columns import read_times
+from foretell.data.reading.columns import has_codes, read_times, sampled_kind
 from foretell.data.reading.numbers import Convention, WrittenNumbers
 from foretell.data.reading.options import ReadOptions
 from foretell.data.unreadable import UnreadableColumn
@@ -31,6 +31,7 @@ class Table:
     convention: Convention = field(default_factory=Convention)
     details: dict[str, str] = field(default_factory=dict)
     rows: pl.Series | None = None
+    text_columns: frozenset[str] = frozenset()
 
     def numbers(self, column: str) -> pl.Series:
         """The column as Float64, with null for missing values."""
@@ -56,6 +57,14 @@ class Table:
             raise InputError(f"Column {column!r} holds values of type {values.dtype}, not dates. Choose another.")
         with self._naming_rows():
             return read_times(values, self.options.date_format)
+
+    def resembles(self, column: str) -> str:
+        """What most of a column holds, whether or not all of it can be read: "number", "date" or "text"."""
+        values = self._column(column)
+        if values.dtype != pl.String:
+            return "number" if values.dtype.is_numeric() else "date" if values.dtype.is_temporal() else "text"
+        kind = sampled_kind(values).value
+        return "text" if kind == "number" and (column in self.text_columns or has_codes(values)) else kind
 
     def place(self, position: int) -> str:
         """Where the row at `position` of `frame` is, in words that let its owner find it."""
