@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
+from foretell.data.names import listing
 from foretell.errors import InputError
 
 if TYPE_CHECKING:
@@ -116,11 +117,12 @@ class Encoder:
 
     def select(self, table: "Table") -> pl.DataFrame:
         """The encoder's columns from new rows, each of the kind it had in training."""
-        absent = [column for column in self.columns if column not in table.frame.schema]
+        present = set(table.frame.columns)
+        absent = [column for column in self.columns if column not in present]
         if absent:
             raise InputError(
-                f"The new rows lack {', '.join(map(repr, absent))}, which the model was fitted on. "
-                f"They have: {', '.join(table.frame.columns)}. Add what is missing; blank cells will do."
+                f"The new rows lack {listing(absent)}, which the model was fitted on. "
+                f"They have: {listing(table.frame.columns)}. Add what is missing; blank cells will do."
             )
         parts = {feature.column: feature.part for feature in reversed(self.features)}
         return pl.DataFrame({column: _conform(table, column, parts[column]) for column in self.columns})
@@ -213,15 +215,14 @@ def _learn_date(series: pl.Series) -> Iterator[Feature]:
 def _conform(table: "Table", column: str, part: str) -> pl.Series:
     series = table.frame.get_column(column)
     if part == "category":
-        return series.cast(pl.String)
+        # pandas turns whole numbers into floats when one is blank, and 7.0 is still the category 7.
+        whole = series.dtype.is_float() and (series % 1 == 0).all()
+        return (series.cast(pl.Int64, strict=False) if whole else series).cast(pl.String)
     if series.null_count() == len(series):
         return pl.Series(column, [None] * len(series), pl.Float64 if part == "number" else pl.Date)
     if part == "number":
-        return (
-            series
-            if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Duration, pl.Time)
-            else table.numbers(column)
-        )
+        ready = series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Duration, pl.Time)
+        return series if ready else table.numbers(column)
     times = table.times(column)
     if not times.dtype.is_temporal():
         raise InputError(f"Column {column!r} held dates in training, but now holds {series[0]!r}. Give it dates.")

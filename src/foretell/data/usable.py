@@ -1,9 +1,13 @@
 """Which columns of a table can teach a model anything."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
+
+from foretell.data.reading import Table
+from foretell.data.series_columns import is_numbers_as_text
+from foretell.data.time_columns import words_of
+from foretell.data.unreadable import AmbiguousColumn, UnreadableColumn
 
 _ID_WORDS = {"id", "idx", "index", "key", "row", "rownames", "no", "nr", "number", "serial", "uuid", "guid", "unnamed"}
 _ID_WORDS |= {"record", "rowid", "ид", "номер", "код", "nummer", "numero"}
@@ -12,12 +16,37 @@ _MEASURE_WORDS = {"x", "t", "time", "step", "year", "month", "week", "day", "day
 _LEAST_ROWS = 20
 
 
-def usable_columns(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Those of `columns` that vary and are not ids, and a note on each that was left out."""
+def as_meant(table: Table, column: str) -> pl.Series:
+    """Numbers or dates that a stray word or two readings left as text would pass for categories; they are refused."""
+    values = table.frame.get_column(column)
+    if values.dtype != pl.String:
+        return values
+    sample = values.gather_every(len(values) // 2000 + 1).drop_nulls()
+    tolerated = max(1, len(sample) // 20)
+    if sample.n_unique() > min(20, len(sample) / 2) and is_numbers_as_text(values):
+        # Among whole numbers, a few such as 85123A make the column one of codes.
+        lettered = sample.filter(sample.str.contains(r"\p{L}"))
+        codes = lettered.str.contains(r"\d").sum() > 1 and not sample.str.contains(r"\d[.,]\d").any()
+        return values if codes or len(lettered) > tolerated else table.numbers(column).alias(column)
+    undated = len(sample) - sample.str.contains(r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b").sum()
+    if undated > tolerated or len(sample) < 5:
+        return values
+    try:
+        return table.times(column).alias(column)
+    except UnreadableColumn as error:
+        if undated or isinstance(error, AmbiguousColumn):
+            raise
+        return values
+
+
+def usable_columns(
+    frame: pl.DataFrame, columns: Sequence[str], trusted: Collection[str] = ()
+) -> tuple[list[str], list[str]]:
+    """Those of `columns` that vary and are `trusted` or not ids, and a note on each that was left out."""
     reasons = {column: _flaw(frame.get_column(column)) for column in columns}
     varying = [column for column, reason in reasons.items() if reason is None]
     for column in varying:
-        if is_identifier(frame.get_column(column), alone=len(varying) == 1):
+        if column not in trusted and is_identifier(frame.get_column(column), alone=len(varying) == 1):
             reasons[column] = "it looks like an id, with a different value on nearly every row"
     notes = [f"Column {column!r} was not used: {reason}." for column, reason in reasons.items() if reason]
     return [column for column, reason in reasons.items() if reason is None], notes
@@ -33,7 +62,7 @@ def is_identifier(series: pl.Series, alone: bool = False) -> bool:
         known = known.cast(pl.Int64, strict=False).drop_nulls()
     if known.is_empty() or not (known.dtype.is_integer() or known.dtype == pl.String):
         return False
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", series.name).lower())
+    words = words_of(series.name)
     distinct = known.n_unique() / len(known)
     if known.dtype == pl.String:
         return distinct >= 0.95 and (len(known) >= _LEAST_ROWS or "id" in words)

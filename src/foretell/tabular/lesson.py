@@ -2,7 +2,10 @@
 
 import math
 import time
-from dataclasses import dataclass, field, replace
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -10,6 +13,9 @@ import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.encoding import Encoder
+from foretell.kernels.threads import serial_blas
+
+PIECE = 4096
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,7 @@ class Lesson:
     watched: Flags  # [rows] those a learner may set aside to tell when to stop: the latest, whole groups, or random
     seed: int = 0
     deadline: float = math.inf  # on time.monotonic()
-    # Lengths of training found on the folds, by learner. With one, the learner sets no rows aside.
-    lengths: dict[str, float] = field(default_factory=dict)
+    length: float | None = None  # rounds or epochs that suited the folds; given one, a learner sets no rows aside
 
     @property
     def labels(self) -> Integers:
@@ -84,3 +89,19 @@ def sample_positions(count: int, most: int, seed: int) -> Integers:
 def softmax(scores: Floats) -> Floats:
     raised = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return raised / raised.sum(axis=-1, keepdims=True)
+
+
+def predict_in_pieces(predictor: Predictor, rows: Rows) -> Floats:
+    """Some models hold a row of similarities or of tree nodes for every row they are given."""
+    if len(rows) <= PIECE:
+        return predictor.predict(rows)
+    return np.vstack([predictor.predict(rows[start : start + PIECE]) for start in range(0, len(rows), PIECE)])
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Keep other libraries' warnings from the user, and their matrix products on one thread each."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+
+    with warnings.catch_warnings(action="ignore"), serial_blas():
+        yield

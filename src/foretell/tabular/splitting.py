@@ -1,15 +1,20 @@
 """Splitters that never train on the future."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from sklearn.model_selection import BaseCrossValidator
 
+from foretell.data.names import listing
 from foretell.data.reading import read_table, require_columns
+from foretell.data.roles import as_names
 from foretell.errors import InputError, require_whole_number
-from foretell.tabular.windows import Fold, Size, Timeline, read_times
+from foretell.report import charts
+from foretell.tabular.windows import Fold, Size, Timeline, row_times
+
+Column: TypeAlias = str | int | Sequence[str] | None
 
 
 class MovingWindowKFold(BaseCrossValidator):
@@ -22,7 +27,7 @@ class MovingWindowKFold(BaseCrossValidator):
 
     def __init__(
         self,
-        ts_column: str | int | None = None,
+        ts_column: Column = None,
         n_splits: int = 5,
         clipping: bool = False,
         gap: Size = 0,
@@ -44,8 +49,20 @@ class MovingWindowKFold(BaseCrossValidator):
         """The folds for a column of times that has been read already."""
         return Timeline(times).folds(self.n_splits, self.test_size, self.gap, self.clipping)
 
+    def plot(self, X: Any) -> Any:
+        """The folds along the time axis, as a Plotly figure."""
+        times = _time_column(X, self.ts_column)
+        traces = [
+            charts.line(times.gather(rows[[0, -1]]), [number, number], name, color=color, width=14)
+            | {"showlegend": number == 1, "mode": "lines+markers", "marker": {"symbol": "line-ns-open", "size": 14}}
+            for number, fold in enumerate(self.folds(times), start=1)
+            for rows, name, color in zip(fold, ("training", "test"), (charts.BLUE, charts.ORANGE), strict=True)
+        ]
+        axis = {"autorange": "reversed", "dtick": 1, "showgrid": False}
+        return charts.to_plotly(charts.chart(*traces, title="Folds", x_title=times.name, y_title="fold", yaxis=axis))
 
-def ts_train_test_split(frame: Any, ts_column: str | int | None = None, test_size: Size = 0.33, gap: Size = 0) -> Fold:
+
+def ts_train_test_split(frame: Any, ts_column: Column = None, test_size: Size = 0.33, gap: Size = 0) -> Fold:
     """The positions of the earlier rows and of the latest ones, each in time order.
 
     `test_size` is a share of the distinct times, a count of them, or a duration such as "3 months".
@@ -53,15 +70,21 @@ def ts_train_test_split(frame: Any, ts_column: str | int | None = None, test_siz
     return Timeline(_time_column(frame, ts_column)).folds(1, test_size, gap)[0]
 
 
-def _time_column(data: Any, column: str | int | None) -> pl.Series:
-    table = read_table(pl.from_numpy(data, orient="row") if isinstance(data, np.ndarray) else data)
-    names = table.frame.columns
+def time_names(frame: pl.DataFrame, column: Column) -> tuple[str, ...]:
+    names = frame.columns
     if column is None:
-        dated = [name for name, kind in table.frame.schema.items() if kind in (pl.Date, pl.Datetime)]
+        dated = [name for name, kind in frame.schema.items() if kind in (pl.Date, pl.Datetime)]
         if len(dated) != 1:
-            raise InputError(f"The time column could be any of: {', '.join(dated or names)}. Name it with ts_column.")
-        column = dated[0]
-    if isinstance(column, int) and str(column) not in names and -len(names) <= column < len(names):
-        column = names[column]
-    require_columns(table.frame, [str(column)], "ts_column")
-    return read_times(table, str(column))
+            raise InputError(f"The time column could be any of {listing(dated or names)}. Name it with ts_column.")
+        return (dated[0],)
+    if isinstance(column, int):
+        column = names[column] if str(column) not in names and -len(names) <= column < len(names) else str(column)
+    require_columns(frame, as_names(column), "ts_column")
+    return as_names(column)
+
+
+def _time_column(data: Any, column: Column) -> pl.Series:
+    table = read_table(
+        pl.from_numpy(data.reshape(len(data), -1), orient="row") if isinstance(data, np.ndarray) else data
+    )
+    return row_times(table, time_names(table.frame, column))

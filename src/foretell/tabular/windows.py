@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -10,7 +11,9 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Integers
+from foretell.data.names import listing
 from foretell.data.reading import Table
+from foretell.data.time_columns import read_times
 from foretell.errors import InputError, require_whole_number
 
 Size: TypeAlias = int | float | str | timedelta
@@ -29,18 +32,17 @@ _UNITS = {
 }
 
 
-def read_times(table: Table, column: str) -> pl.Series:
-    """A column that orders the rows: dates, or any numbers."""
-    times = table.frame.get_column(column)
-    times = (
-        times.fill_nan(None) if times.dtype.is_float() else times if times.dtype.is_integer() else table.times(column)
-    )
-    if times.has_nulls():
+def row_times(table: Table, columns: Sequence[str], wanted: pl.Series | None = None) -> pl.Series:
+    """What orders the `wanted` rows: dates, a time built from several columns, or any numbers."""
+    first = table.frame.get_column(columns[0])
+    times = first if len(columns) == 1 and first.dtype.is_numeric() else read_times(table, columns)
+    blank = times.is_null() if wanted is None else times.is_null() & wanted
+    if blank.any():
         raise InputError(
-            f"Column {column!r} is blank in {times.null_count():,} of the rows, first in row "
-            f"{times.is_null().arg_true()[0] + 1}. Fill in the times, or remove those rows."
+            f"The time ({listing(columns)}) is blank in {blank.sum():,} of the rows, first in "
+            f"{table.place(blank.arg_true()[0])}. Fill in the times, or remove those rows."
         )
-    return times.alias(column)
+    return times if wanted is None else times.filter(wanted)
 
 
 class Timeline:

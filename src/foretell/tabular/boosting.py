@@ -1,0 +1,169 @@
+"""Gradient-boosted trees, by LightGBM."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers
+from foretell.tabular import derived
+from foretell.tabular.lesson import Lesson, Rows
+
+# One thread each: the folds and models share the cores, and the result does not depend on how many there are.
+_QUIET = {"verbose": -1, "num_threads": 1, "force_col_wise": True}
+_LEAST_ROWS_PER_LEVEL = 10
+_WORK = 1.2e10  # rows x columns x trees; bounds the time that a very large table takes
+
+
+@dataclass(frozen=True)
+class Trees:
+    """A LightGBM model, kept as its text."""
+
+    text: str
+
+    @classmethod
+    def grow(cls, settings: dict[str, Any], rounds: int, taught: Any, watched: Any = None, stop: Any = None) -> "Trees":
+        """Train on `taught` (inputs, target), for as long as `watched` improves and `stop()` is false."""
+        import lightgbm
+
+        def check_time(state: Any) -> None:
+            if stop and state.iteration >= 10 and stop():
+                raise lightgbm.callback.EarlyStopException(state.iteration, state.evaluation_result_list)
+
+        settings = _QUIET | settings
+        data = lightgbm.Dataset(*taught, params=settings)
+        checks = [] if watched is None else [data.create_valid(*watched)]
+        patience = int(np.clip(4 / settings["learning_rate"], 20, 200))
+        callbacks: list[Any] = [lightgbm.early_stopping(patience, verbose=False)] if checks else []
+        booster = lightgbm.train(
+            settings, data, rounds, checks, callbacks=[*callbacks, check_time], keep_training_booster=True
+        )
+        return cls(booster.model_to_string())
+
+    @cached_property
+    def booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
+
+    def predict(self, inputs: Floats) -> Floats:
+        return self.booster.predict(inputs, num_threads=1).reshape(len(inputs), -1)
+
+
+@dataclass(frozen=True)
+class TreeInputs:
+    """The plain matrix with each category replaced by its levels' mean targets, and the derived columns added."""
+
+    level_means: list[Floats]  # per feature [levels + 1, orderings], the last row for unknown; empty for numbers
+    ratio_pairs: Integers
+    coordinates: Integers
+
+    @classmethod
+    def learn(cls, lesson: Lesson) -> "TreeInputs":
+        # One ordering serves two classes; of many, each of the commonest gets its own.
+        commonest = (
+            np.argsort(-np.bincount(lesson.labels), kind="stable")[: min(lesson.classes - 1, 5)]
+            if lesson.classes
+            else []
+        )
+        goals = [lesson.target == label for label in commonest] or [lesson.target - lesson.target.mean()]
+        means = [
+            _level_means(codes, len(feature.levels), goals) if feature.part == "category" else np.zeros((0, 0))
+            for feature, codes in zip(lesson.rows.encoder.features, lesson.rows.plain.T, strict=True)
+        ]
+        return cls(means, derived.find_ratios(lesson), derived.find_coordinates(lesson))
+
+    def matrix(self, plain: Floats) -> Floats:
+        extra = [derived.ratios(plain, self.ratio_pairs), derived.bearings(plain, self.coordinates)]
+        numbers = [index for index, means in enumerate(self.level_means) if not len(means)]
+        if len(numbers) == plain.shape[1] and not any(block.size for block in extra):
+            return plain
+        categories = [
+            means[np.where(np.isnan(codes), -1, codes).astype(np.int64)]
+            for means, codes in zip(self.level_means, plain.T, strict=True)
+            if len(means)
+        ]
+        return np.hstack([plain[:, numbers], *categories, *extra])
+
+
+@dataclass(frozen=True)
+class Boosted:
+    inputs: TreeInputs
+    trees: Trees
+    classes: int
+    centre: float
+    spread: float
+
+    @property
+    def length(self) -> float:
+        return self.trees.booster.current_iteration()
+
+    def predict(self, rows: Rows) -> Floats:
+        outputs = self.trees.predict(self.inputs.matrix(rows.plain)) * self.spread + self.centre
+        return np.hstack([1 - outputs, outputs]) if self.classes == 2 else outputs
+
+
+def learn_boosted(
+    lesson: Lesson,
+    *,
+    n_estimators: int | None = None,
+    learning_rate: float | None = None,
+    num_leaves: int | None = None,
+    max_depth: int = -1,
+    min_child_samples: int | None = None,
+    colsample_bytree: float = 0.5,
+    subsample: float = 0.85,
+    reg_alpha: float = 0.0,
+    reg_lambda: float = 1.0,
+) -> Boosted:
+    """Without `n_estimators`, trees are added until the rows set aside stop improving."""
+    inputs = TreeInputs.learn(lesson)
+    matrix = inputs.matrix(lesson.rows.plain)
+    count, width = matrix.shape
+    objective, centre, spread = _objective(lesson)
+    most_rounds = int(np.clip(_WORK / (max(count, 10_000) * max(width, 10) * max(lesson.classes - 1, 1)), 150, 2000))
+    settings = objective | {
+        "learning_rate": (0.05 if most_rounds > 1000 else 0.1) if learning_rate is None else learning_rate,
+        "num_leaves": int(np.clip(count**0.5 / 3.5, 6, 127)) if num_leaves is None else num_leaves,
+        "max_depth": max_depth,
+        "min_data_in_leaf": int(np.clip(count**0.5 / 5, 2, 15)) if min_child_samples is None else min_child_samples,
+        "min_data_in_bin": 1 if count < 1000 else 3,
+        "feature_fraction": colsample_bytree if width > 4 else 1.0,
+        "bagging_fraction": subsample,
+        "bagging_freq": int(30 <= count < 200_000),
+        "lambda_l1": reg_alpha,
+        "lambda_l2": reg_lambda,
+        "seed": lesson.seed,
+    }
+    target, watched = (lesson.target - centre) / spread, lesson.watched
+    if n_estimators is None and lesson.length is None and watched.any():
+        parts = (matrix[~watched], target[~watched]), (matrix[watched], target[watched])
+        trees = Trees.grow(settings, most_rounds, *parts, stop=lambda: lesson.late)
+    else:
+        # More rows bear more trees than the folds did.
+        rounds = min(round(1.2 * (lesson.length or 80)), most_rounds) if n_estimators is None else n_estimators
+        trees = Trees.grow(settings, rounds, (matrix, target), stop=lambda: lesson.late)
+    return Boosted(inputs, trees, lesson.classes, centre, spread)
+
+
+def _objective(lesson: Lesson) -> tuple[dict[str, Any], float, float]:
+    """LightGBM's settings for the target, and the centre and spread that bring it within single precision."""
+    if lesson.classes == 2:
+        return {"objective": "binary"}, 0.0, 1.0
+    if lesson.classes:
+        return {"objective": "multiclass", "num_class": lesson.classes}, 0.0, 1.0
+    if derived.is_multiplicative(lesson):
+        return {"objective": "tweedie", "tweedie_variance_power": 1.3, "metric": "l2"}, 0.0, float(lesson.target.mean())
+    return {"objective": "l2"}, float(lesson.target.mean()), float(lesson.target.std()) or 1.0
+
+
+def _level_means(codes: Floats, levels: int, goals: list[Any]) -> Floats:
+    """Rare and new levels get the overall mean: a mean of few rows would only repeat their own targets."""
+    slots = np.where(np.isnan(codes), levels, codes).astype(np.int64)
+    counts = np.bincount(slots, minlength=levels + 1)
+    means = np.column_stack([(np.bincount(slots, goal, levels + 1) + 5 * goal.mean()) / (counts + 5) for goal in goals])
+    known = counts >= min(_LEAST_ROWS_PER_LEVEL, max(len(codes) // 30, 2))
+    known[-1] = False
+    means[~known] = [goal.mean() for goal in goals]
+    return means

@@ -1,0 +1,98 @@
+"""Which columns the model leans on, and how its prediction moves with each."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats
+from foretell.data.encoding import Feature
+from foretell.kernels.threads import map_in_threads
+from foretell.tabular.lesson import Rows, contained, sample_positions
+from foretell.tabular.model import Model
+from foretell.tabular.problem import Problem
+from foretell.tabular.stacking import Stack
+from foretell.tabular.training import FoldResult, loss
+
+_MOST_EFFECTS = 6
+
+
+@dataclass(frozen=True)
+class Explanation:
+    importance: pl.DataFrame  # feature, importance
+    effects: list[pl.DataFrame]  # of the leading columns: the column's values, then the mean of each output at each
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Held-out rows, with the stack of the fold that did not see them."""
+
+    rows: Rows
+    target: Floats
+    stack: Stack
+
+
+class Explainer:
+    """Holds a few rows and the folds' models, so that the explanation costs nothing until it is asked for."""
+
+    def __init__(self, problem: Problem, results: list[FoldResult], model: Model, seed: int, threads: int) -> None:
+        self._model, self._seed, self._threads, self._columns = model, seed, threads, problem.frame.columns
+        self._samples, room = [], int(np.clip(20_000 // problem.frame.width, 100, 1500))
+        for result in results:
+            members = [trial.predictor for trial in result.trials.values()]
+            if room > 0 and all(members):
+                test = result.test[sample_positions(len(result.test), room, seed)]
+                rows = Rows.encode(problem.frame[test], result.encoder)
+                self._samples.append(_Sample(rows, problem.target[test], Stack(members, model.stack.combiner)))
+                room -= len(test)
+        self._typical = problem.frame[sample_positions(problem.frame.height, 2000, seed)]
+
+    def explain(self) -> Explanation:
+        with contained():
+            usual = self._error(None)
+            rises = np.array(map_in_threads(self._error, self._columns, self._threads)) - usual
+            importance = pl.DataFrame({"feature": self._columns, "importance": rises})
+            importance = importance.sort("importance", descending=True, maintain_order=True)
+            features = {feature.column: feature for feature in reversed(self._model.encoder.features)}
+            leading = [features[name] for name, rise in importance.rows() if name in features and rise > 0]
+            return Explanation(importance, map_in_threads(self._effect, leading[:_MOST_EFFECTS], self._threads))
+
+    def _error(self, column: str | None) -> float:
+        """The held-out RMSE or log loss, with the column shuffled among the rows."""
+        random, targets, predictions = np.random.default_rng(self._seed), [], []
+        repeats = int(np.clip(500 // sum(len(sample.rows) for sample in self._samples), 1, 5))
+        for sample in self._samples * repeats:
+            targets.append(sample.target)
+            predictions.append(sample.stack.predict(self._shuffled(sample.rows, column, random)))
+        error = loss(np.concatenate(targets), np.vstack(predictions))
+        return error if len(self._model.classes) else error**0.5
+
+    def _shuffled(self, rows: Rows, column: str | None, random: np.random.Generator) -> Rows:
+        if column not in rows.encoder.columns:
+            return rows
+        # Drawn from all the rows: one fold's few, or its one window of time, may hardly differ.
+        return _with_values(
+            rows, self._typical.get_column(column).gather(random.choice(self._typical.height, len(rows)))
+        )
+
+    def _effect(self, feature: Feature) -> pl.DataFrame:
+        """Partial dependence: the mean prediction when every row is given each of the column's values in turn."""
+        values = self._typical.get_column(feature.column)
+        if feature.levels:
+            grid = pl.Series(feature.column, feature.levels[:12], pl.String)
+        else:
+            ordered = values.drop_nulls().sort()
+            grid = ordered.gather((np.linspace(0.02, 0.98, 20) * len(ordered)).astype(int)).unique(maintain_order=True)
+        base = sample_positions(self._typical.height, 100, self._seed)
+        rows = Rows.encode(self._typical[np.tile(base, len(grid))], self._model.encoder)
+        outputs = self._model.stack.predict(_with_values(rows, grid.gather(np.repeat(np.arange(len(grid)), len(base)))))
+        means = outputs.reshape(len(grid), len(base), -1).mean(axis=1)
+        return pl.DataFrame([grid, *(pl.Series(f"{grid.name} {index}", mean) for index, mean in enumerate(means.T))])
+
+
+def _with_values(rows: Rows, values: pl.Series) -> Rows:
+    plain = rows.plain.copy()
+    for index, feature in enumerate(rows.encoder.features):
+        if feature.column == values.name:
+            plain[:, index] = feature.values(values)
+    return replace(rows, frame=rows.frame.with_columns(values), plain=plain)

@@ -1,0 +1,149 @@
+"""A table as a question: which rows and columns teach, and what is to be predicted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers
+from foretell.data.names import listing, require_columns
+from foretell.data.reading import Table
+from foretell.data.roles import Names, as_names
+from foretell.data.series_columns import is_numbers_as_text
+from foretell.data.usable import as_meant, usable_columns
+from foretell.errors import InputError, require_choice
+from foretell.tabular.windows import row_times
+
+_LEAST_ROWS = 10
+_MOST_CLASSES = 100
+_TARGET_NAMES = ("target", "y", "label", "class")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Only rows with a target are held."""
+
+    frame: pl.DataFrame  # the columns to predict from
+    target_name: str
+    target: Floats  # for classes, each row's place in `classes`
+    classes: pl.Series  # empty for regression
+    positions: Integers  # of these rows in the input
+    times: pl.Series | None
+    groups: pl.Series | None  # a number for each group
+    notes: list[str]
+
+
+def read_problem(
+    table: Table,
+    target: Names,
+    task: str | None = None,
+    time: Names = None,
+    group: Names = None,
+    columns: Names = None,
+    exclude: Names = None,
+) -> Problem:
+    notes = list(table.notes)
+    target = _find_target(table.frame, notes) if target is None else _one_name(target)
+    time, group, columns, exclude = map(as_names, (time, group, columns, exclude))
+    require_columns(table.frame, [target], "--target")
+    for option, names in {"--time": time, "--group": group, "--columns": columns, "--exclude": exclude}.items():
+        require_columns(table.frame, names, option)
+        if target in names:
+            raise InputError(f"Column {target!r} is given as both --target and {option}. Name another column.")
+    values = _target_values(table, target, task)
+    known = values.is_not_null()
+    values = values.filter(known)
+    _check_target(values)
+    if len(values) < len(known):
+        notes.append(f"Left out {len(known) - len(values):,} of the {len(known):,} rows, where {target!r} is blank.")
+    classes = _find_classes(values, task, notes)
+    times = row_times(table, time, known) if time else None
+    offered = [name for name in columns or table.frame.columns if name not in (target, *group, *exclude)]
+    frame = pl.DataFrame([as_meant(table, name) for name in offered] or [known.alias("")]).filter(known)
+    used, skipped = usable_columns(frame, offered, trusted=[*columns, *time])
+    if not used:
+        raise InputError(
+            " ".join([f"No column is left to predict {target!r} from.", *skipped[:5], "Add one that varies."])
+        )
+    return Problem(
+        frame=frame[used],
+        target_name=target,
+        target=(values.rank("dense") - 1 if len(classes) else values).cast(pl.Float64).to_numpy(),
+        classes=classes,
+        positions=np.flatnonzero(known.to_numpy()),
+        times=times,
+        groups=table.frame[list(group)].to_struct().filter(known).rank("dense") if group else None,
+        notes=notes + skipped,
+    )
+
+
+def _one_name(target: Names) -> str:
+    names = as_names(target)
+    if len(names) != 1:
+        raise InputError(f"--target names {len(names)} columns. Fit one model for each.")
+    return names[0]
+
+
+def _find_target(frame: pl.DataFrame, notes: list[str]) -> str:
+    named = [name for name in frame.columns if name.casefold() in _TARGET_NAMES]
+    if len(named) != 1:
+        raise InputError(
+            f"The column to predict could be any of {listing(named or frame.columns)}. Name it with --target."
+        )
+    notes.append(f"Took {named[0]!r} as the column to predict, by its name.")
+    return named[0]
+
+
+def _target_values(table: Table, target: str, task: str | None) -> pl.Series:
+    if task is not None:
+        require_choice("task", task, ("regression", "classification"))
+    values = table.frame.get_column(target)
+    if not (values.dtype.is_numeric() or values.dtype in (pl.String, pl.Boolean)):
+        raise InputError(f"The target {target!r} holds {values.dtype} values. Predict a number or a category instead.")
+    stray = values.dtype == pl.String and task is None and _nearly_all_numbers(values)
+    if stray or task == "regression" or values.dtype.is_float():
+        return table.numbers(target).alias(target)
+    return values
+
+
+def _nearly_all_numbers(values: pl.Series) -> bool:
+    """A stray word among numbers is a mistake to be named, not one more class."""
+    words = values.str.contains(r"\p{L}").sum()
+    return is_numbers_as_text(values) and (words <= max(1, len(values) // 50) or values.n_unique() > 20)
+
+
+def _check_target(values: pl.Series) -> None:
+    if len(values) < _LEAST_ROWS:
+        raise InputError(
+            f"Too few rows: {len(values)} have a value of {values.name!r}, and fitting and checking a model takes at "
+            f"least {_LEAST_ROWS}. Add rows."
+        )
+    if values.n_unique() == 1:
+        raise InputError(
+            f"The target {values.name!r} is constant: it is {values[0]!r} on every row. Choose a column that varies."
+        )
+
+
+def _find_classes(values: pl.Series, task: str | None, notes: list[str]) -> pl.Series:
+    classes = values.unique().sort()
+    if task is None:
+        task = "classification" if _names_classes(values, classes) else "regression"
+        kind = f"one of {len(classes):,} classes" if task == "classification" else "a number"
+        notes.append(f"Treated {values.name!r} as {kind} ({task}); --task says otherwise.")
+    if task == "regression":
+        return classes.clear()
+    if len(classes) > min(_MOST_CLASSES, len(values) / 2):
+        raise InputError(
+            f"The target {values.name!r} has {len(classes):,} different values in {len(values):,} rows, too many for "
+            f"classes (at most {_MOST_CLASSES}, and two rows each). Merge rare ones, or give --task regression."
+        )
+    return classes
+
+
+def _names_classes(values: pl.Series, classes: pl.Series) -> bool:
+    """Text, two values, or a few whole numbers that are all common. Counts thin out towards their largest."""
+    if not values.dtype.is_numeric() or len(classes) == 2:
+        return True
+    if len(classes) > 10 or (classes % 1 != 0).any() or classes[-1] - classes[0] >= len(classes):
+        return False
+    return bool(values.unique_counts().to_numpy().min() >= max(5, 0.1 * len(values) / len(classes)))

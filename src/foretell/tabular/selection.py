@@ -1,0 +1,117 @@
+"""Rank columns by how much they say about the target."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats
+from foretell.data.encoding import Encoder
+from foretell.data.reading import ReadOptions, read_table
+from foretell.errors import require_choice, require_whole_number
+from foretell.kernels.threads import map_chunks, usable_threads
+from foretell.tabular.lesson import Lesson, Rows, contained
+from foretell.tabular.linear import learn_ridge
+from foretell.tabular.problem import read_problem
+
+METHODS = ("mutual_info", "forest", "linear", "correlation")
+_MOST_ROWS = 20_000
+
+
+def select_features(
+    data: Any,
+    target: str,
+    method: str = "mutual_info",
+    k: int | None = 4,
+    *,
+    task: str | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool = False,
+) -> list[str]:
+    """The names of the `k` best columns, best first; with `k=None`, those that score above the mean.
+
+    To score a model on selected columns, use `fit(select=k)`, which selects afresh inside each fold.
+    """
+    require_choice("method", method, METHODS)
+    k = None if k is None else require_whole_number("k", k)
+    problem = read_problem(
+        read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format)), target, task
+    )
+    rows = Rows.encode(problem.frame, Encoder.fit(problem.frame))
+    lesson = Lesson(
+        rows, problem.target, len(problem.classes), np.zeros(len(rows), bool), require_whole_number("seed", seed, 0)
+    )
+    with contained():
+        return best_columns(lesson, method, k, usable_threads(threads))
+
+
+def best_columns(lesson: Lesson, method: str, count: int | None, threads: int = 1) -> list[str]:
+    lesson = lesson.sample(_MOST_ROWS)
+    encoder = lesson.rows.encoder
+    features: Any = encoder.features if method == "mutual_info" else encoder.dense_features
+    scores = _SCORERS[method](lesson, threads)
+    # A forest shares a category's importance among its levels; the other scores each stand alone.
+    merged = pl.col("score").sum() if method == "forest" else pl.col("score").max()
+    ranked = pl.DataFrame({"column": [feature.column for feature in features], "score": np.nan_to_num(scores)})
+    ranked = (
+        ranked.group_by("column", maintain_order=True).agg(merged).sort("score", descending=True, maintain_order=True)
+    )
+    kept = ranked.filter(pl.col("score") >= pl.col("score").mean()) if count is None else ranked.head(count)
+    return kept["column"].to_list()
+
+
+def _mutual_information(lesson: Lesson, threads: int) -> Floats:
+    from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
+
+    features = lesson.rows.encoder.features
+    discrete = np.array([bool(feature.levels) for feature in features])
+    # Blanks stand apart from every number, and rare categories are pooled: singletons would look informative.
+    apart = [-1 if feature.levels else feature.centre - 10 * feature.spread for feature in features]
+    common = [len(feature.shares) or np.inf for feature in features]
+    matrix = np.where(lesson.rows.plain < common, lesson.rows.plain, apart)
+    matrix = (matrix - [feature.centre for feature in features]) / [feature.spread for feature in features]
+    measure = mutual_info_classif if lesson.classes else mutual_info_regression
+    target = lesson.labels if lesson.classes else lesson.target / (lesson.target.std() or 1)
+
+    def score(columns: slice) -> Floats:
+        # More neighbours than scikit-learn's 3 make the ranking depend far less on the seed.
+        neighbours = int(np.clip(len(target) // 100, 3, 10))
+        return measure(
+            matrix[:, columns],
+            target,
+            discrete_features=discrete[columns],
+            n_neighbors=neighbours,
+            random_state=lesson.seed,
+        )
+
+    return np.concatenate(map_chunks(score, len(features), threads, size=8))
+
+
+def _forest_importance(lesson: Lesson, threads: int) -> Floats:
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    dense = lesson.rows.dense()
+    settings = {"random_state": lesson.seed, "n_jobs": threads, "max_samples": 5000 if len(dense) > 5000 else None}
+    if lesson.classes:
+        return RandomForestClassifier(**settings).fit(dense, lesson.labels).feature_importances_
+    forest = RandomForestRegressor(max_features=min(1.0, 30 / dense.shape[1]), **settings)
+    return forest.fit(dense, lesson.target / (lesson.target.std() or 1)).feature_importances_
+
+
+def _linear_weights(lesson: Lesson, threads: int) -> Floats:
+    return np.ptp(np.pad(learn_ridge(lesson).weights, ((0, 0), (0, 1))), axis=1) * lesson.rows.dense().std(axis=0)
+
+
+def _correlation(lesson: Lesson, threads: int) -> Floats:
+    dense, outputs = (matrix - matrix.mean(axis=0) for matrix in (lesson.rows.dense(), lesson.outputs))
+    sizes = np.outer(np.linalg.norm(dense, axis=0), np.linalg.norm(outputs, axis=0))
+    return (np.abs(dense.T @ outputs) / np.where(sizes > 0, sizes, np.inf)).max(axis=1)
+
+
+_SCORERS = dict(zip(METHODS, (_mutual_information, _forest_importance, _linear_weights, _correlation), strict=True))

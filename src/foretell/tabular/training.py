@@ -1,0 +1,184 @@
+"""Fit every candidate on every fold, and then on all the rows. Whatever learns from data does so inside the fold."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from foretell import metrics
+from foretell.arrays import Floats, Integers
+from foretell.data.encoding import Encoder
+from foretell.errors import InputError
+from foretell.kernels.threads import map_in_threads
+from foretell.progress import Progress
+from foretell.tabular.candidates import Candidate
+from foretell.tabular.lesson import Lesson, Predictor, Rows, predict_in_pieces, sample_positions
+from foretell.tabular.problem import Problem
+from foretell.tabular.selection import best_columns
+from foretell.tabular.validation import Layout
+from foretell.tabular.windows import Fold
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+_KEPT_FOLDS = 5
+_MOST_SCORED = 2000  # training rows of each fold that are predicted for the training error
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate on one fold."""
+
+    held_out: Floats  # [test rows, outputs]
+    training: Floats  # [scored training rows, outputs]
+    losses: list[float]  # on the test rows, for each setting in the grid
+    lengths: list[float | None]
+    seconds: float
+    predictor: Predictor | None
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    test: Integers
+    scored: Integers
+    encoder: Encoder
+    trials: dict[str, Trial]
+
+
+@dataclass(frozen=True)
+class _Exam:
+    """A fold, encoded."""
+
+    train: Integers
+    test: Integers
+    lesson: Lesson
+    questions: Rows
+    inner: list["_Exam"] = field(default_factory=list)  # folds of the training rows, for a search
+
+
+@dataclass
+class Trainer:
+    problem: Problem
+    layout: Layout
+    select: int | None
+    select_by: str
+    threads: int
+    progress: Progress
+    deadline: float = math.inf
+
+    def cross_validate(self, candidates: list[Candidate], folds: list[Fold]) -> list[FoldResult]:
+        """A few folds at a time, to bound memory. After the deadline no fold begins but the first."""
+        searching = any(len(candidate.grid) > 1 for candidate in candidates)
+        wave = _KEPT_FOLDS if self.deadline == math.inf else 1
+        results: list[FoldResult] = []
+        for start in range(0, len(folds), wave):
+            if results and time.monotonic() > self.deadline:
+                break
+            exams = self._map(lambda fold: self._exam(fold, searching), folds[start : start + wave])
+            jobs = [(candidate, exam, start < _KEPT_FOLDS) for exam in exams for candidate in candidates]
+            trials = iter(self._map(lambda job: self._try(*job), jobs))
+            for exam in exams:
+                named = {candidate.name: next(trials) for candidate in candidates}
+                results.append(FoldResult(exam.test, exam.train[self._scored(exam)], exam.lesson.rows.encoder, named))
+        return results
+
+    def refit(self, candidates: list[Candidate], results: list[FoldResult]) -> tuple[Rows, dict[str, Predictor]]:
+        """Each candidate on all the rows, with the settings and the length of training that did best on the folds."""
+        lesson = self._lesson(np.arange(len(self.problem.target)))
+
+        def learn(candidate: Candidate) -> Predictor:
+            self.progress.advance(f"Refitting {candidate.name} on all rows", 0)
+            best = int(np.argmin(grid_losses(candidate, results)))
+            lengths = [length for result in results if (length := result.trials[candidate.name].lengths[best])]
+            final = replace(lesson, length=float(np.mean(lengths)) if lengths else None)
+            predictor = candidate.learn(final, candidate.grid[best])
+            self.progress.advance("Refitting on all rows")
+            return predictor
+
+        return lesson.rows, dict(zip([each.name for each in candidates], self._map(learn, candidates), strict=True))
+
+    def loss(self, rows: Integers, predicted: Floats) -> float:
+        return loss(self.problem.target[rows], predicted)
+
+    def _lesson(self, train: Integers) -> Lesson:
+        problem = self.problem
+        whole = len(train) == len(problem.target) and (np.diff(train) == 1).all()
+        frame = problem.frame if whole else problem.frame[train]
+        rows, watched = Rows.encode(frame, Encoder.fit(frame)), self.layout.watched(train)
+        lesson = Lesson(rows, problem.target[train], len(problem.classes), watched, self.layout.seed, self.deadline)
+        if self.select is None or self.select >= frame.width:
+            return lesson
+        return replace(
+            lesson, rows=Rows.encode(frame, rows.encoder.keep(best_columns(lesson, self.select_by, self.select)))
+        )
+
+    def _exam(self, fold: Fold, searching: bool) -> _Exam:
+        train, test = fold
+        lesson = self._lesson(train)
+        inner = [self._exam(each, False) for each in self.layout.folds(train, 3)] if searching else []
+        return _Exam(train, test, lesson, Rows.encode(self.problem.frame[test], lesson.rows.encoder), inner)
+
+    def _try(self, candidate: Candidate, exam: _Exam, keep: bool) -> Trial:
+        """Every setting is scored on the test rows, for the final choice; but the fold's own is chosen without them."""
+        self.progress.advance(f"Checking {candidate.name}", 0)
+        began = time.perf_counter()
+        losses: list[float] = [math.inf] * len(candidate.grid)
+        lengths: list[float | None] = [None] * len(candidate.grid)
+        best_inner = math.inf
+        for index, settings in enumerate(candidate.grid):
+            if index and exam.lesson.late:
+                break
+            predictor, held_out = self._answer(candidate, settings, exam)
+            losses[index], lengths[index] = self.loss(exam.test, held_out), getattr(predictor, "length", None)
+            inner = exam.inner if len(candidate.grid) > 1 else []
+            inner_loss = sum(self.loss(each.test, self._answer(candidate, settings, each)[1]) for each in inner)
+            if inner_loss < best_inner or not index:
+                best_inner, chosen = inner_loss, (predictor, held_out)
+        training = predict_in_pieces(chosen[0], exam.lesson.rows[self._scored(exam)])
+        self.progress.advance("Checking models")
+        return Trial(chosen[1], training, losses, lengths, time.perf_counter() - began, chosen[0] if keep else None)
+
+    def _answer(self, candidate: Candidate, settings: dict[str, Any], exam: _Exam) -> tuple[Predictor, Floats]:
+        predictor = candidate.learn(exam.lesson, settings)
+        try:
+            predicted = predict_in_pieces(predictor, exam.questions)
+            if not np.isfinite(predicted).all():
+                raise ValueError("some of its predictions are not numbers.")
+        except ValueError as error:
+            raise InputError(f"The model {candidate.name!r} cannot predict: {error} Change its settings.") from error
+        return predictor, predicted
+
+    def _scored(self, exam: _Exam) -> Integers:
+        return sample_positions(len(exam.train), _MOST_SCORED, self.layout.seed)
+
+    def _map(self, work: Callable[[Item], Answer], items: list[Item]) -> list[Answer]:
+        def alone(item: Item) -> Answer:
+            # OpenMP's thread count is kept for each thread, and its pools spin when they share cores with ours.
+            with self._openmp.limit(limits=1):
+                return work(item)
+
+        return map_in_threads(alone, items, self.threads)
+
+    @cached_property
+    def _openmp(self) -> Any:
+        import sklearn  # noqa: F401  (loads OpenMP)
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="openmp")
+
+
+def loss(target: Floats, predicted: Floats) -> float:
+    """What models are chosen by: squared error, or log loss for classes."""
+    if predicted.shape[1] == 1:
+        return metrics.mse(target, predicted[:, 0])
+    return metrics.log_loss(target.astype(np.int64), predicted)
+
+
+def grid_losses(candidate: Candidate, results: list[FoldResult]) -> Floats:
+    """The held-out loss of each setting; infinite for one that the time limit left untried on some fold."""
+    losses = [result.trials[candidate.name].losses for result in results]
+    return np.average(losses, axis=0, weights=[len(result.test) for result in results])

@@ -1,0 +1,156 @@
+"""Which rows are held out from which: by time, by group, at random, or by the user's splitter."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Flags, Integers
+from foretell.errors import InputError, require_whole_number
+from foretell.report.words import counted
+from foretell.tabular.problem import Problem
+from foretell.tabular.windows import Fold
+
+# Folds beyond those that hold out this many rows would add time and no certainty.
+_ENOUGH_HELD_OUT = 8000
+_MOST_HELD_OUT = 50_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What ties rows together. Every split, however deeply nested, is made here and so respects it."""
+
+    times: Integers | None  # the rank of each row's time
+    groups: Integers | None
+    labels: Integers | None  # spread evenly over the parts
+    seed: int
+
+    @classmethod
+    def of(cls, problem: Problem, seed: int, split: Any = None) -> Self:
+        times = None if problem.times is None else problem.times.rank("dense").to_numpy().astype(np.int64)
+        if times is None and split is not None:
+            from sklearn.model_selection import TimeSeriesSplit
+
+            times = np.arange(len(problem.target)) if isinstance(split, TimeSeriesSplit) else None
+        return cls(
+            times,
+            None if problem.groups is None else problem.groups.to_numpy().astype(np.int64),
+            problem.target.astype(np.int64) if len(problem.classes) else None,
+            seed,
+        )
+
+    def folds(self, rows: Integers, count: int) -> list[Fold]:
+        """Up to `count` folds of `rows`. By time they test on the later half, the latest window first."""
+        parts = None if self.times is not None and self.groups is None else self._parts(rows, count)
+        if self.times is None:
+            masks = [(parts != part, parts == part) for part in range(count)]
+        else:
+            times = self.times[rows]
+            cuts = _cuts(times, 1 - np.arange(1, count + 1) / (2 * count))
+            masks = [
+                (times < cut, (times >= cut) & (times < end)) for cut, end in zip(cuts, [np.inf, *cuts], strict=False)
+            ]
+            if parts is not None:
+                masks = [
+                    _apart(train, test, self.groups[rows], parts == part) for part, (train, test) in enumerate(masks)
+                ]
+        return [(rows[train], rows[test]) for train, test in masks if train.sum() > 1 and test.any()]
+
+    def watched(self, rows: Integers) -> Flags:
+        """About an eighth of `rows`, held out in the same way as the folds; none where there are too few."""
+        count = max(8, len(rows) // 20_000)
+        if self.times is not None:
+            cuts = _cuts(self.times[rows], np.array([1 - 1 / count]))
+            chosen = self.times[rows] >= (cuts[0] if len(cuts) else np.inf)
+        else:
+            chosen = self._parts(rows, count) == 1
+        return chosen & (8 <= chosen.sum() <= len(rows) / 2)
+
+    def blocks(self, rows: Integers) -> Integers:
+        """Held-out `rows` in numbered blocks, in time order if there is one. A row held out twice stays in one."""
+        if self.times is not None:
+            return np.searchsorted(_cuts(self.times[rows], np.arange(1, 10) / 10)[::-1], self.times[rows], "right")
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self._parts(distinct, 6)[places]
+
+    def describe(self, folds: int, split: Any) -> str:
+        ways = {"later rows": self.times, "other groups": self.groups}
+        way = " of ".join(way for way, given in ways.items() if given is not None) or "random rows"
+        if split is not None and not isinstance(split, Integral):
+            way = f"your {type(split).__name__}" if hasattr(split, "split") else "your choosing"
+        return f"{counted(folds, 'fold')} of {way}"
+
+    def _parts(self, rows: Integers, count: int) -> Integers:
+        """Deal the rows, or whole groups from the largest down, into `count` parts."""
+        if self.groups is None:
+            owners, keys = np.arange(len(rows)), np.zeros(len(rows)) if self.labels is None else self.labels[rows]
+        else:
+            _, owners, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)
+            keys = -sizes
+        shuffled = np.random.default_rng(self.seed).permutation(len(keys))
+        parts = np.empty(len(keys), np.int64)
+        parts[shuffled[np.argsort(keys[shuffled], kind="stable")]] = np.arange(len(keys)) % count
+        return parts[owners]
+
+
+def plan_folds(problem: Problem, layout: Layout, split: Any, table: pl.DataFrame) -> list[Fold]:
+    """`table` is the whole input, which is what a splitter's positions refer to."""
+    rows = np.arange(len(problem.target))
+    if split is None:
+        count = 5 if layout.times is None else 4
+        count = max(count, len(rows) // (_MOST_HELD_OUT * (1 if layout.times is None else 2)))
+        folds = layout.folds(rows, count)
+        folds = folds[: math.ceil(_ENOUGH_HELD_OUT / np.mean([len(test) for _, test in folds] or [1]))]
+    elif isinstance(split, Integral):
+        folds = layout.folds(rows, min(require_whole_number("split", split, least=2), len(rows)))
+    else:
+        folds = _users_folds(problem, layout, split, table)
+    if not folds:
+        raise InputError(
+            "No rows can be held out: that takes two or more distinct times for --time, two or more groups for "
+            "--group, and a split with rows on both sides. Check those settings."
+        )
+    return folds
+
+
+def _cuts(times: Integers, shares: np.ndarray) -> Integers:
+    """The times that these shares of the rows come before, latest first; never the first time."""
+    later = times[times > times.min()]
+    cuts = np.quantile(times, shares, method="higher")
+    return np.unique(np.maximum(cuts, later.min()))[::-1] if len(later) else later
+
+
+def _apart(train: Flags, test: Flags, groups: Integers, dealt: Flags) -> tuple[Flags, Flags]:
+    """Test on this fold's share of the groups, and on groups that are new anyway; train on the others."""
+    return train & ~dealt, test & (dealt | ~np.isin(groups, groups[train]))
+
+
+def _users_folds(problem: Problem, layout: Layout, split: Any, table: pl.DataFrame) -> list[Fold]:
+    from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, check_cv
+
+    from foretell.tabular.splitting import MovingWindowKFold
+
+    rows = np.arange(len(problem.target))
+    try:
+        if isinstance(split, MovingWindowKFold) and problem.times is not None:
+            folds = split.folds(problem.times)[::-1]
+        elif isinstance(split, TimeSeriesSplit) and layout.times is not None:
+            order, times = np.argsort(layout.times, kind="stable"), layout.times
+            folds = [(order[train], order[test]) for train, test in split.split(order)][::-1]
+            folds = [(train[times[train] < times[test].min()], test) for train, test in folds]
+        elif isinstance(split, PredefinedSplit) or not hasattr(split, "split"):
+            places = np.full(table.height, -1)
+            places[problem.positions] = rows
+            folds = [(places[train], places[test]) for train, test in check_cv(split).split()]
+            folds = [(train[train >= 0], test[test >= 0]) for train, test in folds]
+        else:
+            target = problem.target if layout.labels is None else layout.labels
+            folds = list(split.split(table[problem.positions], target, layout.groups))
+    except InputError:
+        raise
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(f"split failed: {error} Give a scikit-learn splitter that suits these rows.") from error
+    return [(train, test) for train, test in folds if len(train) > 1 and len(test)]
