@@ -44,13 +44,21 @@ for _name in _COMMANDS:
         app.command(_name, cls=SeveralValuesCommand)(getattr(import_module(f"foretell.cli.{_name}"), _name))
 
 
+def run(words: list[str] | None = None) -> None:
+    """Always ends by raising SystemExit."""
+    try:
+        app(words, prog_name="foretell")
+    except InputError as error:
+        tell(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        tell("Error: The machine ran out of memory. Try a part of the data, or a machine with more.")
+        sys.exit(1)
+
+
 def main() -> None:
     stop_promptly_on_signals()
     logger = logging.getLogger("foretell")
     logger.setLevel(logging.INFO)
     logger.addHandler(MessageHandler())
-    try:
-        app(prog_name="foretell")
-    except InputError as error:
-        tell(f"Error: {error}")
-        sys.exit(2)
+    run()

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 import os
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from foretell.errors import InputError
+
+_INPUT_ARGUMENTS = ("file", "model", "future", "holidays")  # no output may overwrite what these name
 
 File = Annotated[
     str, Argument(metavar="FILE", help="A CSV, TSV, text, Excel or Parquet file, or - for standard input.")
@@ -74,7 +77,8 @@ def job(without: Collection[str] = ()) -> Callable[[Callable[..., Any]], Callabl
 
             table, report, save, quiet = (arguments.pop(name, None) for name in ("output", "report", "save", "quiet"))
             outputs = Outputs(table, report, save, bool(quiet), folder=bool(arguments.get("scheduler")))
-            outputs.check(_files_among(arguments))
+            outputs.check(_inputs(arguments))
+            logging.getLogger("foretell").disabled = outputs.quiet
             if "progress" not in without:
                 arguments["progress"] = not outputs.quiet
             outputs.deliver(work(**arguments))
@@ -86,8 +90,8 @@ def job(without: Collection[str] = ()) -> Callable[[Callable[..., Any]], Callabl
     return decorate
 
 
-def _files_among(arguments: dict[str, Any]) -> list[Path]:
-    """Whatever an argument names on disk counts as an input, so that no command can forget to protect one."""
-    words = [word for value in arguments.values() for word in (value if isinstance(value, list) else [value])]
-    paths = [os.path.expanduser(word) for word in words if isinstance(word, str | Path)]  # noqa: PTH111
-    return [Path(path) for path in paths if os.path.exists(path)]  # noqa: PTH110
+def _inputs(arguments: dict[str, Any]) -> list[Path]:
+    named = [arguments[name] for name in _INPUT_ARGUMENTS if arguments.get(name)]
+    paths = [Path("/dev/stdin" if name == "-" else name).expanduser() for name in named]
+    # Standard input may be a file that the shell opened; a terminal or a pipe cannot be overwritten.
+    return [path for path in paths if os.access(path, os.F_OK) and (path.is_file() or path.is_dir())]

@@ -1,8 +1,9 @@
 """Where a command's result goes: files that appear together or not at all, the terminal, or a pipe."""
 
+import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -14,6 +15,8 @@ from foretell.data.writing import require_table_ending, write_table
 from foretell.destinations import check_destination, same_file
 from foretell.errors import InputError
 from foretell.results import Result
+
+_BROKEN_PIPE = 141  # what a shell reports for a program that its reader left, as `head` does
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,11 @@ class Outputs:
         if not self.quiet:
             for note in result.notes:
                 tell(f"Note: {note}".replace("\n", " "))
-        if self.table == "-" or (self.table is None and not sys.stdout.isatty()):
-            write_table(result.main_table(), sys.stdout.buffer)
-        elif sys.stdout.isatty():
-            self._print_summary(result)
-        sys.stdout.flush()
+        with _standard_output():
+            if self.table == "-" or (self.table is None and not sys.stdout.isatty()):
+                write_table(result.main_table(), sys.stdout.buffer)
+            elif sys.stdout.isatty():
+                self._print_summary(result)
         if not self.quiet and self._paths():
             tell(f"Wrote {', '.join(self._paths().values())}")
 
@@ -82,3 +85,16 @@ class Outputs:
         if result.notes and not self.quiet:
             console.print()
         print_summary(result.summary(), console)
+
+
+@contextmanager
+def _standard_output() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes again as it exits, and would report the same failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            sys.exit(_BROKEN_PIPE)
+        raise InputError(f"Cannot write to standard output: {error.strerror or error}. Use -o FILE.") from error

@@ -68,7 +68,10 @@ def _float_cells(column: pl.Series) -> list[str]:
     sizes = column.filter(column.is_finite() & (column != 0)).abs().sort()
     if sizes.is_empty() or sizes[-1] > 1000 * sizes[0]:
         return [number(value) for value in column]
-    return [number(value, sizes[len(sizes) // 2]) for value in column]
+    usual, spread = sizes[len(sizes) // 2], sizes[-1] - sizes[0]
+    # Values that differ only in their later digits need those digits.
+    size = min(usual, 10 * spread) if spread > 1e-6 * usual else usual
+    return [number(value, size) for value in column]
 
 
 def _time_cells(times: list[datetime | None]) -> list[str]:

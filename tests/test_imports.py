@@ -1,0 +1,83 @@
+"""Imports run one way, and heavy libraries wait until they are needed."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).resolve().parents[1] / "src" / "foretell"
+
+# A part may import itself and the layers below it, but not its neighbours.
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"__init__"},
+    {"loading", "inspection"},
+    {"explore"},
+    {"tabular", "forecasting"},
+    {"results"},
+    {"report", "store"},
+    {"models"},
+    {"kernels"},
+    {"data"},
+]
+RANKS = {part: len(LAYERS) - depth for depth, layer in enumerate(LAYERS) for part in layer}
+UTILITIES = {path.stem for path in PACKAGE.glob("*.py")} - set(RANKS)
+
+
+def imported_parts(source):
+    """The package's top-level parts that the source imports anywhere, even inside a function."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "relative imports hide their direction"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for package, part, *_ in (f"{name}.__init__".split(".") for name in names):
+            if package == "foretell" and part != "__version__":
+                yield part if part in RANKS or part in UTILITIES else "__init__"
+
+
+def upward_imports(part, source):
+    return {
+        other
+        for other in imported_parts(source)
+        if other != part and other not in UTILITIES and RANKS[other] >= RANKS.get(part, 0)
+    }
+
+
+def test_imports_run_one_way():
+    assert {path.name for path in PACKAGE.iterdir() if (path / "__init__.py").exists()} <= set(RANKS)
+    faults = {
+        str(path.relative_to(PACKAGE)): upward_imports(Path(path.relative_to(PACKAGE).parts[0]).stem, path.read_bytes())
+        for path in PACKAGE.rglob("*.py")
+    }
+    assert {path: parts for path, parts in faults.items() if parts} == {}
+
+
+def test_an_upward_import_is_noticed():
+    assert upward_imports("data", "def late():\n from foretell.models.base import Model") == {"models"}
+    assert upward_imports("tabular", "from foretell import forecasting, metrics") == {"forecasting"}
+    assert upward_imports("errors", "import foretell.data.panel") == {"data"}
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import foretell", {"numpy", "polars"}),
+        ("from foretell.cli import main; sys.argv[1:] = ['forecast', '--help']; main()", {"numpy", "polars", "rich"}),
+        (
+            "import foretell; foretell.forecast(sys.argv[1], models='ets').report(sys.argv[2])",
+            {"plotly", "pandas", "sklearn", "lightgbm", "holidays"},
+        ),
+    ],
+    ids=["import", "help", "report"],
+)
+def test_heavy_libraries_are_not_loaded_early(code, unwanted, tmp_path):
+    script = f"import sys, atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); {code}"
+    arguments = [PACKAGE.parents[1] / "examples" / "airline.csv", tmp_path / "report.html"]
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+    assert "foretell" in done.stderr.split()
+    assert unwanted & set(done.stderr.split()) == set()
