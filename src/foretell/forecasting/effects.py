@@ -1,0 +1,131 @@
+"""One series' decomposition in words and units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers
+from foretell.data.panel import DriverColumn
+from foretell.metrics import mean_of_known
+from foretell.models.base import State
+from foretell.models.decomposition.parts import UNEXPLAINED
+from foretell.models.decomposition.projection import final_slope
+from foretell.models.decomposition.seasons import DAYS_OF_MONTH, Season
+from foretell.models.decomposition.terms import SEASON, Terms
+from foretell.report.words import listed, number, percent
+
+_MOST_NAMED = 5  # of the holidays, of a driver's categories, or of the days of the month
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """An effect is told only if it is clear: at least twice its standard error. Amounts are at the latest trend."""
+
+    terms: Terms
+    state: State  # of this series alone
+    positions: Integers
+    parts: dict[str, Floats]  # over the history
+    target: str
+
+    def sentences(self) -> list[str]:
+        told = [self._trend(), self._change_points(), *map(self._season, self.terms.seasons), self._days_of_month()]
+        for source in dict.fromkeys(column.source for column in self.terms.drivers):
+            told += self._driver(source)
+        left = mean_of_known(np.abs(self.parts[UNEXPLAINED]))
+        return [
+            *filter(None, told),
+            f"On average, the history is {number(float(left))} away from the sum of the parts.",
+        ]
+
+    @property
+    def _level(self) -> float:
+        return float(self.parts["trend"][-1])
+
+    def _block(self, name: str) -> tuple[Floats, Integers]:
+        """A block's coefficients, unstandardised, and which of them are clear, largest first."""
+        place = self.terms.slices[name]
+        effects = self.state["coefficients"][0, place] * self.state["scale"][0]
+        order = np.argsort(-np.abs(effects), kind="stable")
+        return effects, order[self.state["clear"][0, place][order]]
+
+    def _amount(self, effect: float) -> float:
+        if self.state["multiplicative"][0]:
+            return float((self._level + self.state["lift"][0]) * np.expm1(effect))
+        return float(effect)
+
+    def _size(self, amount: float) -> str:
+        """A share of the level is added where it is the share that stays the same."""
+        if self.state["multiplicative"][0] and self._level > 0:
+            return f"{number(abs(amount))} ({percent(abs(amount) / self._level)})"
+        return number(abs(amount))
+
+    def _moves(self, effect: float) -> str:
+        return f"{'raises' if effect > 0 else 'lowers'} {self.target} by {self._size(self._amount(effect))}"
+
+    def _trend(self) -> str:
+        calendar = self.terms.calendar
+        opening = f"The trend of {self.target} stands at {number(self._level)} on {calendar.label(self.positions[-1])}"
+        if not (len(self._block("slope")[1]) or len(self._block("change_points")[1])):
+            return f"{opening}, with no clear slope."
+        slope = self._amount(final_slope(self.terms, self.state)[0]) / calendar.count
+        unit = calendar.unit.replace("_", " ")
+        return f"{opening}, and is {'rising' if slope > 0 else 'falling'} by {number(abs(slope))} per {unit}."
+
+    def _change_points(self) -> str:
+        changes, clear = self._block("change_points")
+        # A change between two of the places tried is shared by both; the larger one tells it.
+        peaks = [each for each in clear if abs(changes[each]) >= np.abs(changes[max(each - 1, 0) : each + 2]).max()]
+        steps = np.round((self.terms.knots[sorted(peaks[:_MOST_NAMED])] + 1) * self.state["length"][0]).astype(int) - 1
+        dates = [self.terms.calendar.label(position) for position in self.state["first"][0] + steps]
+        return f"Its slope changed around {listed(dates)}." if dates else ""
+
+    def _season(self, season: Season) -> str:
+        if not len(self._block(SEASON + season.name)[1]):
+            return ""
+        cycle = slice(-round(season.period), None)
+        amounts, positions = self.parts[season.name][cycle], self.positions[cycle]
+        high, low = (
+            f"{self._when(season, positions[step])}, {number(abs(amounts[step]))}"
+            for step in (amounts.argmax(), amounts.argmin())
+        )
+        title = f"season of {season.period:g} steps" if season.name.startswith("season_") else f"{season.name} season"
+        return f"The {title} was last highest {high} above the trend, and lowest {low} below it."
+
+    def _when(self, season: Season, position: int) -> str:
+        calendar = self.terms.calendar
+        clock = calendar.local(np.array([position]))
+        if clock is None or season.name not in ("yearly", "weekly", "daily"):
+            return f"at {calendar.label(position)}"
+        moment = clock[0].item()
+        if season.name == "daily":
+            return f"at {moment:%H:%M}"
+        if season.name == "weekly":
+            return f"on {moment:%A}" + (f" at {moment:%H:%M}" if calendar.within_day else "")
+        if calendar.unit == "quarter":
+            return f"in quarter {(moment.month + 2) // 3}"
+        return f"in {moment:%B}" if calendar.months else f"around {moment.day} {moment:%B}"
+
+    def _days_of_month(self) -> str:
+        effects, clear = self._block("day_of_month")
+        told = [f"{DAYS_OF_MONTH[day]} {self._moves(effects[day])}" for day in clear[:_MOST_NAMED]]
+        return f"In each month, {listed(told)}." if told else ""
+
+    def _driver(self, source: str) -> list[str]:
+        effects, clear = self._block("drivers")
+        own = [index for index in clear if self.terms.drivers[index].source == source]
+        told = [self._driver_column(self.terms.drivers[index], index, effects[index]) for index in own[:_MOST_NAMED]]
+        return told or [f"No clear effect of {source} on {self.target} was found."]
+
+    def _driver_column(self, column: DriverColumn, index: int, effect: float) -> str:
+        weight, origin = self.state["driver_weight"][0, index], self.state["driver_origin"][0, index]
+        if column.kind == "event":
+            return f"{column.name} {self._moves(effect)}."
+        if column.kind == "category":
+            # Against an average period, in which every category of the driver has its usual share.
+            siblings = np.array([other.source == column.source for other in self.terms.drivers])
+            usual = (self._block("drivers")[0] * self.state["driver_origin"][0])[siblings].sum()
+            return f"{column.name} {self._moves(effect - usual)}, compared with the average."
+        if weight == 1 and origin == 0:
+            return f"{column.name}, when it is on, {self._moves(effect)}."
+        step = 10.0 ** np.round(np.log10(1 / weight) - 0.25)
+        return f"A rise of {step:,g} in {column.name} {self._moves(effect * weight * step)}."
