@@ -16,7 +16,7 @@ from foretell.models.base import Model, Prediction, State, Task
 from foretell.models.regressors import LeastSquares, Regressor, check_regressor, fit_regressor
 
 _LONGEST_WINDOW = 2000
-_LONGEST_CHOSEN_WINDOW = 400
+_LONGEST_CHOSEN_WINDOW = 200
 _MOST_CELLS = 10_000_000  # of one series' lagged table; older rows are left out
 _BACKTEST_HISTORY, _BACKTEST_ORIGINS = 3000, 24
 _FEWEST_ROWS = 2
@@ -141,7 +141,7 @@ class AutoRegression(Model):
         window = inputs.shape[1]
         # A regression on few rows or a spike can feed on itself. No sound forecast strays this far from the past.
         lowest, highest = past.min(), past.max()
-        room = (highest - lowest) * (2 + 10 * horizon / len(past))
+        room = (highest - lowest) * (1 + 6 * horizon / len(past))
         values = np.concatenate([inputs, np.empty((len(inputs), horizon))], axis=1)
         for lead in range(horizon):
             regression, start = (fitted[lead], 0) if self.strategy == "direct" else (fitted[0], lead)

@@ -71,19 +71,21 @@ def _split_seasons(history: History, horizon: int, state: State) -> tuple[Histor
     """The history without its seasons, and their sum over the horizon. Blends that `state` lacks are fitted into it."""
     from foretell.kernels.mstl import carry_cycles
 
-    count = len(history.seasons)
-    past, future = np.zeros((count, len(history.values))), np.zeros((count, len(history), horizon))
-    # With several seasons, a second round finds each without the others in its way.
-    for turn in range(2 * count if count > 1 else count):
-        which = turn % count
-        period = float(history.seasons[which])
-        past[which], future[which] = 0.0, 0.0
-        for index, (width, band) in enumerate(_bands(history, history.values - past.sum(axis=0), period)):
-            name = f"season_{turn}_band_{index}"
+    values, future = history.values, np.zeros((len(history), horizon))
+    if len(history.seasons) > 1 and history.seasons[0] == history.season:
+        # The short season's average goes first, as its many cycles fix it better than the long season's few could.
+        # Its changes go last, or a day that differs by weekday would be taken for a day that keeps changing.
+        past, future = history.repeat(history.seasonal_figures(relative=False, memory=1.0), horizon)
+        values = values - past
+    for which, period in reversed(list(enumerate(history.seasons))):
+        past = np.zeros(len(values))
+        for index, (width, band) in enumerate(_bands(history, values, period)):
+            name = f"season_{which}_band_{index}"
             if name not in state:
                 state[name] = _fit_band(history, band, period, width, horizon)
-            carry_cycles(band, history.starts, history.ends, period, _GAINS, state[name], past[which], future[which])
-    return replace(history, values=history.values - past.sum(axis=0)), future.sum(axis=0)
+            carry_cycles(band, history.starts, history.ends, period, _GAINS, state[name], past, future)
+        values = values - past
+    return replace(history, values=values), future
 
 
 def _bands(history: History, values: Floats, period: float) -> Iterator[tuple[float, Floats]]:

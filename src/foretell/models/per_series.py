@@ -11,6 +11,9 @@ from foretell.data.panel import Panel
 from foretell.kernels.threads import map_chunks
 from foretell.models.base import Model, Prediction, State, Task
 
+# A level shift or a bend in the trend passes for a weak season, so noise is taken to be more than it measures.
+_NOISE_MARGIN = 1.5
+
 
 @dataclass(frozen=True, eq=False)
 class History:
@@ -56,14 +59,22 @@ class History:
         """[series, season]; the figures, shrunk to the share of them that is not noise."""
         figures, noise = self.raw_seasonal_figures(relative, memory)
         variance = (figures**2).sum(axis=1) / max(self.season - 1, 1)
-        return figures * np.maximum(1 - (noise + 1e-18) / (variance + 1e-18), 0.0)[:, None]
+        return figures * np.maximum(1 - (_NOISE_MARGIN * noise + 1e-18) / (variance + 1e-18), 0.0)[:, None]
+
+    def repeat(self, figures: Floats, horizon: int) -> tuple[Floats, Floats]:
+        """Seasonal `figures` [series, season] laid along the history [points], and on from it [series, horizon]."""
+        series = np.repeat(np.arange(len(self)), self.lengths)
+        phases = (np.arange(len(series)) - self.starts[series]) % self.season
+        ahead = (self.lengths[:, None] + np.arange(horizon)) % self.season
+        return figures[series, phases], np.take_along_axis(figures, ahead, axis=1)
 
 
 def prepare_history(panel: Panel, length: int) -> History:
     """The last `length` steps of series that have no gaps and at least one value."""
     from foretell.kernels.spikes import tame_spikes
 
-    packed, seasons = panel.tail(length).compact(), tuple(panel.calendar.seasons)
+    packed = panel.tail(length).compact()
+    seasons = tuple(float(season) for season in panel.calendar.seasons if season >= 2)
     values = packed.values.copy()
     # A peak in a season of 52.18 steps comes back after 52 or 53.
     lags = np.unique([1, *np.floor(seasons), *np.ceil(seasons)]).astype(np.int64)

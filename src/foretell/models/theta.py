@@ -1,6 +1,6 @@
 """The optimised Theta method: simple smoothing of the seasonally adjusted series, plus a share of its slope."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -27,7 +27,7 @@ class Theta(PerSeriesModel):
 
     def _fit(self, history: History, horizon: int, previous: State | None) -> State:
         alphas = np.tile(_ALPHAS, (len(history), 1))
-        squares, products, pulls, *_ = _moments(history, *_season(history), alphas)
+        squares, products, pulls, *_ = _moments(_adjust(history, 0)[0], alphas)
         scored = _scored(history)
         best = np.clip(products / (pulls + 1e-18), 0.0, 1.0)
         prior = _variance(squares, products, pulls, best, scored) / _SHARE_DEVIATION**2
@@ -38,37 +38,30 @@ class Theta(PerSeriesModel):
 
     def _predict(self, state: State, history: History, horizon: int) -> tuple[Floats, Floats]:
         alpha, share, steps = state["alpha"][:, None], state["share"][:, None], np.arange(horizon)
-        factors, offsets = _season(history)
-        squares, products, pulls, level, pull, slope = _moments(history, factors, offsets, alpha.copy())
-        phases = _phases(history, np.arange(len(history))[:, None], history.lengths[:, None] + steps)
-        factor = factors.ravel()[phases]
-        mean = (level + share * (pull + slope * steps)) * factor + offsets.ravel()[phases]
+        adjusted, factors, offsets = _adjust(history, horizon)
+        squares, products, pulls, level, pull, slope = _moments(adjusted, alpha.copy())
+        mean = (level + share * (pull + slope * steps)) * factors + offsets
         variance = _variance(squares, products, pulls, share, _scored(history))
-        return mean, factor * np.sqrt(variance * (1 + alpha**2 * steps))
+        return mean, factors * np.sqrt(variance * (1 + alpha**2 * steps))
 
 
-def _season(history: History) -> tuple[Floats, Floats]:
-    """Factors and offsets [series, season]: factors where dividing by them is safe, and otherwise offsets."""
+def _adjust(history: History, horizon: int) -> tuple[History, Floats, Floats]:
+    """The history without its season; and the factors and offsets [series, horizon] that put it back ahead."""
     factors = 1 + history.seasonal_figures(relative=True, memory=_SEASON_MEMORY)
     offsets = history.seasonal_figures(relative=False, memory=_SEASON_MEMORY)
+    # Factors where dividing by them is safe, and otherwise offsets.
     relative = ((history.lowest > 0) & (factors.min(axis=1) > 0.05))[:, None]
-    return np.where(relative, factors, 1.0), np.where(relative, 0.0, offsets)
+    past_factors, factors = history.repeat(np.where(relative, factors, 1.0), horizon)
+    past_offsets, offsets = history.repeat(np.where(relative, 0.0, offsets), horizon)
+    return replace(history, values=(history.values - past_offsets) / past_factors), factors, offsets
 
 
-def _phases(history: History, series: Integers, steps: Integers) -> Integers:
-    """Where these steps' figures lie in a flattened [series, season]."""
-    return series * history.season + steps % history.season
-
-
-def _moments(history: History, factors: Floats, offsets: Floats, alphas: Floats) -> Floats:
+def _moments(history: History, alphas: Floats) -> Floats:
     """[6, series, lanes]; see the kernel."""
     from foretell.kernels.theta import theta_moments
 
-    series = np.repeat(np.arange(len(history)), history.lengths)
-    phases = _phases(history, series, np.arange(len(series)) - history.starts[series])
-    adjusted = (history.values - offsets.ravel()[phases]) / factors.ravel()[phases]
     moments = np.empty((len(history), 6, alphas.shape[1]))
-    theta_moments(adjusted, history.starts, history.ends, alphas, moments)
+    theta_moments(history.values, history.starts, history.ends, alphas, moments)
     return moments.transpose(1, 0, 2)
 
 
