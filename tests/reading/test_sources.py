@@ -63,6 +63,20 @@ def test_an_accent_far_into_a_file(read, encoding):
     assert read(("shop,sales\n" + "North,1\n" * 40_000 + "Zürich,2\n").encode(encoding)).frame[-1, 0] == "Zürich"
 
 
+@pytest.mark.parametrize(
+    ("last", "encoding", "expected"),
+    [
+        ("North,100,1.5", "utf-8-sig", ("North", 100, 1.5)),
+        (" Su\u0308d ,007,NA", "utf-8", ("Süd", "007", None)),
+        ("Zürich,5,2\nTotal,,9", "cp1252", ("Zürich", 5, 2)),
+        ('12" pizza,5,"1,234.5"', "ascii", ('12" pizza', 5, 1234.5)),
+    ],
+)
+def test_the_last_row_of_a_large_file(read, last, encoding, expected):
+    frame = read(("shop,code,sales\n" + "North,100,1.5\n" * 160_000 + last).encode(encoding)).frame
+    assert (frame.columns, frame.height, frame.row(-1)) == (["shop", "code", "sales"], 160_001, expected)
+
+
 def test_accents_written_in_two_ways_are_one_name(read):
     assert read("shop,sales\nSu\u0308d,1\nS\u00fcd,2\n").frame["shop"].n_unique() == 1
 

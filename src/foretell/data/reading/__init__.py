@@ -14,16 +14,18 @@ from foretell.data.frames import from_library
 from foretell.data.names import listing, require_columns
 from foretell.data.reading import parquet, workbooks
 from foretell.data.reading.columns import ColumnTyper
-from foretell.data.reading.delimited import read_delimited
+from foretell.data.reading.delimited import read_delimited, read_large_file
 from foretell.data.reading.grid import Grid
 from foretell.data.reading.numbers import Convention
 from foretell.data.reading.options import ReadOptions
-from foretell.data.reading.sources import read_bytes
+from foretell.data.reading.sources import is_packed, read_bytes
 from foretell.data.reading.table import Table
-from foretell.data.size_limits import require_shape
+from foretell.data.size_limits import require_bytes, require_shape
 from foretell.errors import InputError
 
 __all__ = ["ReadOptions", "Table", "read_table", "require_columns"]
+
+_LARGE = 2 * 1024**2
 
 
 def read_table(data: Any, options: ReadOptions | None = None, text_columns: Iterable[str] = ()) -> Table:
@@ -43,25 +45,39 @@ def read_table(data: Any, options: ReadOptions | None = None, text_columns: Iter
 
 
 def _from_file(path: Path | None, name: str, options: ReadOptions, text_columns: Collection[str]) -> Table:
-    source = path if path is not None and _is_parquet(path) else read_bytes(path, name)
-    is_workbook = isinstance(source, bytes) and source.startswith(workbooks.SIGNATURES)
-    if isinstance(source, Path) or (source.startswith(parquet.SIGNATURE) and source.endswith(parquet.SIGNATURE)):
-        table = Table(parquet.read_parquet(source, name), name=name, path=path, options=options)
-        table.details = {"format": "Parquet"}
-        return _from_frame(table, text_columns)
-    if is_workbook:
-        grid = workbooks.read_workbook(source, name, options)
-    else:
-        grid = read_delimited(source, name, options, text_columns)
-    return _from_grid(grid, Table(grid.frame, grid.notes, name=name, path=path, options=options), text_columns)
+    found = _read_in_place(path, name, options, text_columns) if path else None
+    if found is None:
+        found = _read_content(read_bytes(path, name), name, options, text_columns)
+    if isinstance(found, Grid):
+        return _from_grid(found, Table(found.frame, found.notes, name=name, path=path, options=options), text_columns)
+    return _from_frame(Table(found, name=name, path=path, options=options, details={"format": "Parquet"}), text_columns)
 
 
-def _is_parquet(path: Path) -> bool:
-    """Parquet is read from its place on disk, so the limit on a file's bytes does not apply to it."""
+def _read_in_place(
+    path: Path, name: str, options: ReadOptions, text_columns: Collection[str]
+) -> Grid | pl.DataFrame | None:
+    """Parquet, and large plain text, need no copy in memory."""
     if not path.is_file():
-        return path.is_dir()
+        return parquet.read_parquet(path, name) if path.is_dir() else None
     with path.open("rb") as stream:
-        return stream.read(5) == parquet.SIGNATURE + b"\x15" or path.suffix.lower() == ".parquet"
+        start = stream.read(8)
+    if start.startswith(parquet.SIGNATURE):
+        return parquet.read_parquet(path, name)
+    size = path.stat().st_size
+    require_bytes(size, name)
+    if size < _LARGE or is_packed(start) or start.startswith(workbooks.SIGNATURES):
+        return None
+    return read_large_file(path, name, options, text_columns)
+
+
+def _read_content(
+    content: bytes, name: str, options: ReadOptions, text_columns: Collection[str]
+) -> Grid | pl.DataFrame:
+    if content.startswith(parquet.SIGNATURE):
+        return parquet.read_parquet(content, name)
+    if content.startswith(workbooks.SIGNATURES):
+        return workbooks.read_workbook(content, name, options)
+    return read_delimited(content, name, options, text_columns)
 
 
 def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table:

@@ -16,6 +16,8 @@ _LINES = 60
 
 
 def find_separator(sample: str) -> str:
+    if hint := re.match(r'"?sep=([,;\t|])"?\r?\n', sample):
+        return hint[1]
     lines = _unquoted_lines(sample)
     counts = {separator: sum(separator in line for line in lines) for separator in _SEPARATORS}
     candidates = [separator for separator, count in counts.items() if count * 2 >= len(lines) and count]
@@ -34,6 +36,11 @@ def find_separator(sample: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter in candidates else candidates[0]
 
 
+def describe_separator(separator: str) -> str:
+    names = {",": "comma", ";": "semicolon", "\t": "tab", SPACES: "spaces", NO_SEPARATOR: "none (one column)"}
+    return names.get(separator, separator)
+
+
 def field_pattern(sample: str) -> str:
     """The way of splitting at spaces under which the most lines have the same number of fields."""
     lines = [line for line in sample.split("\n") if line.strip()][:_LINES]
@@ -41,7 +48,7 @@ def field_pattern(sample: str) -> str:
 
 
 def _unquoted_lines(sample: str) -> list[str]:
-    lines = [line for line in _QUOTED.sub("q", sample).split("\n") if line.strip()]
+    lines = [line for line in _QUOTED.sub("q", sample).split("\n")[: _LINES * 10] if line.strip()]
     table = [line for line in lines if not line.startswith("#")]
     return (table if len(table) > 1 else lines)[:_LINES]
 

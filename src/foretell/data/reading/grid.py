@@ -12,6 +12,7 @@ from foretell.data.reading.header import Header, Profile
 from foretell.data.reading.spellings import FOOTNOTE, SUMMARY, TOTAL
 
 _MOST_FOOTER_ROWS = 60
+_LONG = 20_000
 
 
 @dataclass
@@ -30,11 +31,9 @@ class Grid:
         self.notes += [note] if note else []
 
 
-def make_grid(body: pl.DataFrame, header: Header, *, is_tidy: bool = False) -> Grid:
-    """`body` holds every row from the header's `start` on. `is_tidy` promises no padding, accents or quotes."""
-    if not is_tidy:
-        text = pl.col(pl.String)
-        body = body.with_columns(text.str.strip_chars().str.normalize("NFC").replace("", None))
+def make_grid(body: pl.DataFrame, header: Header) -> Grid:
+    """`body` holds every row from the header's `start` on."""
+    body = _tidied(body)
     grid = Grid(body, pl.int_range(body.height, dtype=pl.UInt32, eager=True) + (header.start + 1), list(header.notes))
     profile = Profile(header.kinds + [Kind.BLANK] * (body.width - len(header.kinds)))
     labels = [*(header.labels or []), *[""] * body.width][: body.width]
@@ -43,6 +42,22 @@ def make_grid(body: pl.DataFrame, header: Header, *, is_tidy: bool = False) -> G
     _drop_undated_rows(grid, profile, labels)
     _name_columns(grid, labels)
     return grid
+
+
+def _tidied(body: pl.DataFrame) -> pl.DataFrame:
+    """Text without padding and with its accents in one form. In a long column, the distinct values show any need."""
+    texts = [column for column in body if column.dtype == pl.String]
+    if body.height > _LONG:
+        texts = [column for column in texts if not _is_tidy(column.unique().to_frame())]
+    return body.with_columns(_tidy(pl.col([column.name for column in texts])))
+
+
+def _is_tidy(texts: pl.DataFrame) -> bool:
+    return texts.equals(texts.select(_tidy(pl.all())))
+
+
+def _tidy(texts: pl.Expr) -> pl.Expr:
+    return texts.str.strip_chars().str.strip_chars("\0\x1a").str.normalize("NFC").replace("", None)
 
 
 def _drop_footer(grid: Grid, profile: Profile) -> None:

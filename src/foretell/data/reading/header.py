@@ -38,7 +38,7 @@ class Profile:
         """The later rows vote, since titles and headers come first."""
         widest = max(len(filled(row)) for row in rows)
         rows = [row for row in rows if len(filled(row)) >= min(2, widest)]
-        voters = rows[len(rows) // 2 :] if len(rows) > 12 else rows[1:] or rows
+        voters = rows[len(rows) // 2 :] if len(rows) > 6 else rows[1:] or rows
         votes = _VOTES if widest < 100 else _VOTES // 5
         return cls([_usual_kind(filled(list(cells)), votes) for cells in zip(*voters, strict=True)])
 

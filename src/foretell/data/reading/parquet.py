@@ -8,7 +8,8 @@ from foretell.data.names import with_usable_names
 from foretell.data.size_limits import require_shape
 from foretell.errors import InputError
 
-SIGNATURE = b"PAR1"
+# The byte after the name starts the first page or the footer, and tells it from a CSV whose first column is PAR1.
+SIGNATURE = b"PAR1\x15"
 
 
 def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:

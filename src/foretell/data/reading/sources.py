@@ -6,6 +6,7 @@ import re
 import sys
 import zipfile
 import zlib
+from contextlib import nullcontext
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,8 @@ from foretell.data.size_limits import require_bytes
 from foretell.errors import InputError
 
 _COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma", **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}}
+_ZIP = b"PK\x03\x04"
+SAMPLE_BYTES = 1 << 18
 _BLOCK = 1 << 16
 # What spreadsheets and exports write. With every encoding to choose from, chardet takes short names for rare ones.
 _ENCODINGS = (
@@ -31,13 +34,12 @@ _CONTROL_CHARACTERS = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
 
 def read_bytes(path: Path | None, name: str) -> bytes:
     """The content of a file, or of standard input, out of its compression if it has one."""
-    if path is None:
-        content = _read_within_limit(sys.stdin.buffer, name)
-    else:
-        require_bytes(path.stat().st_size, name)
-        with path.open("rb") as stream:
-            content = stream.read() if path.is_file() else _read_within_limit(stream, name)
-    return _unpacked(content, name)
+    with path.open("rb") if path else nullcontext(sys.stdin.buffer) as stream:
+        return _unpacked(_read_within_limit(stream, name), name)
+
+
+def is_packed(start: bytes) -> bool:
+    return start.startswith((*_COMPRESSORS, _ZIP))
 
 
 def _unpacked(content: bytes, name: str) -> bytes:
@@ -48,7 +50,7 @@ def _unpacked(content: bytes, name: str) -> bytes:
         if compressor is not None:
             with import_module(compressor).open(io.BytesIO(content)) as stream:
                 return _read_within_limit(stream, name)
-        return _out_of_archive(content, name) if content.startswith(b"PK\x03\x04") else content
+        return _out_of_archive(content, name) if content.startswith(_ZIP) else content
     except (OSError, EOFError, RuntimeError, LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"{name} is damaged or cut short: {error}. Download or save it again.") from error
 

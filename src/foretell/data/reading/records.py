@@ -1,0 +1,85 @@
+"""Separated text, row by row. Slower than Polars, but as tolerant as a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, tee
+
+import polars as pl
+
+from foretell.data.names import quoted
+from foretell.data.reading.cells import Row
+from foretell.data.reading.dialect import SPACES, field_pattern
+from foretell.data.reading.header import HEAD_ROWS
+from foretell.data.reading.sources import SAMPLE_BYTES
+from foretell.data.size_limits import MOST_BYTES, require_shape
+from foretell.errors import InputError
+
+_HEAD_CELLS = 200_000
+_BATCH_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Records:
+    content: bytes
+    name: str
+    separator: str
+
+    def head(self) -> tuple[list[Row], list[int]]:
+        """The first rows as written, and the number of lines before each."""
+        rows: list[Row] = []
+        lines = [0]
+        for row, count in islice(self._rows(), HEAD_ROWS):
+            require_shape(1, len(row), self.name)
+            rows.append(row)
+            lines.append(count)
+            if len(rows) > 20 and len(rows) * len(row) > _HEAD_CELLS:
+                break
+        return rows, lines
+
+    def frame(self, start: int, width: int) -> pl.DataFrame:
+        """The rows from `start` on as columns of text, at least `width` of them."""
+        records = (row for row, _ in islice(self._rows(), start, None))
+        cells: list[pl.Series] = [pl.Series(dtype=pl.String)]
+        lengths: list[int] = []
+        while rows := list(islice(records, _BATCH_ROWS)):
+            lengths += map(len, rows)
+            width = max(width, *lengths[-len(rows) :])
+            require_shape(len(lengths), width, self.name)
+            cells.append(pl.Series([cell for row in rows for cell in row], dtype=pl.String))
+        flat, sizes = pl.concat(cells, rechunk=True), pl.Series(lengths, dtype=pl.Int64)
+        starts = sizes.cum_sum() - sizes
+        return pl.DataFrame(
+            {str(column): flat.gather((starts + column).set(sizes <= column, None)) for column in range(width)}
+        )
+
+    def _rows(self) -> Iterator[tuple[Row, int]]:
+        """Each row, and how many lines have been read when it ends."""
+        stream = io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")
+        if self.separator == SPACES:
+            fields = re.compile(field_pattern(self.content[:SAMPLE_BYTES].decode(errors="ignore")))
+            for count, line in enumerate(stream, start=1):
+                yield [cell.strip('"') for cell in fields.findall(line)], count
+            return
+        csv.field_size_limit(MOST_BYTES - 1)
+        lines, copies = tee(stream)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        count = 0
+        for row in reader:
+            own_lines = list(islice(copies, reader.line_num - count))
+            if len(own_lines) > 1:
+                self._require_closed_quotes(own_lines, count + 1)
+            count = reader.line_num
+            yield row, count
+
+    def _require_closed_quotes(self, lines: list[str], number: int) -> None:
+        """A stray quotation mark at the start of a value would swallow the rows that follow."""
+        try:
+            next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise InputError(
+                f"Line {number} of {self.name} has a quotation mark that is never closed: {quoted(lines[0].strip())}."
+                " Close or remove it."
+            ) from None
