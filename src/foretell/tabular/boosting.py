@@ -32,7 +32,7 @@ class Trees:
                 raise lightgbm.callback.EarlyStopException(state.iteration, state.evaluation_result_list)
 
         settings = _QUIET | settings
-        data = lightgbm.Dataset(*taught, params=settings)
+        data = lightgbm.Dataset(taught[0], taught[1], params=settings)
         checks = [] if watched is None else [data.create_valid(*watched)]
         patience = int(np.clip(4 / settings["learning_rate"], 20, 200))
         callbacks: list[Any] = [lightgbm.early_stopping(patience, verbose=False)] if checks else []
@@ -62,11 +62,8 @@ class TreeInputs:
     @classmethod
     def learn(cls, lesson: Lesson) -> "TreeInputs":
         # One ordering serves two classes; of many, each of the commonest gets its own.
-        commonest = (
-            np.argsort(-np.bincount(lesson.labels), kind="stable")[: min(lesson.classes - 1, 5)]
-            if lesson.classes
-            else []
-        )
+        counts = np.bincount(lesson.labels) if lesson.classes else np.zeros(0)
+        commonest = np.argsort(-counts, kind="stable")[: min(lesson.classes - 1, 5)]
         goals = [lesson.target == label for label in commonest] or [lesson.target - lesson.target.mean()]
         means = [
             _level_means(codes, len(feature.levels), goals) if feature.part == "category" else np.zeros((0, 0))

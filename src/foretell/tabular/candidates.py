@@ -109,7 +109,7 @@ def _with_grids(candidates: list[Candidate], search: Any) -> list[Candidate]:
 
 
 def _flatten(grid: Mapping[str, Any], models: list[str]) -> dict[str, list[Any]]:
-    flat = {}
+    flat: dict[str, list[Any]] = {}
     for key, values in grid.items():
         if key in models and isinstance(values, Mapping):
             flat |= {f"{key}__{name}": own for name, own in _flatten(values, []).items()}

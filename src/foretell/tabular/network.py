@@ -29,7 +29,7 @@ class Network:
     def predict(self, rows: Rows) -> Floats:
         matrix = self.inputs.matrix(rows)
         outputs = [_forward(_layers(flat, self.sizes), matrix, self.link)[-1] for flat in self.weights]
-        return np.mean(outputs, axis=0, dtype=np.float64) * self.spread + self.centre
+        return np.array(outputs, np.float64).mean(axis=0) * self.spread + self.centre
 
 
 def learn_network(

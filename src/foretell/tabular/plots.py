@@ -79,10 +79,10 @@ def calibration(model: Model, held_out: pl.DataFrame) -> Chart:
     chances = held_out[probability_names(model.classes)].to_numpy()
     happened = _class_numbers(model, held_out["actual"])[:, None] == np.arange(len(model.classes))
     first = int(len(model.classes) == 2)  # Of two classes, the first only mirrors the second.
-    chances, happened = chances[:, first:].ravel(), happened[:, first:].ravel()
-    tenths = np.minimum((chances * 10).astype(int), 9)
+    pooled = chances[:, first:].ravel(), happened[:, first:].ravel()
+    tenths = np.minimum((pooled[0] * 10).astype(int), 9)
     counts = np.bincount(tenths)
-    stated, seen = (np.bincount(tenths, values)[counts >= 5] / counts[counts >= 5] for values in (chances, happened))
+    stated, seen = (np.bincount(tenths, values)[counts >= 5] / counts[counts >= 5] for values in pooled)
     return chart(
         line([0, 1], [0, 1], color=INK, dash="dot", width=1),
         line(stated, seen, color=BLUE) | {"mode": "lines+markers"},

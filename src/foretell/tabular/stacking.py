@@ -7,6 +7,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.combining import learn_weights, logarithmic_loss, squared_loss
+from foretell.metrics import log_loss
 from foretell.tabular.lesson import Predictor, Rows, predict_in_pieces, softmax
 
 _LEAST_WEIGHT = 0.03
@@ -88,7 +89,7 @@ def _calibrate(logarithms: Floats, labels: Integers) -> tuple[float, Floats]:
         chances = softmax(sharpness * logarithms + change[1:])
         error = (chances - truth) / len(labels)
         gradient = np.append(sharpness * (error * logarithms).sum(), error.sum(axis=0))
-        return logarithmic_loss((chances * truth).sum(axis=1))[0] + pull * change @ change / 2, gradient + pull * change
+        return float(log_loss(labels, chances) + pull * change @ change / 2), gradient + pull * change
 
     change = minimize(assess, np.zeros(1 + logarithms.shape[1]), jac=True, method="L-BFGS-B").x
     return float(np.exp(change[0])), change[1:]

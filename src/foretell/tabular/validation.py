@@ -44,19 +44,18 @@ class Layout:
 
     def folds(self, rows: Integers, count: int) -> list[Fold]:
         """Up to `count` folds of `rows`. By time they test on the later half, the latest window first."""
-        parts = None if self.times is not None and self.groups is None else self._parts(rows, count)
+        masks: list[tuple[Flags, Flags]]
         if self.times is None:
+            parts = self._parts(rows, count)
             masks = [(parts != part, parts == part) for part in range(count)]
         else:
             times = self.times[rows]
             cuts = _cuts(times, 1 - np.arange(1, count + 1) / (2 * count))
-            masks = [
-                (times < cut, (times >= cut) & (times < end)) for cut, end in zip(cuts, [np.inf, *cuts], strict=False)
-            ]
-            if parts is not None:
-                masks = [
-                    _apart(train, test, self.groups[rows], parts == part) for part, (train, test) in enumerate(masks)
-                ]
+            ends = np.append(times.max() + 1, cuts)
+            masks = [(times < cut, (times >= cut) & (times < end)) for cut, end in zip(cuts, ends, strict=False)]
+            if self.groups is not None:
+                parts, groups = self._parts(rows, count), self.groups[rows]
+                masks = [_apart(*mask, groups, parts == part) for part, mask in enumerate(masks)]
         return [(rows[train], rows[test]) for train, test in masks if train.sum() > 1 and test.any()]
 
     def watched(self, rows: Integers) -> Flags:
