@@ -129,7 +129,9 @@ class Calendar:
     def times(self, positions: Integers) -> pl.Series:
         """The positions, flattened, as times of the type that the data had."""
         positions = np.asarray(positions, dtype=np.int64).ravel()
-        ticks = clock.tabulated(self.ticks_at, positions)
+        return self.times_of(clock.tabulated(self.ticks_at, positions))
+
+    def times_of(self, ticks: Integers) -> pl.Series:
         if self.kind == "integer":
             return pl.Series(ticks if self.unit == "step" else clock.month_of(ticks // DAY) // 12 + 1970)
         if self.kind == "date":
@@ -138,7 +140,10 @@ class Calendar:
 
     def positions(self, times: pl.Series) -> Integers:
         """The position of the period that holds each time."""
-        return self.positions_at(self.ticks(times))
+        positions = np.empty(len(times), dtype=np.int64)
+        for block in clock.blocks(len(times)):
+            positions[block] = self.positions_at(self.ticks(times[block]))
+        return positions
 
     def local(self, positions: Integers) -> NDArray[np.datetime64] | None:
         """What the local clock shows at each position; None for plain steps."""
@@ -199,9 +204,21 @@ class Calendar:
         if self.twice_monthly:
             early, late = self.month_days
             return 2 * months + (days - clock.first_day(months) >= (early if late == 31 else late - 1))
-        # A quarter or year that is dated at a month's end closes there.
-        closing = self.months - 1 if self.month_days[0] >= 28 else 0
-        return (months - self.offset + closing) // self.months
+        return (months - self.offset + self._months_before) // self.months
+
+    @property
+    def _months_before(self) -> int:
+        """How many months of a period precede its date. A quarter or year dated at a month's end closes there."""
+        day = self.month_days[0]
+        if day >= 28:
+            return self.months - 1
+        return self.offset % self.months if day > 1 and 12 % self.months == 0 else 0
+
+    def period_starts(self, positions: Integers) -> Integers:
+        """The first tick that each period holds."""
+        if self.months:
+            return clock.first_day(positions * self.months + self.offset - self._months_before) * DAY - self.slack
+        return self.ticks_at(positions) - self.time_of_day - self.slack
 
     def to_json(self) -> dict[str, Any]:
         return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}

@@ -1,6 +1,6 @@
 """Times as plain integers: microseconds, days and months since the start of 1970."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime, time
 from typing import Literal
 
@@ -16,6 +16,11 @@ DAY = 24 * HOUR
 WEEK = 7 * DAY
 YEAR = 1461 * DAY // 4
 MONDAY = -3 * DAY  # the last one before 1970
+
+
+def blocks(length: int, size: int = 1 << 17) -> Iterator[slice]:
+    """Work on a long array a piece at a time: the temporaries then stay small, and in the processor's cache."""
+    return (slice(start, start + size) for start in range(0, length, size))
 
 
 def tabulated(function: Callable[[Integers], Integers], numbers: Integers) -> Integers:

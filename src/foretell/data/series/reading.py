@@ -1,0 +1,103 @@
+"""Reading a table as series for the first time: whatever is left out is inferred, and the notes say how."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foretell.data.panel import Panel
+from foretell.data.reading import Table
+from foretell.data.series.ahead import require_horizon
+from foretell.data.series.data import SeriesData, panels_of
+from foretell.data.series.duplicates import AGGREGATES
+from foretell.data.series.events import choose_events
+from foretell.data.series.history import Rules, record_history
+from foretell.data.series.keys import counted
+from foretell.data.series.known_ahead import split_history, with_drivers
+from foretell.data.series.regrouping import measure_coverage
+from foretell.data.series.roles import Names, as_names, infer_roles
+from foretell.data.series.rows import Rows, read_rows
+from foretell.data.series.seasons import find_seasons
+from foretell.data.series.suspects import note_spikes
+from foretell.data.series.timeline import find_timeline
+from foretell.errors import InputError, require_choice, require_whole_number
+
+
+def read_series(
+    table: Table,
+    *,
+    time: Names = None,
+    target: Names = None,
+    by: Names = None,
+    freq: str | None = None,
+    aggregate: str | None = None,
+    missing: str | None = None,
+    rolling: int | None = None,
+    horizon: int | None = None,
+    future: Table | None = None,
+    past: Names = None,
+    holidays: Any = None,
+) -> SeriesData:
+    """`holidays` is a place such as "DE-BY", a table of events (read or not), or a list of them."""
+    horizon = None if horizon is None else require_horizon(horizon)
+    rolling = None if rolling is None else require_whole_number("rolling", rolling)
+    for option, value, choices in (("aggregate", aggregate, AGGREGATES), ("missing", missing, ("unknown", "zero"))):
+        if value is not None:
+            require_choice(option, value, choices)
+    notes = [*table.notes, *(future.notes if future else [])]
+    past = as_names(past)
+    ahead = [name for name in future.frame.columns if future.frame[name].count()] if future else []
+    roles = infer_roles(table, time, target, by, notes, drivers=[*past, *ahead], freq=freq, aggregate=aggregate)
+    if taken := [name for name in past if name in (*roles.time, *roles.targets, *roles.by)]:
+        raise InputError(f"Column {taken[0]!r} is the time, the target or a column of by, so it cannot be in --past.")
+
+    rows = read_rows(table, roles, past, notes, distinct=aggregate == "mean")
+    timeline = find_timeline(rows, freq, missing, notes)
+    rules = Rules(roles, timeline, aggregate, missing, rolling, past)
+    history, final = split_history(timeline.place(rows), rules, future, horizon, notes)
+    rules = _with_coverage(rules, history, notes)
+    record, history = record_history(history, rules, notes)
+    rules, record, steps_given = with_drivers(rules, record, history, table, final, future, notes)
+
+    panel = panels_of(rules, record)[0]
+    if panel.calendar.unit == "step":
+        calendar = replace(panel.calendar, found_seasons=find_seasons(panel))
+        rules, panel = replace(rules, timeline=replace(timeline, calendar=calendar)), replace(panel, calendar=calendar)
+    _note_panel(panel, rules, notes)
+    if horizon is None:
+        horizon = require_horizon(steps_given or panel.calendar.default_horizon)
+        notes.append(f"The horizon is {counted(horizon, 'step')}{', as far as the given rows go' * bool(steps_given)}.")
+    if holidays is not None:
+        rules = replace(rules, events=choose_events(holidays, panel, horizon, timeline.regrouped, notes))
+    return SeriesData.assemble(rules, record, horizon, notes, table.library, table.name, table.path)
+
+
+def _with_coverage(rules: Rules, rows: Rows, notes: list[str]) -> Rules:
+    if rules.aggregate is None or not len(rows):
+        return rules
+    coverage = measure_coverage(rows, rules.timeline)
+    notes.append(f"Combined the rows of each step by their {rules.aggregate.replace('last', 'last value')}.")
+    # The sum of no order lines is 0. The sum of no meter readings is unknown.
+    events = rules.aggregate == "sum" and not coverage.readings
+    return replace(rules, coverage=coverage, missing=rules.missing or ("zero" if events else None))
+
+
+def _note_panel(panel: Panel, rules: Rules, notes: list[str]) -> None:
+    calendar = panel.calendar
+    first, last, earliest_end = panel.first.min(), panel.last.max(), panel.last.min()
+    seasons = " and ".join(f"{season:g}" for season in calendar.seasons)
+    found = " found in the values" if calendar.unit == "step" else ""
+    notes.append(
+        f"The history is {calendar.describe()}{f' ({calendar.zone})' if calendar.zone else ''}: "
+        f"{counted(len(panel), 'series')} from {calendar.label(first)} to {calendar.label(last)}, with "
+        + (f"{'seasons' if len(calendar.seasons) > 1 else 'a season'} of {seasons} steps" if seasons else "no season")
+        + f"{found}."
+    )
+    if rules.rolling:
+        notes.append(f"Each value is the trailing rolling mean of {counted(rules.rolling, 'step')}.")
+    if earliest_end < last:
+        notes.append(
+            f"The series end on different dates: {np.count_nonzero(panel.last < last):,} of them before "
+            f"{calendar.label(last)}, the earliest at {calendar.label(earliest_end)}. Each continues from its own end."
+        )
+    note_spikes(panel, rules.roles.target_name, notes)

@@ -1,0 +1,215 @@
+"""Where a table keeps its time: in one column, in several, or in its header."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from foretell.data import clock
+from foretell.data.dates import month_numbers, parse_times
+from foretell.data.names import listing
+from foretell.data.reading import Table
+from foretell.data.unreadable import AmbiguousColumn
+from foretell.errors import InputError
+
+_PART_NAMES = {
+    "year": "year yr yyyy jahr année annee año ano anno jaar rok год 年",
+    "quarter": "quarter qtr q quartal trimestre квартал",
+    "month": "month mon mo mnth mm monat mois mes mês mese maand месяц 月",
+    "week": "week wk kw woche semaine semana неделя",
+    "day": "day dy dd tag jour día dia giorno dag день 日",
+    "hour": "hour hr hh stunde heure hora час",
+    "minute": "minute min",
+    "second": "second sec",
+}
+_PARTS = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
+_TIME_WORDS = {"date", "time", "datetime", "timestamp", "ds", "datum", "fecha", "дата", "время", "日付", "日期"}
+_STEP_WORDS = {"t", "step", "timestep", "period", "index", "idx", "tick"}
+_LIMITS = {"quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 366), "hour": (0, 24)}
+_TICKS = {"day": clock.DAY, "hour": clock.HOUR, "minute": clock.MINUTE, "second": clock.SECOND}
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _part_of(name: str) -> str | None:
+    words = [word for word in words_of(name) if word not in ("fiscal", "iso", "calendar", "name", "number", "no")]
+    return _PARTS.get(words[0]) if len(words) == 1 else None
+
+
+def infer_time(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
+    """The column or columns that hold the time; none if the table has no such thing."""
+    frame = table.frame
+    dated = [name for name in columns if _holds_dates(table, name)]
+    if len(dated) > 1:
+        dated = ["ds"] if "ds" in dated else [name for name in dated if frame[name].n_unique() > 1] or dated
+    if dated:
+        return _with_time_of_day(frame, _only(dated), columns)
+    if parts := _date_parts(frame, columns):
+        return parts
+    whole = [name for name in columns if frame[name].dtype.is_integer()]
+    for chosen in (
+        [name for name in columns if _TIME_WORDS.intersection(words_of(name)) and not frame[name].dtype.is_float()],
+        [name for name in whole if _part_of(name) == "year" or (name == columns[0] and _holds_years(frame[name]))],
+        [name for name in columns if _is_step_name(name) and (name in whole or name.lower() != "t")],
+    ):
+        if chosen:
+            return (_only(chosen),)
+    return ()
+
+
+def _only(candidates: list[str]) -> str:
+    if len(candidates) > 1:
+        raise InputError(f"Several columns could be the time: {listing(candidates)}. Name one with --time.")
+    return candidates[0]
+
+
+def _is_step_name(name: str) -> bool:
+    words = words_of(name)
+    return bool(words) and (_part_of(name) is not None or all(word in _STEP_WORDS for word in words))
+
+
+def _holds_dates(table: Table, name: str) -> bool:
+    """Also true of dates that reading left as text, because they are ambiguous or hold a stray word."""
+    column = table.frame[name]
+    if column.dtype == pl.String:
+        return table.resembles(name) == "date" and not _is_clock(column)
+    return column.dtype in (pl.Date, pl.Datetime)
+
+
+def _holds_years(column: pl.Series) -> bool:
+    years = column.drop_nulls().unique().sort().to_numpy()
+    return len(years) > 2 and years[0] >= 1700 and years[-1] <= 2200 and np.median(np.diff(years)) in (1, 5, 10)
+
+
+def _with_time_of_day(frame: pl.DataFrame, date: str, columns: Sequence[str]) -> tuple[str, ...]:
+    clocks = [name for name in columns if name != date and (_is_clock(frame[name]) or _part_of(name) == "hour")]
+    if len(clocks) != 1 or not frame[date].is_duplicated().any():
+        return (date,)
+    if frame[date].dtype == pl.Datetime and (clock.wall_ticks(frame[date].drop_nulls()) % clock.DAY).any():
+        return (date,)
+    return date, clocks[0], *(name for name in columns if _part_of(name) == "minute")
+
+
+def _is_clock(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return column.dtype == pl.Time
+    sample = column.head(50).drop_nulls()
+    return not sample.is_empty() and sample.str.contains(r"^\d{1,2}[:.]\d\d([:.]\d\d)?( ?[AaPp][Mm])?$").all()
+
+
+def _date_parts(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[str, ...]:
+    named = {_part_of(name): name for name in reversed(columns)}
+    for chain in (["month", "day", "hour", "minute", "second"], ["week"], ["quarter"], ["day", "hour"]):
+        parts = ["year"]
+        for part in chain:
+            if part not in named or (part == "day" and not frame[named[part]].dtype.is_numeric()):
+                break
+            parts.append(part)
+        if "year" in named and len(parts) > 1 and not (parts[-1] == "month" and "week" in named):
+            return tuple(named[part] for part in parts)
+    return ()
+
+
+def dated_headers(table: Table, columns: Sequence[str], least: int = 3) -> tuple[tuple[str, ...], pl.Series] | None:
+    """The columns that are named after times, and those times."""
+    shapes = {name: re.sub(r"[^\W\d_]+", "a", re.sub(r"\d+", "9", name.strip())) for name in columns}
+    common = Counter(shape for shape in shapes.values() if "9" in shape).most_common(1)
+    names = tuple(name for name in columns if common and shapes[name] == common[0][0])
+    if len(names) < least:
+        return None
+    numbered = [
+        re.fullmatch(r"(?i)(?:[dtvxy]|day|week|month|period|step|year|yr|fy)[ _]?(\d+)", name) for name in names
+    ]
+    headers = [match[1] for match in numbered if match] if all(numbered) and len(names) >= 2 * least else list(names)
+    try:
+        times = parse_times(pl.Series(headers), table.options.date_format)
+    except AmbiguousColumn:
+        raise
+    except InputError:
+        return None
+    return None if times.has_nulls() else (names, times.alias(words_of(names[0])[0] if all(numbered) else "time"))
+
+
+def read_times(table: Table, columns: Sequence[str]) -> pl.Series:
+    """One time per row, from one column or built from several."""
+    if len(columns) == 1:
+        return table.times(columns[0]).alias(columns[0])
+    frame = table.frame
+    dates = [name for name in columns if _holds_dates(table, name)]
+    clocks = [name for name in columns if name not in dates and _is_clock(frame[name])]
+    rest = [name for name in columns if name not in dates and name not in clocks]
+    order = list(_TICKS)[1:] if dates else ["year", "month", *_TICKS]
+    named = {_part_of(name) or fallback: name for name, fallback in zip(rest, order, strict=False)}
+    if len(dates) > 1 or len(named) < len(rest) or not (dates or "year" in named):
+        raise InputError(
+            f"No time can be built from {listing(columns)}. Give --time a date and a time of day, "
+            "or a year and then its quarter, week, or month, day, hour and minute."
+        )
+    blank = frame.select(pl.any_horizontal(pl.col(columns).is_null())).to_series()
+    parts = {part: _part_numbers(table, name, part) for part, name in named.items()}
+    if dates:
+        ticks = clock.wall_ticks(table.times(dates[0]).fill_null(strategy="max"))
+    else:
+        ticks = _days_from_parts(parts, ~blank.to_numpy(), table) * clock.DAY
+    ticks = ticks + sum(parts[part] * _TICKS[part] for part in ("hour", "minute", "second") if part in parts)
+    ticks = ticks + sum(_time_of_day(table, name) for name in clocks)
+    times = clock.to_datetimes(ticks, None).alias("time")
+    times = times if clocks or "hour" in parts else times.cast(pl.Date)
+    return times.scatter(blank.arg_true(), None) if blank.any() else times
+
+
+def _part_numbers(table: Table, name: str, part: str) -> np.ndarray:
+    column = table.frame[name]
+    if not column.dtype.is_numeric():
+        texts = column.cast(pl.String)
+        distinct = texts.drop_nulls().unique(maintain_order=True)
+        numbers = distinct.str.extract(r"^\D{0,8}(\d{1,4})\D?$").cast(pl.Int64)
+        if part == "month":
+            numbers = numbers.fill_null(month_numbers(distinct))
+        column = texts.replace_strict(distinct, numbers, default=None)
+    low, high = _LIMITS.get(part, (1, 9999) if part == "year" else (0, 60))
+    fits = (column.is_between(low, high) & (column % 1 == 0)).fill_null(False)
+    if (wrong := (table.frame[name].is_not_null() & ~fits).arg_true()).len():
+        raise InputError(
+            f"Column {name!r} holds {table.frame[name][wrong[0]]!r} in {table.place(wrong[0])}, which is no {part}. "
+            "Correct it, or name other columns with --time."
+        )
+    return column.fill_null(low).cast(pl.Int64).to_numpy()
+
+
+def _days_from_parts(parts: dict[str, np.ndarray], given: np.ndarray, table: Table) -> np.ndarray:
+    january = (parts["year"] - 1970) * 12
+    if "week" in parts and "day" not in parts:
+        fourth = clock.first_day(january) + 3  # ISO week 1 is the one that holds 4 January
+        days = fourth - clock.weekday(fourth) + 7 * (parts["week"] - 1)
+        # A week belongs to the year of its Thursday.
+        wrong = clock.month_of(days + 3) // 12 != january // 12
+    else:
+        months = january + (parts["month"] - 1 if "month" in parts else 3 * (parts.get("quarter", 1) - 1))
+        days = clock.first_day(months) + parts.get("day", 1) - 1
+        wrong = days >= clock.first_day(months + (1 if "month" in parts else 12))
+    if (rows := np.flatnonzero(wrong & given)).size:
+        shown = ", ".join(f"{part} {numbers[rows[0]]}" for part, numbers in parts.items())
+        raise InputError(f"There is no date with {shown}, as in {table.place(int(rows[0]))}. Correct that row.")
+    return days
+
+
+def _time_of_day(table: Table, name: str) -> np.ndarray:
+    column = table.frame[name]
+    if column.dtype == pl.Time:
+        return column.to_physical().fill_null(0).to_numpy() // 1000
+    pattern = r"(?i)^(\d{1,2})[:.](\d\d)(?:[:.](\d\d))? ?([ap]m)?$"
+    hour, minute, second, half = column.str.extract_groups(pattern).struct.unnest().get_columns()
+    if (wrong := (hour.is_null() & column.is_not_null()).arg_true()).len():
+        raise InputError(
+            f"Column {name!r} holds {column[wrong[0]]!r} in {table.place(wrong[0])}, which is no time of day. "
+            "Write it like 14:30."
+        )
+    hours, minutes, seconds = (part.cast(pl.Int64).fill_null(0).to_numpy() for part in (hour, minute, second))
+    afternoon = (half.str.to_lowercase() == "pm").fill_null(False).to_numpy()
+    hours = np.where(half.is_null().to_numpy(), hours, hours % 12 + 12 * afternoon)
+    return ((hours * 60 + minutes) * 60 + seconds) * clock.SECOND

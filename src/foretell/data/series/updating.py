@@ -1,0 +1,182 @@
+"""Reading more rows by the rules that a first table settled. Nothing is inferred again."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats
+from foretell.data import clock
+from foretell.data.reading import Table, require_columns
+from foretell.data.series.absences import split_final_rows
+from foretell.data.series.ahead import ends_in_repeated_hour
+from foretell.data.series.data import SeriesData
+from foretell.data.series.grid import Grid, require_room
+from foretell.data.series.history import Record, Rules, last_periods, observe, record_history, without_part_periods
+from foretell.data.series.keys import conform, counted, find_series, name_point, series_count
+from foretell.data.series.known_ahead import known_drivers, rows_ahead, split_history
+from foretell.data.series.rows import Rows, extremes, read_rows
+from foretell.data.series.suspects import without_codes
+from foretell.errors import InputError
+
+
+def like(source: SeriesData, table: Table, future: Table | None) -> SeriesData:
+    rules = replace(source.rules, missing=source.missing)
+    notes = list(table.notes)
+    history, final = split_history(_placed_rows(table, rules, notes), rules, future, source.horizon, notes)
+    record, history = record_history(history, rules, notes, end=int(source.record.observed.last.max()))
+    if rules.drivers:
+        ahead = rows_ahead(rules, record.keys, final, future)
+        record = replace(record, known=known_drivers(rules, record.observed, history, table, ahead, future, notes))
+    return SeriesData.assemble(rules, record, source.horizon, notes, table.library, table.name, table.path)
+
+
+def with_future(source: SeriesData, table: Table) -> SeriesData:
+    rules, record = source.rules, source.record
+    if record.known is None:
+        raise InputError(
+            "This forecast uses no drivers known ahead, so there are none to change. Make one with --future."
+        )
+    require_columns(table.frame, [driver.source for driver in rules.drivers], "a driver")
+    notes = [*source.notes, *table.notes]
+    ahead = rows_ahead(rules, record.keys, None, table)
+    given = known_drivers(rules, record.observed, None, table, ahead, table, notes)
+    last = record.observed.last
+    known = record.known.between(record.observed.first, last).overlaid(given.between(last + 1, given.last))
+    record = replace(record, known=known)
+    return SeriesData.assemble(rules, record, source.horizon, notes, source.library, source.name, source.path)
+
+
+def append(source: SeriesData, table: Table, future: Table | None) -> SeriesData:
+    rules, notes = source.rules, list(table.notes)
+    rows = _placed_rows(table, rules, notes)
+    record = _with_keys(source.record, rows.filter(~np.isnan(rows.columns[0])))
+    history, final = split_final_rows(rows.among(record.keys), rules.roles.wide, source.horizon, continued=True)
+    history = without_codes(history, rules.value_names, notes, _ranges(record.observed))
+    observed, open_rows = _extended(record, history, rules, notes)
+    if (observed.lengths == 0).any():
+        raise InputError("A new series has rows for only part of one step. Add it once it has a whole one.")
+    known = record.known
+    if known is not None:
+        ahead = rows_ahead(rules, record.keys, final, future)
+        known = known.overlaid(known_drivers(rules, observed, history, table, ahead, future, notes))
+    moved_on = len(history) and history.positions.max() >= record.observed.last.max()
+    repeated_hour = ends_in_repeated_hour(history.times, rules.timeline.calendar) if moved_on else record.repeated_hour
+    added = len(observed.lengths) - len(source.record.observed.lengths)
+    notes.append(
+        f"Added {counted(len(history), 'row')}{f' and {added:,} new series' if added else ''}; "
+        f"the history now ends at {rules.timeline.calendar.label(observed.last.max())}."
+    )
+    record = Record(record.keys, observed, known, open_rows, repeated_hour)
+    return SeriesData.assemble(rules, record, source.horizon, notes, source.library, source.name, source.path)
+
+
+def _placed_rows(table: Table, rules: Rules, notes: list[str]) -> Rows:
+    timeline = rules.timeline
+    rows = timeline.place(read_rows(table, rules.roles, rules.past, notes, distinct=rules.aggregate == "mean"))
+    if (astray := np.flatnonzero(~timeline.fits(rows))).size:
+        row = int(astray[0])
+        raise InputError(
+            f"The row at {name_point(rows.keys, rows.series[row], clock.show(rows.times[row]))} is not on the "
+            f"history's calendar, which is {timeline.calendar.describe()} and has "
+            f"{timeline.calendar.label(rows.positions[row])}. Correct it, or forecast afresh from all the rows."
+        )
+    return rows
+
+
+def _with_keys(record: Record, rows: Rows) -> Record:
+    """Make room for the series that are new."""
+    if not record.keys.width:
+        return record
+    given = rows.keys[np.unique(rows.series)]
+    new = given.filter(find_series(record.keys, given) < 0)
+    if new.is_empty():
+        return record
+    if conform(new, record.keys).null_count().row(0) != new.null_count().row(0):
+        raise InputError(
+            f"The new rows name a series {new.row(0)}, unlike the history's {record.keys.row(0)}. Correct it."
+        )
+    keys = pl.concat([record.keys, conform(new, record.keys)]).sort(pl.all())
+    numbers = find_series(keys, record.keys)
+    return replace(
+        record,
+        keys=keys,
+        observed=record.observed.renumbered(numbers, keys.height),
+        known=record.known and record.known.renumbered(numbers, keys.height),
+        open_rows=None if record.open_rows is None else record.open_rows.among(keys),
+    )
+
+
+def _ranges(grid: Grid) -> Floats:
+    """[columns, 2, series]; the least and greatest values so far."""
+    ranges = np.full((len(grid.values), 2, len(grid.lengths)), np.nan)
+    filled = grid.lengths > 0
+    for index, extreme in enumerate((np.fmin, np.fmax)):
+        ranges[:, index, filled] = extreme.reduceat(grid.values, grid.starts[filled], axis=1)
+    return ranges
+
+
+def _extended(record: Record, rows: Rows, rules: Rules, notes: list[str]) -> tuple[Grid, Rows | None]:
+    old = record.observed
+    if not len(rows):
+        return old, record.open_rows
+    if record.open_rows is not None:
+        rows = _after_open_rows(record.open_rows, rows, rules)
+    whole = without_part_periods(rows, rules, notes, starts_too=False)
+    if not len(whole):
+        return old, last_periods(rows, rules)
+    new = observe(whole, replace(rules, missing="unknown"), notes if rules.missing != "zero" else [])
+    require_room(whole, *old.bounds_with(new), rules.timeline.calendar, held=old.values.shape[1])
+    _note_corrections(record, new, rules, notes)
+    joined = old.overlaid(new)
+    if rules.missing == "zero":
+        joined = _absent_as_zero(joined, old, whole)
+    return joined, last_periods(rows, rules)
+
+
+def _after_open_rows(held: Rows, rows: Rows, rules: Rules) -> Rows:
+    """The rows of the period that was still open, less any that are now given again, and then the new rows."""
+    calendar = rules.timeline.calendar
+    held_ticks, new_ticks = calendar.ticks(held.times), calendar.ticks(rows.times)
+    start = extremes(rows.series, new_ticks, rows.series_count)[0]
+    end = extremes(held.series, held_ticks, rows.series_count)[1]
+    # More order lines may come for the last day. A meter has one reading, so that one is a repeat.
+    again = start <= end if rules.coverage is None or rules.coverage.readings else start < end
+    kept = ~again[held.series] | (held_ticks < start[held.series])
+    held = held.filter(kept)
+    if held.times.dtype == rows.times.dtype:
+        times = pl.concat([held.times, rows.times])
+    else:
+        times = clock.to_datetimes(np.concatenate([held_ticks[kept], new_ticks]), None)
+    columns = [np.concatenate(pair) for pair in zip(held.columns, rows.columns, strict=True)]
+    series, positions = np.concatenate([held.series, rows.series]), np.concatenate([held.positions, rows.positions])
+    return Rows(rows.keys, series, times, columns, positions=positions)
+
+
+def _note_corrections(record: Record, new: Grid, rules: Rules, notes: list[str]) -> None:
+    before = record.observed.between(new.first, new.last).values[0]
+    changed = np.flatnonzero(np.abs(before - new.values[0]) > 1e-9 * np.abs(before))
+    if not changed.size:
+        return
+    if record.open_rows is not None:
+        # Only the open period's rows were kept, so a late row cannot be added to an earlier one.
+        partial = np.intersect1d(changed, new.starts[new.first < record.open_rows.span()[0]])
+        if partial.size:
+            series, position = new.locate(int(partial[0]))
+            raise InputError(
+                f"The new rows change the finished period {name_point(record.keys, series, rules.timeline.calendar.label(position))}. "
+                "Give only later rows, or forecast afresh from all of them."
+            )
+    series, position = new.locate(int(changed[0]))
+    where = name_point(record.keys, series, rules.timeline.calendar.label(position))
+    notes.append(f"The new rows replace {counted(changed.size, 'earlier value')}, such as the one at {where}.")
+
+
+def _absent_as_zero(grid: Grid, old: Grid, rows: Rows) -> Grid:
+    grid = grid.between(grid.first, np.where(grid.lengths > 0, grid.last.max(), grid.last))
+    series = np.repeat(np.arange(series_count(rows.keys)), grid.lengths)
+    positions = np.arange(len(series)) + (grid.first - grid.starts)[series]
+    absent = np.isnan(grid.values[0]) & ((positions > old.last[series]) | (old.lengths == 0)[series])
+    absent[grid.cells(rows.series, rows.positions)] = False
+    grid.values[0, absent] = 0.0
+    return grid
