@@ -14,7 +14,8 @@ from foretell.models.base import State
 from foretell.models.differencing import choose_differences, difference, integrate
 from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
 
-_LONGEST_HISTORY, _LONGEST_CYCLES = 300, 6  # whichever is more
+_LONGEST_HISTORY, _LONGEST_CYCLES = 600, 6  # whichever is more
+_LONGEST_NAMED_HISTORY = 10_000  # one model costs little
 _LONGEST_SEASON = 60  # with seasonal terms, whose cost grows with the square of the period
 _KEPT = 6
 _RIDGE, _TOLERANCE = 0.2, 0.1  # of the automatic search, in units of deviance
@@ -50,7 +51,8 @@ class ARIMA(PerSeriesModel):
     def _prepare(self, panel: Panel) -> History:
         if any(self.seasonal_order or ()) and panel.calendar.season == 1:
             raise InputError("ARIMA has a seasonal_order, but the data has no season. Leave seasonal_order out.")
-        return prepare_history(panel, max(_LONGEST_HISTORY, _LONGEST_CYCLES * panel.calendar.season))
+        longest = _LONGEST_HISTORY if self.order is None else _LONGEST_NAMED_HISTORY
+        return prepare_history(panel, max(longest, _LONGEST_CYCLES * panel.calendar.season))
 
     def _fit(self, history: History, horizon: int, previous: State | None) -> State:
         if self.order is None:

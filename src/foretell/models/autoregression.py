@@ -42,6 +42,7 @@ class AutoRegression(Model):
     """
 
     name: ClassVar[str] = "autoregression"
+    knows_spread: ClassVar[bool] = False
 
     window: int | Sequence[int] | None = None
     regressor: Any = None

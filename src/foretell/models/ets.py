@@ -57,7 +57,7 @@ class ETS(PerSeriesModel):
         weights = likelihood_weights(_SOFTENING * criteria.reshape(len(history), -1)).reshape(criteria.shape)
         means, variances = np.zeros((2, *criteria.shape, horizon))
         for index, kind in enumerate(_SEASON_KINDS):
-            rows = np.isfinite(criteria[:, index]).any(axis=1)
+            rows = np.isfinite(criteria[:, index].min(axis=1))
             if rows.any():
                 settings = state["settings"][rows, index]
                 means[rows, index], variances[rows, index] = _forecast_forms(history, rows, kind, settings, horizon)
@@ -96,7 +96,7 @@ def _smooth(history: History, rows: Flags, kind: str, settings: Floats, keep_sta
     from foretell.kernels.ets import LANES, smooth
 
     multiplicative, count, lanes = kind == "multiplicative", int(rows.sum()), settings.shape[2]
-    figures = np.zeros((count, 1))
+    figures: Floats = np.zeros((count, 1))
     if kind != "none":
         figures = history.seasonal_figures(multiplicative, _SEASON_MEMORY)[rows]
         figures = np.maximum(1 + figures, 0.02) if multiplicative else figures
@@ -114,7 +114,7 @@ def _fit_forms(history: History, rows: Flags, kind: str) -> tuple[Floats, Floats
     sums, _ = _smooth(history, rows, kind, grid[None], keep_states=False)
     lengths = history.lengths[rows, None]
     # The floor keeps a perfect fit's likelihood finite, and rounding from choosing among perfect fits.
-    deviance = lengths[:, :, None] * np.log(sums[:, :2] / lengths[:, :, None] + 1e-10)
+    deviance: Floats = lengths[:, :, None] * np.log(sums[:, :2] / lengths[:, :, None] + 1e-10)
     deviance[:, 1] += 2 * sums[:, 2]
     deviance[~np.isfinite(deviance)] = 1e300
 

@@ -19,13 +19,13 @@ from foretell.models.per_series import History, PerSeriesModel, likelihood_weigh
 
 _LONGEST_HISTORY, _LONGEST_CYCLES = 2000, 5  # whichever is more
 _FEWEST_CYCLES = 1.25
-_SHIFT = 0.4  # of the mean, added before taking logarithms, so that values near zero do not dominate
+_SHIFT = 0.5  # of the mean, added before taking logarithms, so that values near zero do not dominate
 _BAND_RATIO = 3.0
 _GAINS = np.array([0.03, 0.1, 0.2, 0.35, 0.6, 1.0])  # the newest cycle's share of a season
 _STRENGTHS = np.linspace(0.0, 1.0, 8)  # how much of a season is expected to repeat
 _LEVEL_RATES = np.array([1.0, 0.5, 0.25, 0.1, 0.03, 0.008])  # three quick, three slow
-_SLOPE_RATES = np.array([0.0, 0.03])
-_SLOPE_DAMPING = np.array([1.0, 0.985])
+_SLOPE_RATES = np.array([0.0, 0.02, 0.1])
+_SLOPE_DAMPING = np.array([1.0, 0.99, 0.92])
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def _split_seasons(history: History, horizon: int, state: State) -> tuple[Histor
     """The history without its seasons, and their sum over the horizon. Blends that `state` lacks are fitted into it."""
     from foretell.kernels.mstl import carry_cycles
 
-    values, future = history.values, np.zeros((len(history), horizon))
+    values = history.values
+    future: Floats = np.zeros((len(history), horizon))
     if len(history.seasons) > 1 and history.seasons[0] == history.season:
         # The short season's average goes first, as its many cycles fix it better than the long season's few could.
         # Its changes go last, or a day that differs by weekday would be taken for a day that keeps changing.

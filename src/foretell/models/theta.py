@@ -41,8 +41,11 @@ class Theta(PerSeriesModel):
         adjusted, factors, offsets = _adjust(history, horizon)
         squares, products, pulls, level, pull, slope = _moments(adjusted, alpha.copy())
         mean = (level + share * (pull + slope * steps)) * factors + offsets
-        variance = _variance(squares, products, pulls, share, _scored(history))
-        return mean, factors * np.sqrt(variance * (1 + alpha**2 * steps))
+        scored = _scored(history)
+        # The seasonal figures were fitted to these same errors, and the slope is itself uncertain.
+        freedom = np.maximum(scored - history.season * history.seasonal[:, None] - 1, scored / 2)
+        variance = _variance(squares, products, pulls, share, scored) * scored / freedom
+        return mean, factors * np.sqrt(variance * (1 + alpha**2 * steps * (1 + steps / scored)))
 
 
 def _adjust(history: History, horizon: int) -> tuple[History, Floats, Floats]:
