@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from foretell.data.reading import Table
-from foretell.data.series_columns import is_numbers_as_text
-from foretell.data.time_columns import words_of
+from foretell.data.series.time_columns import words_of
 from foretell.data.unreadable import AmbiguousColumn, UnreadableColumn
 
 _ID_WORDS = {"id", "idx", "index", "key", "row", "rownames", "no", "nr", "number", "serial", "uuid", "guid", "unnamed"}
@@ -18,23 +17,22 @@ _LEAST_ROWS = 20
 
 def as_meant(table: Table, column: str) -> pl.Series:
     """Numbers or dates that a stray word or two readings left as text would pass for categories; they are refused."""
-    values = table.frame.get_column(column)
-    if values.dtype != pl.String:
+    values, kind = table.frame.get_column(column), table.resembles(column)
+    if values.dtype != pl.String or kind == "text":
         return values
     sample = values.gather_every(len(values) // 2000 + 1).drop_nulls()
-    tolerated = max(1, len(sample) // 20)
-    if sample.n_unique() > min(20, len(sample) / 2) and is_numbers_as_text(values):
-        # Among whole numbers, a few such as 85123A make the column one of codes.
-        lettered = sample.filter(sample.str.contains(r"\p{L}"))
-        codes = lettered.str.contains(r"\d").sum() > 1 and not sample.str.contains(r"\d[.,]\d").any()
-        return values if codes or len(lettered) > tolerated else table.numbers(column).alias(column)
-    undated = len(sample) - sample.str.contains(r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b").sum()
-    if undated > tolerated or len(sample) < 5:
+    odd = sample.filter(sample.str.contains(r"\p{L}|\d[-/]\d" if kind == "number" else r"^\D*$"))
+    if len(odd) > max(1, len(sample) // 20):
         return values
+    if kind == "number":
+        # Whole numbers beside a few such as 85123A are codes, and a few values repeated do well as categories.
+        codes = odd.str.contains(r"\d").sum() > 1 and not sample.str.contains(r"\d[.,]\d").any()
+        return values if codes or sample.n_unique() <= min(20, len(sample) / 2) else table.numbers(column).alias(column)
     try:
         return table.times(column).alias(column)
     except UnreadableColumn as error:
-        if undated or isinstance(error, AmbiguousColumn):
+        # With no word among them, these only look like dates: versions, ranges or telephone numbers.
+        if len(odd) or isinstance(error, AmbiguousColumn):
             raise
         return values
 

@@ -13,6 +13,7 @@ from foretell.tabular.lesson import Lesson, Rows
 # One thread each: the folds and models share the cores, and the result does not depend on how many there are.
 _QUIET = {"verbose": -1, "num_threads": 1, "force_col_wise": True}
 _LEAST_ROWS_PER_LEVEL = 10
+_LEAST_GAIN = 1e-5
 _WORK = 1.2e10  # rows x columns x trees; bounds the time that a very large table takes
 
 
@@ -35,7 +36,9 @@ class Trees:
         data = lightgbm.Dataset(taught[0], taught[1], params=settings)
         checks = [] if watched is None else [data.create_valid(*watched)]
         patience = int(np.clip(4 / settings["learning_rate"], 20, 200))
-        callbacks: list[Any] = [lightgbm.early_stopping(patience, verbose=False)] if checks else []
+        callbacks: list[Any] = (
+            [lightgbm.early_stopping(patience, verbose=False, min_delta=_LEAST_GAIN)] if checks else []
+        )
         booster = lightgbm.train(
             settings, data, rounds, checks, callbacks=[*callbacks, check_time], keep_training_booster=True
         )
@@ -119,10 +122,16 @@ def learn_boosted(
     matrix = inputs.matrix(lesson.rows.plain)
     count, width = matrix.shape
     objective, centre, spread = _objective(lesson)
-    most_rounds = int(np.clip(_WORK / (max(count, 10_000) * max(width, 10) * max(lesson.classes - 1, 1)), 150, 2000))
+    # Each tree scans every column's histogram at every leaf, which is most of the work on a wide table of few rows.
+    scans = width * (lesson.classes if lesson.classes > 2 else 1)
+    most_rounds = int(np.clip(_WORK / (max(count, 50_000) * scans), 150, 2000))
     settings = objective | {
-        "learning_rate": (0.05 if most_rounds > 1000 else 0.1) if learning_rate is None else learning_rate,
+        "learning_rate": (0.05 if most_rounds > 1500 and lesson.classes < 3 else 0.12)
+        if learning_rate is None
+        else learning_rate,
         "num_leaves": int(np.clip(count**0.5 / 3.5, 6, 127)) if num_leaves is None else num_leaves,
+        "max_bin": 255 if scans <= 30 else int(np.clip(count // 100, 31, 255)),
+        "min_gain_to_split": 0.01 if lesson.classes else 0.0,
         "max_depth": max_depth,
         "min_data_in_leaf": int(np.clip(count**0.5 / 5, 2, 15)) if min_child_samples is None else min_child_samples,
         "min_data_in_bin": 1 if count < 1000 else 3,

@@ -9,7 +9,7 @@ import polars as pl
 
 from foretell.data.names import listing
 from foretell.data.reading import ReadOptions, read_table
-from foretell.data.roles import Names
+from foretell.data.series.roles import Names
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.kernels.threads import usable_threads
 from foretell.progress import Progress

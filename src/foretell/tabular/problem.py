@@ -8,8 +8,7 @@ import polars as pl
 from foretell.arrays import Floats, Integers
 from foretell.data.names import listing, require_columns
 from foretell.data.reading import Table
-from foretell.data.roles import Names, as_names
-from foretell.data.series_columns import is_numbers_as_text
+from foretell.data.series.roles import Names, as_names
 from foretell.data.usable import as_meant, usable_columns
 from foretell.errors import InputError, require_choice
 from foretell.tabular.windows import row_times
@@ -100,16 +99,17 @@ def _target_values(table: Table, target: str, task: str | None) -> pl.Series:
     values = table.frame.get_column(target)
     if not (values.dtype.is_numeric() or values.dtype in (pl.String, pl.Boolean)):
         raise InputError(f"The target {target!r} holds {values.dtype} values. Predict a number or a category instead.")
-    stray = values.dtype == pl.String and task is None and _nearly_all_numbers(values)
+    stray = values.dtype == pl.String and task is None and _nearly_all_numbers(table, target)
     if stray or task == "regression" or values.dtype.is_float():
         return table.numbers(target).alias(target)
     return values
 
 
-def _nearly_all_numbers(values: pl.Series) -> bool:
+def _nearly_all_numbers(table: Table, target: str) -> bool:
     """A stray word among numbers is a mistake to be named, not one more class."""
+    values = table.frame.get_column(target)
     words = values.str.contains(r"\p{L}").sum()
-    return is_numbers_as_text(values) and (words <= max(1, len(values) // 50) or values.n_unique() > 20)
+    return table.resembles(target) == "number" and (0 < words <= max(1, len(values) // 50) or values.n_unique() > 20)
 
 
 def _check_target(values: pl.Series) -> None:

@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from foretell.data.names import listing
 from foretell.data.reading import read_table, require_columns
-from foretell.data.roles import as_names
+from foretell.data.series.roles import as_names
 from foretell.errors import InputError, require_whole_number
 from foretell.report import charts
 from foretell.tabular.windows import Fold, Size, Timeline, row_times

@@ -13,7 +13,7 @@ import polars as pl
 from foretell.arrays import Integers
 from foretell.data.names import listing
 from foretell.data.reading import Table
-from foretell.data.time_columns import read_times
+from foretell.data.series.time_columns import read_times
 from foretell.errors import InputError, require_whole_number
 
 Size: TypeAlias = int | float | str | timedelta
