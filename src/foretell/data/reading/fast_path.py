@@ -48,7 +48,7 @@ def read_with_polars(
     """With the promised types or, if a later row breaks the promise, as text. None if Polars cannot read it at all."""
     size = source.stat().st_size if isinstance(source, Path) else len(source)
     if size * len(schema) > MOST_CELLS:
-        require_shape(sum(np.count_nonzero(block == ord("\n")) for block in _blocks(source)), len(schema), name)
+        require_shape(sum(int(np.count_nonzero(block == ord("\n"))) for block in _blocks(source)), len(schema), name)
     if pl.Int64() in schema and _has_leading_zeros(source, separator):
         schema = [pl.String() if dtype == pl.Int64 else dtype for dtype in schema]
     as_text: list[pl.DataType] = [pl.String()] * len(schema)

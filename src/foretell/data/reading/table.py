@@ -66,12 +66,19 @@ class Table:
         kind = sampled_kind(values).value
         return "text" if kind == "number" and (column in self.text_columns or has_codes(values)) else kind
 
+    def row_number(self, position: int) -> int:
+        """The number of a row of `frame` as a spreadsheet would show it in the file, or else counting from 1."""
+        return self.rows[position] if self._knows_rows() else position + 1  # type: ignore[index]
+
     def place(self, position: int) -> str:
         """Where the row at `position` of `frame` is, in words that let its owner find it."""
-        if self.rows is None or len(self.rows) != self.frame.height:
-            return f"row {position + 1} (position {position}, counting from 0)"
-        row = self.rows[position]
+        row = self.row_number(position)
+        if not self._knows_rows():
+            return f"row {row} (position {position}, counting from 0)"
         return f"row {row} of {self.name}" + ("" if row == position + 1 else f" (data row {position + 1})")
+
+    def _knows_rows(self) -> bool:
+        return self.rows is not None and len(self.rows) == self.frame.height
 
     def _column(self, column: str) -> pl.Series:
         try:

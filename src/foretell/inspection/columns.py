@@ -1,0 +1,112 @@
+"""What each column holds, and the values in it that are probably mistakes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers
+from foretell.data.names import quoted
+from foretell.data.reading import Table
+from foretell.data.series.rows import Rows
+from foretell.data.series.suspects import _find_codes, _spikes
+from foretell.data.unreadable import AmbiguousColumn, UnreadableColumn
+
+_MOST_SUSPECTS = 5
+_MOST_LABELS = 10_000
+
+
+@dataclass(frozen=True)
+class Suspect:
+    value: str
+    count: int
+    position: int  # of the first
+    reason: str
+
+
+@dataclass(eq=False)
+class ColumnProfile:
+    values: pl.Series
+    kind: str
+    usable: Floats | None = None  # a column of numbers, with NaN for its gaps and for codes such as -9999
+    suspects: list[Suspect] = field(default_factory=list)
+    problem: str | None = None  # what a job that used the column would be refused with
+
+    @property
+    def name(self) -> str:
+        return self.values.name
+
+
+def profile_columns(table: Table) -> list[ColumnProfile]:
+    return [_profile(table, column) for column in table.frame]
+
+
+def _profile(table: Table, values: pl.Series) -> ColumnProfile:
+    if values.null_count() == len(values):
+        return ColumnProfile(values, "empty")
+    if values.dtype.is_numeric():
+        return _numbers(values)
+    if values.dtype == pl.String:
+        return _text(table, values)
+    if isinstance(values.dtype, pl.Datetime):
+        return ColumnProfile(values, f"date and time ({zone})" if (zone := values.dtype.time_zone) else "date and time")
+    kinds = {pl.Date: "date", pl.Boolean: "true or false", pl.Time: "time of day", pl.Duration: "duration"}
+    return ColumnProfile(values, kinds.get(values.dtype.base_type(), "other"))
+
+
+def _numbers(values: pl.Series) -> ColumnProfile:
+    written = values.cast(pl.Float64).to_numpy()
+    one_series = Rows(pl.DataFrame(), np.zeros(len(written), dtype=np.int64), values, [written])
+    codes = _find_codes(written, one_series, None)
+    usable = written.copy()
+    usable[codes] = np.nan
+    _, spikes = _spikes(usable, np.array([0]), np.array([len(usable)]))
+    suspects = _grouped(written, codes, "looks like a code for a missing reading")
+    suspects += _grouped(written, spikes, "lies far from all the other values")
+    return ColumnProfile(values, "whole number" if values.dtype.is_integer() else "number", usable, suspects)
+
+
+def _grouped(numbers: Floats, positions: Integers, reason: str) -> list[Suspect]:
+    values, firsts, counts = np.unique(numbers[positions], return_index=True, return_counts=True)
+    return [
+        Suspect(f"{value:.10g}", int(count), int(positions[first]), reason)
+        for value, first, count in zip(values[:_MOST_SUSPECTS], firsts, counts, strict=False)
+    ]
+
+
+def _text(table: Table, values: pl.Series) -> ColumnProfile:
+    meant = table.resembles(values.name)
+    if meant == "text":
+        return ColumnProfile(values, "text", suspects=_other_spellings(values))
+    try:
+        (table.numbers if meant == "number" else table.times)(values.name)
+    except UnreadableColumn as error:
+        ambiguous = isinstance(error, AmbiguousColumn)
+        reason = "can be read in two ways" if ambiguous else f"cannot be read like the other {meant}s"
+        suspect = Suspect(str(error.value), int((values == error.value).sum()), error.position, reason)
+        return ColumnProfile(
+            values, f"{meant}, {'ambiguous' if ambiguous else 'unreadable'}", None, [suspect], str(error)
+        )
+    return ColumnProfile(values, f"{meant} as text")
+
+
+def _other_spellings(values: pl.Series) -> list[Suspect]:
+    """`NORTH` and `North.` beside `North` would each be a series or a category of their own."""
+    if values.n_unique() > _MOST_LABELS:
+        return []
+    label = pl.col("label")
+    same_word = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+|\.$", "")
+    rarer = (
+        values.to_frame("label")
+        .with_row_index("position")
+        .drop_nulls()
+        .group_by("label")
+        .agg(pl.len(), pl.col("position").min())
+        .sort(["len", "position"], descending=[True, False])
+        .with_columns(usual=label.first().over(same_word))
+        .filter(label != pl.col("usual"))
+    )
+    return [
+        Suspect(text, count, position, f"may be another spelling of {quoted(usual)}")
+        for text, count, position, usual in rarer.head(_MOST_SUSPECTS).rows()
+    ]
