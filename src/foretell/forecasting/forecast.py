@@ -1,0 +1,114 @@
+"""The public `forecast`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from foretell.data.reading import ReadOptions
+from foretell.errors import require_whole_number
+from foretell.forecasting import options
+from foretell.forecasting.outcome import Settings
+from foretell.forecasting.request import Request
+from foretell.forecasting.result import ForecastResult
+from foretell.forecasting.spread_result import ClusterResult
+from foretell.forecasting.spreading import Spread, is_dask_frame
+from foretell.kernels.threads import usable_threads
+from foretell.models import Model
+from foretell.quantiles import read_levels
+
+Columns = str | Sequence[str] | None
+
+
+def forecast(
+    data: Any,
+    horizon: int | None = None,
+    *,
+    time: Columns = None,
+    target: Columns = None,
+    by: Columns = None,
+    freq: str | None = None,
+    aggregate: str | None = None,
+    missing: str | None = None,
+    rolling: int | None = None,
+    quantiles: Sequence[float] = (0.1, 0.5, 0.9),
+    bounds: tuple[float | None, float | None] | None = None,
+    models: str | Model | Sequence[str | Model] | None = None,
+    preset: str = "default",
+    future: Any = None,
+    past: Columns = None,
+    holidays: Any = None,
+    hierarchy: bool = False,
+    windows: int | None = None,
+    window_length: int | None = None,
+    time_limit: float | None = None,
+    client: Any = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool = False,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+) -> ForecastResult:
+    """Backtest several models on one series or many, combine them, and forecast with calibrated quantiles.
+
+    What is left out is inferred, and `result.notes` says how. Bad data or settings raise `InputError`.
+
+    Args:
+        data: A path, a pandas, Polars or Dask frame, or an Arrow table.
+        horizon: How many steps to forecast.
+        time, target, by: The columns that hold the time, the values to forecast, and what tells series apart.
+        freq, aggregate: Regroup the rows, as in `freq="day", aggregate="sum"` (or "mean", "last").
+        missing: What an absent date means: "unknown" or "zero".
+        rolling: Forecast the mean of the last so many steps.
+        quantiles: The levels of the columns p10, p50, ...
+        bounds: (low, high), either of which may be None. By default, never below 0 if the history never is.
+        models: Names, or objects from `foretell.models`. One model gives its own forecast.
+        preset: "fast", "default" or "best": which models to try when `models` is left out.
+        future: A table of the drivers known ahead, with the `by` and time columns.
+        past: Columns known only up to now. They are forecast first, and the target from those forecasts.
+        holidays: A country or region ("US", "DE-BY"), or a table of named events.
+        hierarchy: Also forecast the totals over `by`, so that all levels add up.
+        windows: How many cutoffs to backtest.
+        window_length: How many steps each fit may see (a sliding window). By default, all.
+        time_limit: Seconds after which slow models are left out.
+        client: A Dask client or scheduler address, to spread a Dask frame or a folder of Parquet files over.
+        seed, threads: The same data and seed give the same result for any number of threads.
+        progress: Show a progress bar on standard error.
+        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+    """
+    spread = client is not None or is_dask_frame(data)
+    settings = Settings(
+        horizon=1 if horizon is None else require_whole_number("horizon", horizon),
+        levels=read_levels(quantiles),
+        bounds=options.read_bounds(bounds),
+        models=options.read_models(models),
+        preset=preset,
+        windows=windows,
+        window_length=window_length,
+        time_limit=time_limit,
+        seed=require_whole_number("seed", seed, least=0),
+        # A cluster's workers already run a task on each core.
+        threads=1 if spread and threads is None else usable_threads(threads),
+        progress=options.read_switch("progress", progress) and not spread,
+    )
+    columns = {"time": time, "target": target, "by": by, "past": past}
+    steps = {"horizon": horizon, "freq": freq, "aggregate": aggregate, "missing": missing, "rolling": rolling}
+    request = Request(
+        series_options=columns | steps | {"holidays": holidays},
+        reading=ReadOptions(sheet, encoding, separator, decimal, date_format),
+        settings=settings,
+        hierarchy=options.read_switch("hierarchy", hierarchy),
+    )
+    if spread:
+        return ClusterResult(Spread(data, future, request, client))
+    return _on_this_machine(data, future, request)
+
+
+def _on_this_machine(data: Any, future: Any, request: Request) -> ForecastResult:
+    table, ahead = request.read(data), request.read_future(future)
+    inputs = [table.path, None if ahead is None else ahead.path]
+    problem = request.pose(table, ahead)
+    del table, ahead  # a large file's rows need not stay in memory while the models run
+    evidence = problem.learn()
+    return ForecastResult(problem, evidence, problem.apply(evidence.recipe), inputs)

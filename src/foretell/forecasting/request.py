@@ -1,0 +1,32 @@
+"""A call of `forecast`, less its data: small enough to send to every worker of a cluster."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from foretell.data.reading import ReadOptions, Table, read_table
+from foretell.data.series import read_series
+from foretell.forecasting.options import column_list
+from foretell.forecasting.outcome import Settings
+from foretell.forecasting.problem import Problem, pose
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    series_options: dict[str, Any]  # as `read_series` takes them
+    reading: ReadOptions
+    settings: Settings  # its horizon is settled when the data is read
+    hierarchy: bool
+
+    @property
+    def by(self) -> list[str]:
+        return column_list(self.series_options["by"])
+
+    def read(self, data: Any) -> Table:
+        return read_table(data, self.reading, self.by)
+
+    def read_future(self, future: Any) -> Table | None:
+        return None if future is None else read_table(future, replace(self.reading, sheet=None), self.by)
+
+    def pose(self, table: Table, future: Table | None) -> Problem:
+        given = read_series(table, future=future, **self.series_options)
+        return pose(given, replace(self.settings, horizon=given.grid_horizon), self.hierarchy)

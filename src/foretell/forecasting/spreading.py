@@ -1,0 +1,186 @@
+"""Forecast on a Dask cluster: one worker learns from a sample of the series, and all apply its recipe to their own.
+
+The sample is the one that a single machine would take, and the rest is the same code, so the forecasts are the same.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretell.data.frames import from_library
+from foretell.data.names import require_columns
+from foretell.data.reading import Table
+from foretell.data.series.keys import find_series, tidy_keys
+from foretell.errors import InputError, import_extra
+from foretell.forecasting import engine, tables
+from foretell.forecasting.cutoffs import choose_series
+from foretell.forecasting.outcome import Recipe
+from foretell.forecasting.problem import Problem, pose
+from foretell.forecasting.request import Request
+from foretell.forecasting.result import ForecastResult
+
+_BUCKET = "_foretell_bucket"
+_MERGED_AT_ONCE = 16
+_CONNECT_SECONDS = 10
+
+
+def is_dask_frame(data: Any) -> bool:
+    frames = sys.modules.get("dask.dataframe")
+    return frames is not None and isinstance(data, frames.DataFrame)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What each worker needs to forecast its own series."""
+
+    request: Request
+    example: Problem  # one series, which carries how the sample was read
+    recipe: Recipe
+
+    def forecast(self, rows: Any, future: Any) -> tuple[pl.DataFrame, list[str]]:
+        """The table of forecasts for the series in one partition, and the engine's notes on them."""
+        ahead = future if isinstance(future, Table | None) else self.request.read_future(future)
+        given = self.example.given.like(self.request.read(rows), ahead)
+        problem = pose(given, self.example.settings, hierarchy=False)
+        outcome = problem.apply(self.recipe)
+        names = tables.column_names(given, problem.settings.levels)
+        return tables.forecast_table(problem, outcome.forecasts, names), outcome.notes
+
+
+class Spread:
+    """A table, and perhaps its future drivers, in partitions on a cluster."""
+
+    def __init__(self, data: Any, future: Any, request: Request, client: Any) -> None:
+        self._dask = import_extra("dask", "dask", "Forecasting on a cluster")
+        if request.hierarchy:
+            raise InputError("A hierarchy joins all the series, so it cannot run on a cluster. Leave one of them out.")
+        if not request.by:
+            raise InputError("A cluster shares out the series, so it must be told their columns. Name them with --by.")
+        self._request, self._client = request, client
+        self.inputs = [Path(given).expanduser() for given in (data, future) if isinstance(given, str | os.PathLike)]
+        self._rows = _open(data, request.by)
+        spread = is_dask_frame(future) or (isinstance(future, str | os.PathLike) and Path(future).expanduser().is_dir())
+        self._future = _open(future, request.by) if spread else request.read_future(future)
+
+    @contextmanager
+    def _scheduler(self) -> Iterator[Any]:
+        if not isinstance(self._client, str):
+            yield self._client
+            return
+        distributed = import_extra("distributed", "dask", "Forecasting on a cluster")
+        try:
+            client = distributed.Client(self._client, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answered at {self._client!r} ({error}). Give its address, as tcp://HOST:PORT."
+            ) from error
+        with client:
+            yield client
+
+    def compute(self, tasks: Any) -> Any:
+        with self._scheduler() as scheduler:
+            return self._dask.compute(tasks, scheduler=scheduler)[0]
+
+    def learn(self) -> ForecastResult:
+        """The forecast of the backtested sample, which is all of the data that the driver ever holds."""
+        delayed, by, seed = self._dask.delayed, self._request.by, self._request.settings.seed
+        keys = [delayed(_keys_of)(part, seed) for part in self._rows[by].to_delayed()]
+        while len(keys) > 1:
+            groups = (keys[start : start + _MERGED_AT_ONCE] for start in range(0, len(keys), _MERGED_AT_ONCE))
+            keys = [delayed(_sample_keys)(group, seed) for group in groups]
+
+        def sampled(frame: Any) -> Any:
+            return delayed(_joined)([delayed(_rows_of)(part, keys[0]) for part in frame.to_delayed()])
+
+        future = sampled(self._future) if is_dask_frame(self._future) else self.constant(self._future)
+        return self.compute(delayed(_learn)(self.constant(self._request), sampled(self._rows), future))
+
+    def partitions(self) -> list[tuple[Any, Any]]:
+        """Delayed rows and future drivers, with each series whole in one pair."""
+        count = self._rows.npartitions
+        rows = _by_series(self._rows, self._request.by, count)
+        if is_dask_frame(self._future):
+            return list(zip(rows, _by_series(self._future, self._request.by, count), strict=True))
+        future = self.constant(self._future)
+        return [(part, future) for part in rows]
+
+    def constant(self, value: Any) -> Any:
+        """Sent once, and not taken apart in search of tasks."""
+        return self._dask.delayed(value, traverse=False)
+
+    def lesson(self, sample: ForecastResult) -> Any:
+        example = _restricted(sample.problem, np.arange(1))
+        return self.constant(Lesson(self._request, example, sample.evidence.recipe))
+
+
+def _open(data: Any, by: list[str]) -> Any:
+    frames = import_extra("dask.dataframe", "dask", "Forecasting on a cluster")
+    if isinstance(data, str | os.PathLike):
+        try:
+            data = frames.read_parquet(str(Path(data).expanduser()), dtype_backend="pyarrow")
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {data} as Parquet ({error}). Give a folder of Parquet files.") from error
+    if not is_dask_frame(data):
+        raise InputError(
+            f"On a cluster the data must be a Dask frame or a folder of Parquet files, not a {type(data).__name__}."
+        )
+    if data.index.name is not None or data.index.dtype.kind == "M":
+        data = data.reset_index(drop=data.index.name in data.columns)
+    require_columns(pl.DataFrame(schema=[str(name) for name in data.columns]), by, "by")
+    return data
+
+
+def _text_keys(part: Any) -> pl.DataFrame:
+    return tidy_keys(from_library(part.reset_index(drop=True))[0]).cast(pl.String)
+
+
+def _keys_of(part: Any, seed: int) -> pl.DataFrame:
+    return _sample_keys([_text_keys(part.drop_duplicates())], seed)
+
+
+def _sample_keys(pieces: list[pl.DataFrame], seed: int) -> pl.DataFrame:
+    keys = pl.concat(pieces).unique()
+    return keys[engine.sample_series(keys, seed)]
+
+
+def _rows_of(part: Any, keys: pl.DataFrame) -> pl.DataFrame:
+    sampled = part[find_series(keys, _text_keys(part[keys.columns])) >= 0]
+    return from_library(sampled.reset_index(drop=True))[0]
+
+
+def _joined(pieces: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat([piece for piece in pieces if len(piece)] or pieces[:1], how="vertical_relaxed")
+
+
+def _learn(request: Request, rows: pl.DataFrame, future: Any) -> ForecastResult:
+    ahead = future if isinstance(future, Table | None) else request.read_future(future)
+    problem = request.pose(request.read(rows), ahead)
+    if list(problem.given.by) != request.by:
+        raise InputError("A cluster forecasts one column at a time. Name it with --target.")
+    settings = problem.settings
+    problem = _restricted(problem, choose_series(problem.source.panel, settings.horizon, settings.seed))
+    evidence = problem.learn()
+    return ForecastResult(problem, evidence, problem.apply(evidence.recipe))
+
+
+def _restricted(problem: Problem, chosen: Any) -> Problem:
+    given = problem.given
+    past = {name: panel.take(chosen).compact() for name, panel in given.past.items()}
+    return pose(replace(given, panel=given.panel.take(chosen).compact(), past=past), problem.settings, hierarchy=False)
+
+
+def _by_series(frame: Any, by: list[str], count: int) -> list[Any]:
+    """Keys are hashed as text, so that a series lands in the same partition whatever type each table gave it."""
+    marked = frame.map_partitions(_with_bucket, by, meta=frame._meta.assign(**{_BUCKET: 0}))
+    return marked.shuffle(_BUCKET, ignore_index=True, npartitions=count).drop(columns=_BUCKET).to_delayed()
+
+
+def _with_bucket(part: Any, by: list[str]) -> Any:
+    return part.assign(**{_BUCKET: (_text_keys(part[by]).hash_rows().to_numpy() >> 32).astype(np.int64)})
