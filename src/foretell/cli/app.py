@@ -2,19 +2,23 @@
 
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from foretell import __version__
+from foretell.cli.anomalies import anomalies
+from foretell.cli.cluster import cluster
+from foretell.cli.embed import embed
+from foretell.cli.fit import fit
+from foretell.cli.forecast import forecast
+from foretell.cli.inspect import inspect
 from foretell.cli.interrupts import stop_promptly_on_signals
 from foretell.cli.messages import MessageHandler, tell
 from foretell.cli.parsing import SeveralValuesCommand
+from foretell.cli.predict import predict
+from foretell.cli.topics import topics
 from foretell.errors import InputError
-
-_COMMANDS = ("forecast", "fit", "predict", "inspect", "cluster", "anomalies", "embed", "topics")
 
 # Help is plain text: importing Rich would double the time it takes.
 app = typer.Typer(
@@ -39,9 +43,8 @@ def _foretell(
     """Backtested forecasts, predictions and exploration from a table as you saved it."""
 
 
-for _name in _COMMANDS:
-    if find_spec(f"foretell.cli.{_name}"):
-        app.command(_name, cls=SeveralValuesCommand)(getattr(import_module(f"foretell.cli.{_name}"), _name))
+for command in (forecast, fit, predict, inspect, cluster, anomalies, embed, topics):
+    app.command(cls=SeveralValuesCommand)(command)
 
 
 def run(words: list[str] | None = None) -> None:

@@ -52,9 +52,10 @@ def forecast_chart(
     calendar, forecasts, last = scores.panel.calendar, scores.forecasts, int(scores.panel.last[series])
     ahead = _times(calendar, last + np.arange(1, scores.horizon + 1))
     most = 400 if compact else 2000
+    low, high = forecasts.band[series].T
     traces = [
         _history(scores, series, last + 1 - recent_steps(scores, compact), "History", most),
-        band(ahead, *forecasts.band[series].T, "80% band", opacity=0.2, most=most),
+        band(ahead, low, high, "80% band", opacity=0.2, most=most),
     ]
     if len(levels) > 1 and (levels[0] < 0.1 or levels[-1] > 0.9):
         low, high = forecasts.quantiles[series].T[[0, -1]]
@@ -87,8 +88,8 @@ def backtest_chart(scores: Scores, series: int, target: str, title: str = "", co
     for window in windows:
         times = _times(calendar, backtest.cutoffs[window] + np.arange(1, scores.horizon + 1))
         in_legend = {"showlegend": window == windows[0]}
-        limits = forecasts.band[window, tested].T
-        traces.append(band(times, *limits, "80% band", color=ORANGE, opacity=0.18, most=most) | in_legend)
+        low, high = forecasts.band[window, tested].T
+        traces.append(band(times, low, high, "80% band", color=ORANGE, opacity=0.18, most=most) | in_legend)
         traces.append(line(times, forecasts.mean[window, tested], "Forecast then", color=ORANGE, most=most) | in_legend)
     start = int(backtest.cutoffs[windows[0]]) + 1 - max(scores.horizon, 6)
     return chart(
