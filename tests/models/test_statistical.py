@@ -48,6 +48,19 @@ def test_follows_a_level_shift(model):
 
 
 @every_model
+def test_small_changes_in_a_large_number_count(model):
+    series = 1e9 + np.tile([5.0, 9, 4, 7, 12, 30, 6, 5, 8, 2, 3, 60], 6) + np.random.default_rng(0).normal(size=72)
+    assert held_out_error(model, series, 12) < 1.5
+
+
+@every_model
+@pytest.mark.parametrize("launch", range(80, 100, 3))
+def test_a_launch_from_next_to_nothing_does_not_explode(model, launch):
+    series = sales(100) * np.where(np.arange(100) < launch, 1e-6, 1.0)
+    assert run(model, panel_of(series, calendar=Calendar.steps((7,))), 18).mean.max() < 3 * series.max()
+
+
+@every_model
 def test_spread_is_right_for_a_random_walk(model):
     walks = 500 + np.random.default_rng(0).normal(size=(60, 200)).cumsum(axis=1)
     spread = run(model, panel_of(*walks, calendar=NO_SEASON), 9).spread
@@ -85,6 +98,7 @@ def test_mstl_invents_no_season_in_noise():
     assert run(MSTL(), panel_of(*noise, calendar=Calendar.steps((52.18,))), 52).mean.std(axis=1).mean() < 0.25
 
 
+@pytest.mark.filterwarnings("ignore:Provided `endog` series has been differenced")
 @pytest.mark.parametrize(
     ("order", "seasonal_order"),
     [((0, 1, 1), (0, 1, 1)), ((2, 0, 0), (1, 0, 0)), ((1, 1, 1), (0, 1, 0)), ((3, 2, 0), (0, 0, 0))],

@@ -75,8 +75,8 @@ class ARIMA(PerSeriesModel):
         _check_state(counts, orders, parameters, history)
         changes = difference(history, counts)
         means, echoes = np.empty((2, *orders.shape[:2], horizon))
-        work = _work(orders)
-        forecast(changes.values, changes.starts, changes.ends, orders.copy(), parameters.copy(), means, echoes, work)
+        parameters = parameters + _first_guess(changes, 1)
+        forecast(changes.values, changes.starts, changes.ends, orders.copy(), parameters, means, echoes, _work(orders))
         means = integrate(means, counts, history.season, history)
         variances = np.cumsum(integrate(echoes, counts, history.season, None) ** 2, axis=2)
         weights = state["weights"][:, :, None]
@@ -119,7 +119,7 @@ def _fit_automatically(history: History, previous: State | None) -> State:
 
     # A level is needed without differences; a drift is optional after one, and would be a parabola after two.
     total, lengths = counts.sum(axis=1)[:, None], changes.lengths[:, None]
-    allowed = np.where(constant == 1, total < 2, total > 0)
+    allowed = np.where(constant == 1, (total == 0) | ((total == 1) & (lengths >= 4)), total > 0)
     allowed &= (terms == 0) | (lengths >= 4 * terms + 2)
     allowed &= (seasonal_terms == 0) | (lengths >= history.season + 4)
     # Start from no terms at all, and from the airline model.
@@ -172,4 +172,6 @@ def _search(
     series = np.arange(len(changes))[:, None]
     # Halving the criteria softens the weights, which forecast better so.
     weights = likelihood_weights(criteria[series, kept] / 2)
-    return {"orders": orders[kept], "parameters": parameters[series, kept], "weights": weights}
+    # The constant is kept as a distance from the mean, so that it follows rows added later.
+    parameters = parameters[series, kept] - _first_guess(changes, 1)
+    return {"orders": orders[kept], "parameters": parameters, "weights": weights}

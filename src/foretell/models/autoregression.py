@@ -13,6 +13,7 @@ from foretell.data.panel import Panel
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.kernels.threads import serial_blas
 from foretell.models.base import Model, Prediction, State, Task
+from foretell.models.per_series import straying_room
 from foretell.models.regressors import LeastSquares, Regressor, check_regressor, fit_regressor
 
 _LONGEST_WINDOW = 2000
@@ -140,14 +141,14 @@ class AutoRegression(Model):
     def _forecast(self, fitted: Sequence[Regressor], inputs: Floats, past: Floats, horizon: int) -> Floats:
         """[origins, horizon], from the `inputs` [origins, window] before each origin."""
         window = inputs.shape[1]
-        # A regression on few rows or a spike can feed on itself. No sound forecast strays this far from the past.
-        lowest, highest = past.min(), past.max()
-        room = (highest - lowest) * (1 + 6 * horizon / len(past))
+        # A regression on few rows or a spike can feed on itself.
+        lowest, highest = np.asarray(past.min()), np.asarray(past.max())
+        room = straying_room(lowest, highest, len(past), horizon)
         values = np.concatenate([inputs, np.empty((len(inputs), horizon))], axis=1)
         for lead in range(horizon):
             regression, start = (fitted[lead], 0) if self.strategy == "direct" else (fitted[0], lead)
             forecast = np.ravel(regression.predict(values[:, start : start + window]))
-            values[:, window + lead] = np.minimum(np.maximum(forecast, lowest - room), highest + room)
+            values[:, window + lead] = np.minimum(np.maximum(forecast, lowest - room[lead]), highest + room[lead])
         return values[:, window:]
 
 

@@ -114,7 +114,8 @@ def _fit_forms(history: History, rows: Flags, kind: str) -> tuple[Floats, Floats
     sums, _ = _smooth(history, rows, kind, grid[None], keep_states=False)
     lengths = history.lengths[rows, None]
     # The floor keeps a perfect fit's likelihood finite, and rounding from choosing among perfect fits.
-    deviance: Floats = lengths[:, :, None] * np.log(sums[:, :2] / lengths[:, :, None] + 1e-10)
+    deviance = np.log(sums[:, :2] / lengths[:, :, None] + 1e-10)
+    deviance *= lengths[:, :, None]
     deviance[:, 1] += 2 * sums[:, 2]
     deviance[~np.isfinite(deviance)] = 1e300
 

@@ -15,7 +15,7 @@ import numpy as np
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.panel import Panel
 from foretell.models.base import State
-from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
+from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history, straying_room
 
 _LONGEST_HISTORY, _LONGEST_CYCLES = 2000, 5  # whichever is more
 _FEWEST_CYCLES = 1.25
@@ -54,8 +54,8 @@ class MSTL(PerSeriesModel):
         mean = season + np.einsum("sa,ah->sh", levels, between)
         spread = np.sqrt(np.pi / 2) * np.einsum("sa,ah->sh", state["errors"], between)
 
-        # A slope in logarithms compounds; the ceiling rises only in a straight line.
-        room = (history.highest - history.lowest)[:, None] * (1 + 3 * leads / history.lengths[:, None])
+        # A slope in logarithms compounds, and would take the spread with it.
+        room = straying_room(history.lowest, history.highest, history.lengths, horizon)
         ceiling = np.maximum(history.highest[:, None] + room, 0.0) + _SHIFT
         size = np.exp(np.minimum(mean, np.log(ceiling)))
         return np.where(logged[:, None], size - _SHIFT, mean), np.where(logged[:, None], spread * size, spread)

@@ -22,7 +22,8 @@ class History:
     values: Floats  # [points]
     starts: Integers  # [series]
     ends: Integers  # [series]
-    scale: Floats  # [series]; what the values were divided by. 0 for a series of zeros.
+    scale: Floats  # [series]; what the values were divided by. 0 for a flat series.
+    offset: Floats  # [series]; what was subtracted first. 0 unless a series hardly varies for its size.
     season: int
     seasons: tuple[float, ...]
 
@@ -79,9 +80,19 @@ def prepare_history(panel: Panel, length: int) -> History:
     # A peak in a season of 52.18 steps comes back after 52 or 53.
     lags = np.unique([1, *np.floor(seasons), *np.ceil(seasons)]).astype(np.int64)
     tame_spikes(packed.values, packed.starts, packed.ends, lags, values)
+    # Floors on variances are set against the mean, and would swamp readings such as 1,000,000 ± 1.
+    lowest, highest = np.minimum.reduceat(values, packed.starts), np.maximum.reduceat(values, packed.starts)
+    margin = 100 * (highest - lowest)
+    offset = np.maximum(lowest - margin, 0.0) + np.minimum(highest + margin, 0.0)
+    values -= np.repeat(offset, packed.lengths)
     scale = np.add.reduceat(np.abs(values), packed.starts) / packed.lengths
     values /= np.repeat(np.where(scale > 0, scale, 1.0), packed.lengths)
-    return History(values, packed.starts, packed.ends, scale, panel.calendar.season, seasons)
+    return History(values, packed.starts, packed.ends, scale, offset, panel.calendar.season, seasons)
+
+
+def straying_room(lowest: Floats, highest: Floats, lengths: Integers | int, horizon: int) -> Floats:
+    """[..., horizon]; how far beyond its past's extremes a forecast may go. One that goes further has run away."""
+    return (highest - lowest)[..., None] * (1 + 5 * np.arange(1, horizon + 1) / np.asarray(lengths)[..., None])
 
 
 def likelihood_weights(deviance: Floats) -> Floats:
@@ -118,8 +129,11 @@ class PerSeriesModel(Model):
 
         def predict_chunk(chunk: slice) -> None:
             history = self._prepare(panel.take(chunk))
-            answers = self._predict(_rows(state, chunk), history, task.horizon)
-            mean[chunk], spread[chunk] = (answer * history.scale[:, None] for answer in answers)
+            scaled_mean, scaled_spread = self._predict(_rows(state, chunk), history, task.horizon)
+            room = straying_room(history.lowest, history.highest, history.lengths, task.horizon)
+            scaled_mean = np.clip(scaled_mean, history.lowest[:, None] - room, history.highest[:, None] + room)
+            mean[chunk] = scaled_mean * history.scale[:, None] + history.offset[:, None]
+            spread[chunk] = scaled_spread * history.scale[:, None]
 
         map_chunks(predict_chunk, len(panel), task.threads, size=256)
         return Prediction(mean, spread)
