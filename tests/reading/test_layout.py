@@ -42,6 +42,9 @@ CLUTTER = {
     "dated title": "2020-05-01\n" + CLEAN,
     "export details": "Report,Sales\nExported,2020-05-01\nRows,4\n" + CLEAN,
     "comments": "# made by a program, version 2\n# units: euros\n" + CLEAN,
+    "many comments": "# a remark, with a comma, and another\n#\n" * 150 + CLEAN,
+    "descriptions": HEADER + "Ticker,A,B\nDate,,\n" + ROWS,
+    "remark": CLEAN + "Confidential\n",
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "long title": "A line of the title\n" * 12 + CLEAN,
     "group names": "When,What,\n" + CLEAN,
@@ -90,8 +93,8 @@ def test_clutter_is_skipped_around_a_long_table(read, text):
 )
 @pytest.mark.parametrize("units", ["", ",units\n", "(month),(EUR)\n"])
 def test_two_columns_under_titles(read, top, units):
-    frame = read(f"{top}month,sales\n{units}2020-01,1\n2020-02,2\n2020-03,4\nTotal,7\n").frame
-    assert frame.columns == ["month", "sales"]
+    frame = read(f"{top}date,sales\n{units}2020-01,1\n2020-02,2\n2020-03,4\nTotal,7\n").frame
+    assert frame.columns == ["date", "sales"]
     assert frame["sales"].to_list() == [1, 2, 4]
 
 
@@ -128,6 +131,20 @@ def test_two_columns_under_titles(read, top, units):
         ('"Sales\n(EUR)",день [1]: x\n1,2\n', ["Sales (EUR)", "день [1]: x"], 1),
         ("date,sales,note\n2020-01-01,1,\n2020-01-02,2,sale\n2020-01-03,3\n", ["date", "sales", "note"], 3),
         ("date,sales\n2020-01-01,1\n2020-01-02,\n2020-01-03,\n", ["date", "sales"], 3),
+        ("name,y,z\na,1,2\nb,2,2\n\nc,3,\n", ["name", "y", "z"], 3),
+        ("name,y\na,1\nb,2\nsee:,3\n", ["name", "y"], 3),
+        ("year,y\n2018,1\n2019,2\n2020,6\nAverage,3\nConfidential\n", ["year", "y"], 3),
+        ("shop,a,b\nA,1,2\nB,4,2\nC,1,5\nAll shops,6,9\n", ["shop", "a", "b"], 3),
+        ("shop,a,b\nA,1,2\nB,4,2\nC,1,5\nAll Saints,6,8\n", ["shop", "a", "b"], 4),
+        (",2019,,2020\nshop,Nov,Dec,Jan\nA,1,2,3\nB,4,2,3\n", ["shop", "2019 Nov", "2019 Dec", "2020 Jan"], 2),
+        (",2019,2020,2020\nshop,Q4,Q1,Q2\nA,1,2,3\nB,4,2,3\n", ["shop", "2019 Q4", "2020 Q1", "2020 Q2"], 2),
+        ("shop,a,a,b,b\nA,1,2,3,4\nB,4,2,3,5\n", ["shop", "a", "a_2", "b", "b_2"], 2),
+        (",Sales,Sales,Sales\nshop,2019,2020,2021\nA,7,2,3\nB,4,2,3\n", ["shop", "2019", "2020", "2021"], 2),
+        ("sales\n-\n2\n3\n", ["sales"], 3),
+        ("id,tags\n1,a;b\n2,c;d\n3,e;f\n", ["id", "tags"], 3),
+        ("Datum;Umsatz, EUR\n01.01.2020;1,5\n13.01.2020;2,5\n", ["Datum", "Umsatz, EUR"], 2),
+        ("# a remark\n#\n# year month level\n" + " 1958  3  315.71\n" * 9, ["year", "month", "level"], 9),
+        ("Report of all our sales\nday a b\n" + "2020-01-01  1  2\n" * 9, ["day", "a", "b"], 9),
         ("shop,sales\nA,1\nB,2\nC,\nD,\n", ["shop", "sales"], 4),
         ("shop,year,sales\nA,2019,1\nTotal,2019,1\nA,2020,2\nTotal,2020,2\n", ["shop", "year", "sales"], 4),
     ],
@@ -183,6 +200,11 @@ def test_a_quotation_mark_that_is_never_closed_is_refused(read):
 def test_spaces_keep_a_date_with_its_time_and_a_name_whole(read):
     assert read("time value\n2020-01-01 10:00 5\n2020-01-01 11:00 6\n").frame.row(0) == (datetime(2020, 1, 1, 10), 5)
     assert read("city      sales\nNew York  5\nParis     6\n").frame.rows() == [("New York", 5), ("Paris", 6)]
+
+
+def test_spaces_cannot_stand_for_a_missing_value(read):
+    with pytest.raises(InputError, match=r"Row 3 .* fewer than 3"):
+        read("day  a  b\n1  1  2\n2     3\n3  4  5\n4  4  5\n")
 
 
 def test_late_rows_that_break_the_first_rows_promise(read):

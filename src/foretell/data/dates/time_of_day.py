@@ -1,5 +1,6 @@
 """The time of day and the offset from UTC that follow a date."""
 
+import re
 import zoneinfo
 from collections.abc import Iterator
 
@@ -11,6 +12,15 @@ _CLOCK = (
     r"(?:\s?\[?(?P<zone>[a-z_]+/[a-z_/+\d-]+)\]?)?"
 )
 _STAMP = rf"(?i)^(?P<day>.*?)(?:t|[\s,_:-]+(?:at\s)?){_CLOCK}$"
+# Rarer forms, each with what turns it into one that _STAMP reads.
+_REWRITES = {
+    r"^(.{8,}?)(?: - | – |/)[0-9]{2,4}[-./][0-9]{2}[-./][0-9]{2}.*$": "${1}",  # a range, which is known by its start
+    r"^([0-9]{8})T([0-9]{2})([0-9]{2})([0-9]{2})": "${1} ${2}:${3}:${4}",
+    r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]([0-9]{1,2})(Z?)$": "${1} ${2}:00${3}",
+    r"(?i) ([0-9]{1,2}) ?([ap]m)$": " ${1}:00 ${2}",
+    r"([0-9]{1,2})[時时]([0-9]{2})分$": " ${1}:${2}",
+    r"([0-9]{1,2})[時时]$": " ${1}:00",
+}
 _HOURS_BY_LABEL = {
     **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "BST": 1, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2},
     **{"EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
@@ -23,8 +33,19 @@ _FAMILIAR_ZONES = (
 )
 
 
+def day_part(text: str) -> str:
+    """One text without its time of day, as `split_stamps` would give it."""
+    for pattern, replacement in _REWRITES.items():
+        text = re.sub(pattern, replacement.replace("${", "\\g<").replace("}", ">"), text)
+    stamp = re.match(_STAMP, text)
+    return stamp["day"] if stamp else text
+
+
 def split_stamps(texts: pl.Series) -> pl.DataFrame:
     """`day` (text), `clock` (Duration, 0 if none), `offset` (minutes or null), `zone` (text or null) and `valid`."""
+    for pattern, replacement in _REWRITES.items():
+        if len(texts) and re.search(pattern, texts[0]):
+            texts = texts.str.replace(pattern, replacement)
     parts = texts.str.extract_groups(_STAMP).struct.unnest()
     hour, minute, second, hours, minutes = (
         pl.col(name).cast(pl.Int64, strict=False).fill_null(0)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterable
-from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from foretell.data.names import listing, require_columns
 from foretell.data.reading import parquet, workbooks
 from foretell.data.reading.columns import ColumnTyper
 from foretell.data.reading.delimited import read_delimited, read_large_file
+from foretell.data.reading.footer import ends_in_total
 from foretell.data.reading.grid import Grid
 from foretell.data.reading.numbers import Convention
 from foretell.data.reading.options import ReadOptions
@@ -85,21 +85,10 @@ def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table
     table.frame = pl.DataFrame([_from_text_file(column) if grid.separator else column for column in grid.frame])
     _require_rows(table)
     _typed(table, Convention(table.options.decimal, None, grid.separator, grid.quotes_numbers), text_columns)
-    if _ends_in_total(table.frame):
+    if ends_in_total(table.frame):
         table.frame, table.rows = table.frame[:-1], grid.rows[:-1]
-        table.notes.append(f"Skipped row {grid.rows[-1]}, which has no label and holds the sum of the rows above it.")
+        table.notes.append(f"Skipped row {grid.rows[-1]}, which holds the totals of the rows above it.")
     return table
-
-
-def _ends_in_total(frame: pl.DataFrame) -> bool:
-    """Whether the last row lacks what every other row is labelled by, and has nothing but sums."""
-    cells = list(zip(frame, frame.row(-1), strict=True))
-    if frame.height < 4 or not any(cell is None and column.null_count() == 1 for column, cell in cells):
-        return False
-    sums = [(column, cell) for column, cell in cells if cell is not None]
-    return bool(sums) and all(
-        column.dtype.is_numeric() and cell and isclose(column.sum(), 2 * cell, rel_tol=1e-6) for column, cell in sums
-    )
 
 
 def _from_text_file(column: pl.Series) -> pl.Series:

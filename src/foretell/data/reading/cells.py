@@ -5,6 +5,7 @@ import unicodedata
 from enum import Enum
 
 from foretell.data.dates.days import day_readings
+from foretell.data.dates.time_of_day import day_part
 from foretell.data.reading.spellings import CURRENCY, MISSING_MARKERS
 
 Row = list[str]
@@ -14,7 +15,6 @@ _NUMBER = re.compile(
     rf"(?:\s?(?:{CURRENCY}|[%‰]|°[CF]?)|\s[^\W\d](?:[^\W\d]|/){{0,5}})?(?:(?<![a-z])[)-])?|(?i:[-+]?inf(?:inity)?)"
 )
 _MONTH_POINT_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
-_TIME_OF_DAY = re.compile(r"(?i)(?:^|t|[\s,_]+)\d{1,2}:\d\d.{0,40}$")
 _CLOCK_ALONE = re.compile(r"\d{1,2}:\d\d(?::\d\d)?")
 _LONGEST_VALUE = 80
 
@@ -39,7 +39,7 @@ def kind_of(cell: str) -> Kind:
         return Kind.DATE if _MONTH_POINT_YEAR.fullmatch(cell) else Kind.NUMBER
     number = _NUMBER.fullmatch(cell)
     may_be_date = (not number or cell.count(".") > 1 or cell[-1].isalpha()) and any(map(str.isdecimal, cell))
-    if may_be_date and day_readings(_TIME_OF_DAY.sub("", cell)):
+    if may_be_date and day_readings(day_part(cell)):
         return Kind.DATE
     return Kind.NUMBER if number else Kind.TEXT
 

@@ -78,6 +78,10 @@ class _Text:
     def grid(self, body: pl.DataFrame) -> Grid:
         grid = make_grid(body, self.header)
         self._require_even_rows(grid, body)
+        if self.separator == SPACES:
+            self._require_full_rows(grid)
+        if self.records.comments:
+            grid.notes.insert(0, "Skipped the comments above the table.")
         grid.separator = self.separator
         grid.quotes_numbers = bool(re.search(r'"-?\d{1,3}\.\d{3}"', self.sample))
         encoding = "utf-8" if self.encoding in _UTF8 else self.encoding
@@ -112,6 +116,15 @@ class _Text:
                 f" {'header' if self.header.labels else 'other rows'}: {quoted(self.separator.join(cells))}."
                 " Put quotes around any value that holds the separator, or name another with --separator."
             )
+
+    def _require_full_rows(self, grid: Grid) -> None:
+        """Spaces cannot show which of a row's values is the absent one."""
+        if grid.frame.width > 2:
+            for row in grid.rows.filter(grid.frame[:, 1].is_not_null() & grid.frame[:, -1].is_null()).head(1):
+                raise InputError(
+                    f"Row {row} of {self.name} has fewer than {grid.frame.width} values, and spaces do not show which"
+                    " is absent. Write NA for a missing value and put quotes around names with spaces, or save as CSV."
+                )
 
 
 def _refuse_other_formats(content: bytes, name: str) -> None:

@@ -13,6 +13,7 @@ _NUMBER_WITH_COMMAS = re.compile(r"\D{0,2}(\d+([. ]\d{3})*,\d+|\d{1,3}(,\d{3})+(
 # Every run of spaces separates; or not the one between a date and its time; or only those of two or more.
 _FIELD_PATTERNS = (r'"[^"]*"|\S+', r'"[^"]*"|\S+(?: \d\d?:\d\d\S*)?', r"\S+(?: \S+)*")
 _LINES = 60
+_MOST_LINES = 2000
 
 
 def find_separator(sample: str) -> str:
@@ -31,7 +32,7 @@ def find_separator(sample: str) -> str:
         return candidates[0]
     from clevercsv import Sniffer
 
-    table = [line[:2000] for line in lines if all(mark in line for mark in candidates) or candidates[0] in line]
+    table = [line[:2000] for line in lines if any(mark in line for mark in candidates)]
     dialect = Sniffer().detect("\n".join(table[:20]), delimiters=candidates)
     return dialect.delimiter if dialect and dialect.delimiter in candidates else candidates[0]
 
@@ -43,12 +44,12 @@ def describe_separator(separator: str) -> str:
 
 def field_pattern(sample: str) -> str:
     """The way of splitting at spaces under which the most lines have the same number of fields."""
-    lines = [line for line in sample.split("\n") if line.strip()][:_LINES]
+    lines = [line for line in sample.split("\n") if line.strip() and line[0] != "#"][:_LINES]
     return max(_FIELD_PATTERNS, key=lambda pattern: _agreeing_lines(lines, pattern))
 
 
 def _unquoted_lines(sample: str) -> list[str]:
-    lines = [line for line in _QUOTED.sub("q", sample).split("\n")[: _LINES * 10] if line.strip()]
+    lines = [line for line in _QUOTED.sub("q", sample).split("\n")[:_MOST_LINES] if line.strip()]
     table = [line for line in lines if not line.startswith("#")]
     return (table if len(table) > 1 else lines)[:_LINES]
 

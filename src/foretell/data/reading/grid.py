@@ -1,17 +1,16 @@
 """A table's cells under its header, before their types are known, and the trimming of what is not data."""
 
-import re
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from foretell.data.formulas import unguard_formulas
 from foretell.data.names import quoted, unique_names
-from foretell.data.reading.cells import Kind, Row, filled, is_clock, kind_of, tidy
+from foretell.data.reading.cells import Kind, Row, filled, is_clock
+from foretell.data.reading.footer import rows_under_table
 from foretell.data.reading.header import Header, Profile
-from foretell.data.reading.spellings import FOOTNOTE, SUMMARY, TOTAL
+from foretell.data.reading.spellings import SUMMARY
 
-_MOST_FOOTER_ROWS = 60
 _LONG = 20_000
 
 
@@ -61,51 +60,12 @@ def _tidy(texts: pl.Expr) -> pl.Expr:
 
 
 def _drop_footer(grid: Grid, profile: Profile) -> None:
-    tail = grid.frame.tail(_MOST_FOOTER_ROWS)
-    rows = [[tidy(cell) for cell in row] for row in tail.cast(pl.String).rows()]
-    gap = _last_gap(rows, profile)
-    kept = len(rows)
-    while kept and (not any(rows[kept - 1]) or _is_footer(rows[kept - 1], kept > gap, profile, grid.frame)):
-        kept -= 1
-    footer = [row for row in rows[kept:] if any(row)]
-    height = grid.frame.height - len(rows) + kept
+    below = rows_under_table(grid.frame, profile)
+    footer, height = [row for row in below if any(row)], grid.frame.height - len(below)
     grid.frame, grid.rows = grid.frame.head(height), grid.rows.head(height)
     if footer:
         count = "1 row" if len(footer) == 1 else f"{len(footer)} rows"
         grid.notes.append(f"Skipped {count} under the table, starting with {quoted(filled(footer[0])[0])}.")
-
-
-def _last_gap(rows: list[Row], profile: Profile) -> int:
-    """The position of the first empty row after the last full row of data, or else the end."""
-    last = len(rows)
-    while last and not (profile.is_dated(rows[last - 1]) or len(filled(rows[last - 1])) >= len(profile.used) > 2):
-        last -= 1
-    last = last or max((position for position, row in enumerate(rows) if profile.fits(row)), default=len(rows))
-    return next((position for position in range(last, len(rows)) if not any(rows[position])), len(rows))
-
-
-def _is_footer(row: Row, after_gap: bool, profile: Profile, frame: pl.DataFrame) -> bool:
-    first = next(column for column, cell in enumerate(row) if cell)
-    label = row[first]
-    if kind_of(label) is not Kind.TEXT or profile.is_dated(row):
-        return False
-    if re.match(TOTAL, label):
-        # A name that other rows have too is a series like any other.
-        is_alone = len(profile.used) == 1 and first in profile.typed
-        return not is_alone and (frame.to_series(first).cast(pl.String) == label).sum() == 1
-    if first == profile.time and re.search(SUMMARY, label):
-        return True
-    if len(filled(row)) > 2 and profile.fits(row):
-        return False
-    if after_gap or label.endswith(":"):
-        return bool(profile.typed)
-    if profile.fits(row):
-        return False
-    if re.match(FOOTNOTE, label):
-        return len(profile.used) > 1 or bool(profile.typed)
-    # A mistyped date or a stray word in the last row is an error to report, not a remark to skip.
-    is_remark = first == profile.time and not re.match(r"\d", label)
-    return len(profile.used) > 1 and (is_remark or (first in profile.typed and len(label.split()) > 2))
 
 
 def _drop_empty_rows(grid: Grid, profile: Profile) -> None:

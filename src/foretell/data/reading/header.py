@@ -11,7 +11,8 @@ from foretell.data.reading.spellings import UNIT
 
 HEAD_ROWS = 200
 _VOTES = 30
-_MOST_TITLE_ROWS = 40
+_MOST_TITLE_ROWS = 100
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,10 @@ def find_header(rows: list[Row]) -> Header:
     start = _first_data_row(rows, top, profile)
     position = _best_header(rows, top, start, profile)
     labels, above = rows[position], rows[:position]
-    if above and _needs_groups(labels, above[-1]):
-        labels, above = _grouped(above[-1], labels), above[:-1]
+    if above:
+        groups = [cell if kind is not Kind.BLANK else "" for cell, kind in zip(above[-1], profile.kinds, strict=True)]
+        if _needs_groups(labels, groups):
+            labels, above = _grouped(groups, labels), above[:-1]
     notes = [*_skipped(above, "above the header"), *_skipped(rows[position + 1 : start], "under the header")]
     return Header(labels, start, profile.kinds, notes)
 
@@ -86,7 +89,10 @@ def _past_titles(rows: list[Row], profile: Profile) -> int:
     positions = [position for position, row in enumerate(rows) if any(row)]
     top, widest = None, 0
     for position in positions[:_MOST_TITLE_ROWS]:
-        row, cells = rows[position], filled(rows[position])
+        row = rows[position]
+        if any(_is_years_over_periods(row, below) for below in rows[position + 1 : position + 2]):
+            return position + 1
+        cells = filled([row[column] for column in profile.used]) or filled(row)[:1]
         # Narrow tables have rows that look like titles, so a header found is given up only for a clearly better one.
         set_apart = len(cells) == widest and not any(rows[position - 1]) and bool(profile.typed)
         stands_out = len(cells) > widest or set_apart or (top is None and len(cells) == widest)
@@ -128,58 +134,75 @@ def _counts_on(row: Row, profile: Profile) -> bool:
 
 
 def _first_data_row(rows: list[Row], top: int, profile: Profile) -> int:
-    """Past the rows that describe the columns further. A first row with one stray word is data, and must stay."""
-    start, described = top + 1, False
-    for position, row in enumerate(rows[start : start + _MOST_TITLE_ROWS], start=start):
-        if not any(row):
-            continue
-        if profile.is_dated(row) or not profile.typed:
-            break
-        cells = filled(row)
-        if _is_row_of_periods(row, rows[position + 1 : position + 2], profile) and not _counts_on(rows[top], profile):
-            describes = len(cells) > len(filled(rows[top])) or len(set(rows[top])) < len(rows[top])
-        elif profile.fits(row):
-            describes = described and profile.time is not None and kind_of(row[profile.time]) is Kind.TEXT
-        else:
-            describes = profile.clashes(row) > 1 or _is_units(row) or all(set(cell) <= set("-=:") for cell in cells)
-            describes |= profile.clashes(row) == 1 and len(cells) > len(set(filled(rows[top])))
-        if not describes:
-            break
-        start, described = position + 1, True
+    """Past the rows that describe the columns further."""
+    start = top + 1
+    for position, row in enumerate(rows[top + 1 : top + _MOST_TITLE_ROWS], start=top + 1):
+        if any(row):
+            if not _describes_columns(row, rows[top], start > top + 1, profile):
+                break
+            start = position + 1
     return start
 
 
-def _is_units(row: Row) -> bool:
+def _describes_columns(row: Row, first: Row, follows_description: bool, profile: Profile) -> bool:
+    """`first` is the row that opens the header. A row with one stray word is data, and must stay."""
+    if profile.is_dated(row) or not profile.typed:
+        return False
     cells = filled(row)
-    return sum(bool(re.match(UNIT, cell)) for cell in cells if kind_of(cell) is Kind.TEXT) * 2 >= len(cells)
+    has_word_for_date = profile.time is not None and row[profile.time][:1].isalpha()
+    names_more_columns = len(set(cells)) > len(set(filled(first)))
+    if profile.fits(row):
+        are_years = _counts_on(row, profile) and bool(_YEAR.fullmatch(cells[-1])) and not _counts_on(first, profile)
+        return (are_years and names_more_columns) or (follows_description and has_word_for_date)
+    is_rule = all(set(cell) <= set("-=:") for cell in cells) and any(len(cell) > 2 for cell in cells)
+    clashes = profile.clashes(row)
+    return has_word_for_date or is_rule or _is_units(cells) or clashes > 1 or (clashes == 1 and names_more_columns)
+
+
+def _is_units(cells: Row) -> bool:
+    return all(re.match(UNIT, cell) for cell in cells) and any(kind_of(cell) is Kind.TEXT for cell in cells)
 
 
 def _best_header(rows: list[Row], top: int, start: int, profile: Profile) -> int:
     """The row that names the most columns. In a table of two, export details look the same, but come first."""
     narrow = len(profile.used) <= 2
 
-    def merit(position: int) -> tuple[bool, int, int, int]:
-        cells = filled([rows[position][column] for column in (profile.used if narrow else profile.used[1:])])
-        later = position if narrow and not _is_units(rows[position]) else -position
-        return position == top or not profile.fits(rows[position]) or not narrow, len(cells), len(set(cells)), later
+    def merit(position: int) -> tuple[int, ...]:
+        row = rows[position]
+        cells = filled([row[column] for column in (profile.used if narrow else profile.used[1:])])
+        if narrow:
+            is_worded = position == top or all(kind_of(cell) is Kind.TEXT for cell in cells)
+            return is_worded, len(cells), len(set(cells)), not _is_units(cells), position
+        return len(cells), len(set(cells)), not _is_units(cells), len(cells) - len(filled(row[1:])), -position
 
     return max(range(top, start), key=merit)
 
 
 def _needs_groups(labels: Row, above: Row) -> bool:
     """Names that repeat, or are missing, under a row of group names."""
+    if _is_years_over_periods(above, labels):
+        return True
     if len(filled(above)) < 2:
         return False
     cells = filled(labels)
     return len(set(cells)) < len(cells) or any(group and not label for group, label in zip(above, labels, strict=True))
 
 
+def _is_years_over_periods(above: Row, labels: Row) -> bool:
+    """`2019` over `Jan`, `Feb`, ... or over `Q1` to `Q4`."""
+    years = [(cell, label) for cell, label in zip(above, labels, strict=True) if cell]
+    return bool(years) and all(
+        _YEAR.fullmatch(cell) and kind_of(label) is Kind.TEXT and kind_of(f"{cell} {label}") is Kind.DATE
+        for cell, label in years
+    )
+
+
 def _grouped(groups: Row, labels: Row) -> Row:
-    copies = Counter(labels)
+    copies, dated = Counter(labels), _is_years_over_periods(groups, labels)
     names, group = [], ""
     for cell, label in zip(groups, labels, strict=True):
         group = cell or group
-        names.append(f"{group} {label}".strip() if label and copies[label] > 1 else label or cell)
+        names.append(f"{group} {label}".strip() if label and (dated or copies[label] > 1) else label or cell)
     return names
 
 

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, tee
 
 import polars as pl
@@ -17,6 +18,7 @@ from foretell.data.reading.sources import SAMPLE_BYTES
 from foretell.data.size_limits import MOST_BYTES, require_shape
 from foretell.errors import InputError
 
+_COMMENTS = re.compile(rb"(?:#(?:[# \t-][^\n]*)?\r?\n)+")
 _HEAD_CELLS = 200_000
 _BATCH_ROWS = 50_000
 
@@ -28,16 +30,22 @@ class Records:
     separator: str
 
     def head(self) -> tuple[list[Row], list[int]]:
-        """The first rows as written, and the number of lines before each."""
+        """The first rows as written, and the number of lines before each. Comments on top are given as empty rows."""
         rows: list[Row] = []
         lines = [0]
-        for row, count in islice(self._rows(), HEAD_ROWS):
+        for row, count in islice(self._rows(), self.comments + HEAD_ROWS):
             require_shape(1, len(row), self.name)
-            rows.append(row)
+            rows.append(row if count > self.comments else [])
             lines.append(count)
-            if len(rows) > 20 and len(rows) * len(row) > _HEAD_CELLS:
+            if len(rows) > self.comments + 20 and len(rows) * len(row) > _HEAD_CELLS:
                 break
         return rows, lines
+
+    @cached_property
+    def comments(self) -> int:
+        """The number of comment lines on top, less the last one, which may be the header."""
+        block = _COMMENTS.match(self.content, 0, SAMPLE_BYTES)
+        return block[0].rstrip().count(b"\n") if block else 0
 
     def frame(self, start: int, width: int) -> pl.DataFrame:
         """The rows from `start` on as columns of text, at least `width` of them."""
@@ -61,7 +69,7 @@ class Records:
         if self.separator == SPACES:
             fields = re.compile(field_pattern(self.content[:SAMPLE_BYTES].decode(errors="ignore")))
             for count, line in enumerate(stream, start=1):
-                yield [cell.strip('"') for cell in fields.findall(line)], count
+                yield [cell.strip('"') for cell in fields.findall(line.removeprefix("# "))], count
             return
         csv.field_size_limit(MOST_BYTES - 1)
         lines, copies = tee(stream)

@@ -3,7 +3,7 @@
 # Compared in lower case, and only in columns of numbers, dates or truth values.
 MISSING_MARKERS = frozenset(
     (
-        *("", "-", "--", "---", "–", "—", "−", ".", "..", "...", "…", ":", "?", "*", "$-", "$ -", "- €"),
+        *("", "-", "--", "---", "–", "—", "−", ".", "..", "...", "…", ":", "?", "*", "**", "***", "$-", "$ -", "- €"),
         *("na", "n/a", "n.a.", "n.a", "<na>", "(na)", "nan", "nat", "null", "none", "nil", "\\n", "missing"),
         *("not available", "no data", "no data reported", "n.d.", "n/d", "k.a.", "н/д", "нет данных"),
         *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv", "#wert!", "#н/д"),
@@ -25,6 +25,6 @@ SUMMARY = r"(?i)\b(?:(?:sub)?total\w*|sum|summe|gesamt\w*|average|mean|итог\
 FOOTNOTE = r"(?i)^(?:[*#©†]|```|\(?(?:sources?|notes?|quelle|источник|generated|exported|copyright|last updated)\b)"
 
 UNIT = (
-    r"(?i)^(?:[(\[].*[)\]]|[-%$€£¥°]\w?|[km]?[gmlw]h?|t|s|h|min|units?|pcs|pieces|count|number|text|date|days?"
+    r"(?i)^(?:[(\[].*[)\]]|[-%$€£¥°]\w?|[km]?[gmlw]h?|t|s|h|min|units?|pcs|pieces|count|number|text"
     rf"|[dmy]{{2,4}}[-./][dmy./-]+|(?:in )?(?:{CURRENCY_CODES}|thousands?|millions?|percent))$"
 )
