@@ -1,6 +1,6 @@
 """From placed rows to the history of each series, by one set of rules."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from foretell.data.series.duplicates import to_grid
 from foretell.data.series.events import Events
 from foretell.data.series.grid import Grid
 from foretell.data.series.keys import counted, name_series, some
+from foretell.data.series.open_period import open_rows
 from foretell.data.series.regrouping import Coverage, blank_thin_sums, note_part_periods, whole_periods
 from foretell.data.series.roles import Roles
 from foretell.data.series.rows import Rows
@@ -72,7 +73,7 @@ def record_history(rows: Rows, rules: Rules, notes: list[str], end: int | None =
         notes.append(f"Left out {counted((~valued).sum(), 'series')} with no values: {names}.")
         observed, rows = observed.without(~valued), rows.among(rows.keys.filter(valued))
     repeated_hour = ends_in_repeated_hour(whole.times, rules.timeline.calendar)
-    return Record(rows.keys, observed, None, last_periods(rows, rules), repeated_hour), rows
+    return Record(rows.keys, observed, None, open_rows(rows, rules.timeline), repeated_hour), rows
 
 
 def without_part_periods(rows: Rows, rules: Rules, notes: list[str], starts_too: bool = True) -> Rows:
@@ -110,10 +111,3 @@ def observe(rows: Rows, rules: Rules, notes: list[str], end: int | None = None) 
             grid.values[0, cells] = 0.0
     note_gaps(grid, absent, blank, rules.missing or "unknown", notes)
     return grid
-
-
-def last_periods(rows: Rows, rules: Rules) -> Rows | None:
-    """The rows of each series' last period, which rows yet to come may add to."""
-    if not rules.timeline.regrouped:
-        return None
-    return replace(rows.filter(rows.positions == rows.span()[1][rows.series]), origin=None)

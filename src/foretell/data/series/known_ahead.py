@@ -76,7 +76,7 @@ def with_drivers(
 def _require_history(names: list[str], drivers: list[Driver], table: Table, future: Table | None) -> None:
     """A driver that only the future has is most likely misspelt in one of the tables."""
     kept = {driver.source for driver in drivers}
-    if future is not None and not kept and (lacking := [name for name in names if name not in table.frame.columns]):
+    if future is not None and (lacking := [name for name in names if name not in {*table.frame.columns, *kept}]):
         raise InputError(
             f"The future table has {listing(lacking)}, which the history lacks; its columns are "
             f"{listing(table.frame.columns)}. Give each driver the same name in both."

@@ -54,7 +54,9 @@ def read_series(
     rows = read_rows(table, roles, past, notes, distinct=aggregate == "mean")
     timeline = find_timeline(rows, freq, missing, notes)
     rules = Rules(roles, timeline, aggregate, missing, rolling, past)
-    history, final = split_history(timeline.place(rows), rules, future, horizon, notes)
+    history, final = split_history(
+        timeline.without_closed_days(timeline.place(rows), notes), rules, future, horizon, notes
+    )
     rules = _with_coverage(rules, history, notes)
     record, history = record_history(history, rules, notes)
     rules, record, steps_given = with_drivers(rules, record, history, table, final, future, notes)

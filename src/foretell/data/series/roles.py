@@ -143,8 +143,9 @@ def _infer_targets(table: Table, columns: list[str], times: tuple[str, ...], eve
         )
     if len(candidates) > 1:
         candidates = [name for name in candidates if not _is_row_number(frame[name])] or candidates
-    if every or len(candidates) == 1 or _are_one_family(candidates):
-        return tuple(candidates)
+    parts = [name for name in candidates if words_of(name) not in (["total"], ["grand", "total"], ["sum"])]
+    if len(candidates) == 1 or every or _are_one_family(parts):
+        return tuple(parts if len(parts) > 1 else candidates)
     for chosen in (
         [name for name in candidates if name.lower() in ("y", "target", "value")],
         [name for name in candidates if not is_identifier(name)],

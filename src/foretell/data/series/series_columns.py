@@ -96,7 +96,8 @@ class _Trial:
     def fewest(self, candidates: list[str]) -> tuple[str, ...]:
         chosen = tuple(candidates)
         # Columns that come and go over time, like the weather, are the first to be tried without.
-        for name in sorted(reversed(candidates), key=lambda name: self.density((name,)) >= 0.95):
+        latest_first = reversed(candidates)
+        for name in sorted(latest_first, key=lambda name: self.density((name,)) >= 0.95):
             rest = tuple(other for other in chosen if other != name)
             lost = self.rows(chosen) - self.rows(rest)
             by_chance = lost <= max(2, 0.02 * self.sample.height)

@@ -43,8 +43,8 @@ def infer_calendar(distinct: pl.Series) -> Calendar | None:
     return calendar and replace(calendar, **style)
 
 
-def with_closed_steps(calendar: Calendar, ticks: Integers) -> Calendar:
-    """Leave out the weekdays or hours that these times never fall on, if that cannot be chance."""
+def with_closed_steps(calendar: Calendar, ticks: Integers, rare: float = 0.0) -> Calendar:
+    """Leave out the weekdays or hours that these times fall on at most `rare` of the time, if that is not chance."""
     if not (calendar.unit == "day" and calendar.count == 1) and not (
         calendar.within_day and DAY % calendar.duration == 0
     ):
@@ -55,12 +55,13 @@ def with_closed_steps(calendar: Calendar, ticks: Integers) -> Calendar:
     steps = np.unique(calendar.positions_at(ticks))
     weeks, rest = divmod(int(steps[-1] - steps[0]) + 1, per_week)
     chances = weeks + ((np.arange(per_week) - steps[0]) % per_week < rest)
-    seen = np.bincount(steps % per_week, minlength=per_week) > 0
+    counts = np.bincount(steps % per_week, minlength=per_week)
+    seen = counts > (rare * chances if len(steps) > 0.6 * chances.sum() else 0)
     if calendar.within_day:
         seen = _open_hours(seen.reshape(7, -1), chances.reshape(7, -1))
     else:
         seen |= chances == 0
-    missed = 1 - (len(steps) + 1) / (chances[seen].sum() + 2)
+    missed = 1 - (counts[seen].sum() + 1) / (chances[seen].sum() + 2)
     weekend = not calendar.within_day and seen.tolist() == [True] * 5 + [False] * 2
     repeated = weekend or weeks >= 2 or (calendar.within_day and len(np.unique(ticks // DAY)) >= 3)
     if seen.all() or not repeated or missed > 0.5 or missed ** chances[~seen].sum() > (0.03 if weekend else 1e-3):
@@ -98,7 +99,8 @@ def _by_days(ticks: Integers, days: Integers) -> Calendar:
     calendar = None
     if gaps.min() >= 2:
         calendar = _by_months(days) or _even_days(days) or _twice_monthly(days) or _roughly(days)
-    calendar = calendar or with_closed_steps(Calendar("day"), ticks)
+    # An exchange that has opened on a few Saturdays still trades from Monday to Friday.
+    calendar = calendar or with_closed_steps(Calendar("day"), ticks, rare=0.05)
     return replace(calendar, time_of_day=_commonest(ticks[-50:] % DAY))
 
 

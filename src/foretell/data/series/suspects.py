@@ -16,7 +16,7 @@ SENSOR_CODES = (*_NINES, *(-code for code in _NINES), -99.9, -99.99, -999.0, -99
 
 
 def without_codes(rows: Rows, names: list[str], notes: list[str], known: Floats | None = None) -> Rows:
-    """Blank infinities, and codes such as -9999 where they lie far outside the rest of their series.
+    """Blank codes such as -9999 where they lie far outside the rest of their series.
 
     `known` is [columns, 2, series]: the least and greatest values that the series had before these rows.
     """
@@ -41,7 +41,7 @@ def _find_codes(column: Floats, rows: Rows, known: Floats | None) -> Integers:
     values = pl.Series(column)
     # Only the few codes within the column's range have to be looked for.
     low, high = np.fmin.reduce(column, initial=0), np.fmax.reduce(column, initial=0)
-    possible = [code for code in (*SENSOR_CODES, -np.inf, np.inf) if low <= code <= high]
+    possible = [code for code in SENSOR_CODES if low <= code <= high]
     found = values.is_in(possible).arg_true().to_numpy() if possible else np.zeros(0, dtype=np.int64)
     if not found.size:
         return found
@@ -56,7 +56,7 @@ def _find_codes(column: Floats, rows: Rows, known: Floats | None) -> Integers:
     least, most = bounds[:, series]
     below = (codes < 0) & (least > codes / 4) & ((least >= 0) & (codes <= -999) | (least - codes > most - least))
     above = (codes > 0) & (most < codes / 8)
-    return found[np.isinf(codes) | below | above | ((codes <= -999) & np.isnan(least))]
+    return found[below | above | ((codes <= -999) & np.isnan(least))]
 
 
 def note_spikes(panel: Panel, name: str, notes: list[str]) -> None:

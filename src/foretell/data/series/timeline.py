@@ -42,6 +42,15 @@ class Timeline:
             raise InputError(f"Column {rows.times.name!r} holds {held}, but the history has {wanted}. Give {wanted}.")
         return replace(rows, positions=self.calendar.positions(rows.times))
 
+    def without_closed_days(self, rows: Rows, notes: list[str]) -> Rows:
+        if self.calendar.unit != "working_day" or self.regrouped:
+            return rows
+        fits = self.fits(rows)
+        if not fits.all():
+            example = clock.show(rows.times.filter(pl.Series(~fits)).max())
+            notes.append(f"Left out {counted((~fits).sum(), 'row')} on days that are nearly always closed ({example}).")
+        return rows.filter(fits)
+
     def fits(self, rows: Rows) -> Flags:
         """Which placed rows have a time that the calendar has."""
         calendar = self.calendar
@@ -58,8 +67,8 @@ def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list
     source = infer_calendar(distinct)
     share = _share_of_single_steps(source, distinct)
     timeline = source and Timeline(source, source)
-    astray = _astray(source, distinct) if source else 0
-    if rows.series_count > 1 and (share < 0.9 or astray or (source and source.open_steps)):
+    astray = _astray(source, distinct) if source and source.unit != "working_day" else 0
+    if rows.series_count > 1 and len(rows) < 0.9 * rows.series_count * len(distinct):
         timeline = _staggered(rows, source, bool(astray)) or timeline
     staggered = timeline is not None and timeline.anchors is not None
     if freq is not None:

@@ -12,10 +12,11 @@ from foretell.data.series.absences import split_final_rows
 from foretell.data.series.ahead import ends_in_repeated_hour
 from foretell.data.series.data import SeriesData
 from foretell.data.series.grid import Grid, require_room
-from foretell.data.series.history import Record, Rules, last_periods, observe, record_history, without_part_periods
+from foretell.data.series.history import Record, Rules, observe, record_history, without_part_periods
 from foretell.data.series.keys import conform, counted, find_series, name_point, series_count
 from foretell.data.series.known_ahead import known_drivers, rows_ahead, split_history
-from foretell.data.series.rows import Rows, extremes, read_rows
+from foretell.data.series.open_period import after_open_rows, open_rows
+from foretell.data.series.rows import Rows, read_rows
 from foretell.data.series.suspects import without_codes
 from foretell.errors import InputError
 
@@ -53,7 +54,7 @@ def append(source: SeriesData, table: Table, future: Table | None) -> SeriesData
     record = _with_keys(source.record, rows.filter(~np.isnan(rows.columns[0])))
     history, final = split_final_rows(rows.among(record.keys), rules.roles.wide, source.horizon, continued=True)
     history = without_codes(history, rules.value_names, notes, _ranges(record.observed))
-    observed, open_rows = _extended(record, history, rules, notes)
+    observed, held = _extended(record, history, rules, notes)
     if (observed.lengths == 0).any():
         raise InputError("A new series has rows for only part of one step. Add it once it has a whole one.")
     known = record.known
@@ -67,13 +68,14 @@ def append(source: SeriesData, table: Table, future: Table | None) -> SeriesData
         f"Added {counted(len(history), 'row')}{f' and {added:,} new series' if added else ''}; "
         f"the history now ends at {rules.timeline.calendar.label(observed.last.max())}."
     )
-    record = Record(record.keys, observed, known, open_rows, repeated_hour)
+    record = Record(record.keys, observed, known, held, repeated_hour)
     return SeriesData.assemble(rules, record, source.horizon, notes, source.library, source.name, source.path)
 
 
 def _placed_rows(table: Table, rules: Rules, notes: list[str]) -> Rows:
     timeline = rules.timeline
     rows = timeline.place(read_rows(table, rules.roles, rules.past, notes, distinct=rules.aggregate == "mean"))
+    rows = timeline.without_closed_days(rows, notes)
     if (astray := np.flatnonzero(~timeline.fits(rows))).size:
         row = int(astray[0])
         raise InputError(
@@ -121,36 +123,18 @@ def _extended(record: Record, rows: Rows, rules: Rules, notes: list[str]) -> tup
     if not len(rows):
         return old, record.open_rows
     if record.open_rows is not None:
-        rows = _after_open_rows(record.open_rows, rows, rules)
+        readings = rules.coverage is None or rules.coverage.readings
+        rows = after_open_rows(record.open_rows, rows, rules.timeline.calendar, readings)
     whole = without_part_periods(rows, rules, notes, starts_too=False)
     if not len(whole):
-        return old, last_periods(rows, rules)
+        return old, open_rows(rows, rules.timeline)
     new = observe(whole, replace(rules, missing="unknown"), notes if rules.missing != "zero" else [])
     require_room(whole, *old.bounds_with(new), rules.timeline.calendar, held=old.values.shape[1])
     _note_corrections(record, new, rules, notes)
     joined = old.overlaid(new)
     if rules.missing == "zero":
         joined = _absent_as_zero(joined, old, whole)
-    return joined, last_periods(rows, rules)
-
-
-def _after_open_rows(held: Rows, rows: Rows, rules: Rules) -> Rows:
-    """The rows of the period that was still open, less any that are now given again, and then the new rows."""
-    calendar = rules.timeline.calendar
-    held_ticks, new_ticks = calendar.ticks(held.times), calendar.ticks(rows.times)
-    start = extremes(rows.series, new_ticks, rows.series_count)[0]
-    end = extremes(held.series, held_ticks, rows.series_count)[1]
-    # More order lines may come for the last day. A meter has one reading, so that one is a repeat.
-    again = start <= end if rules.coverage is None or rules.coverage.readings else start < end
-    kept = ~again[held.series] | (held_ticks < start[held.series])
-    held = held.filter(kept)
-    if held.times.dtype == rows.times.dtype:
-        times = pl.concat([held.times, rows.times])
-    else:
-        times = clock.to_datetimes(np.concatenate([held_ticks[kept], new_ticks]), None)
-    columns = [np.concatenate(pair) for pair in zip(held.columns, rows.columns, strict=True)]
-    series, positions = np.concatenate([held.series, rows.series]), np.concatenate([held.positions, rows.positions])
-    return Rows(rows.keys, series, times, columns, positions=positions)
+    return joined, open_rows(rows, rules.timeline)
 
 
 def _note_corrections(record: Record, new: Grid, rules: Rules, notes: list[str]) -> None:
@@ -163,8 +147,9 @@ def _note_corrections(record: Record, new: Grid, rules: Rules, notes: list[str])
         partial = np.intersect1d(changed, new.starts[new.first < record.open_rows.span()[0]])
         if partial.size:
             series, position = new.locate(int(partial[0]))
+            where = name_point(record.keys, series, rules.timeline.calendar.label(position))
             raise InputError(
-                f"The new rows change the finished period {name_point(record.keys, series, rules.timeline.calendar.label(position))}. "
+                f"The new rows change the finished period {where}. "
                 "Give only later rows, or forecast afresh from all of them."
             )
     series, position = new.locate(int(changed[0]))
