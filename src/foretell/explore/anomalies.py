@@ -6,12 +6,13 @@ from typing import Any
 import polars as pl
 
 from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.roles import Names
+from foretell.data.series.roles import Names
+from foretell.data.source import Source
 from foretell.errors import InputError, require_choice
 from foretell.explore.outliers.detectors import DETECTORS
 from foretell.explore.outliers.rows import RowJudge
 from foretell.explore.outliers.series import SeriesJudge
-from foretell.explore.result import Exploration, Source, check_run
+from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import choose_columns
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary

@@ -10,14 +10,15 @@ import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.roles import Names
+from foretell.data.series.roles import Names
+from foretell.data.source import Source
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.explore.clustering import centres
 from foretell.explore.clustering.anchors import NOISE, Anchors
 from foretell.explore.clustering.methods import METHODS, Settings
 from foretell.explore.clustering.profiles import profile
 from foretell.explore.neighbours import sample_rows, unit_rows
-from foretell.explore.result import Exploration, Source, check_run
+from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary

@@ -12,7 +12,7 @@ from foretell.explore.space import Space
 from foretell.report.charts import GREY, PALETTE, Trace, scatter
 from foretell.report.words import percent
 
-MAP_ROWS = 4_000
+MAP_ROWS = 5_000
 
 
 @dataclass(frozen=True)

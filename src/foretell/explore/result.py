@@ -1,51 +1,17 @@
 """What the four explorations share: the input's rows with columns added, the same for new rows, and saving."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
 from foretell.data.frames import to_library
-from foretell.data.names import unique_names
 from foretell.data.reading import ReadOptions, Table, read_table
+from foretell.data.source import Source
 from foretell.errors import require_whole_number
 from foretell.kernels.threads import usable_threads
 from foretell.results import Result
-
-
-@dataclass(frozen=True)
-class Source:
-    """The rows that were explored."""
-
-    frame: pl.DataFrame
-    library: str
-    name: str
-    path: Path | None = None
-    index: Any = None  # a pandas frame's row numbers, kept so that added columns line up when assigned back
-
-    @classmethod
-    def of(cls, data: Any, table: Table) -> Self:
-        numbered = table.library == "pandas" and data.index.names == [None] and data.index.dtype.kind in "iuf"
-        index = data.index if numbered and len(data) == table.frame.height else None
-        return cls(table.frame, table.library, table.name, table.path, index)
-
-    def beside(self, added: pl.DataFrame) -> pl.DataFrame:
-        return self.frame.rename(self.renamed(added)).hstack(added)
-
-    def renamed(self, added: pl.DataFrame) -> dict[str, str]:
-        """New names for the input's columns that are named like added ones, so that nothing is overwritten."""
-        names = unique_names([*added.columns, *self.frame.columns])[added.width :]
-        return {old: new for old, new in zip(self.frame.columns, names, strict=True) if old in added.schema}
-
-    def renaming_notes(self, added: pl.DataFrame) -> list[str]:
-        return [f"The input's column {old!r} is kept as {new!r}." for old, new in self.renamed(added).items()]
-
-    def for_caller(self, added: pl.DataFrame) -> Any:
-        table = to_library(self.beside(added), self.library)
-        return table if self.index is None else table.set_axis(self.index)
 
 
 def check_run(seed: int, threads: int | None) -> tuple[int, int]:
@@ -117,5 +83,6 @@ class Exploration(Result):
         result = cls(source, saved["added"], cls._load_model(saved["model"]), saved["notes"])
         # Arrays that do not fit together fail here, where they are reported as damage.
         result.main_table()
-        result._apply(read_table(source.frame.head(20), text_columns=result._text_columns()), 1)
+        some = source.frame.gather_every(source.frame.height // 20 + 1)
+        result._apply(read_table(some, text_columns=result._text_columns()), 1)
         return result

@@ -10,8 +10,8 @@ from foretell.arrays import Flags, Floats
 from foretell.data.encoding import DenseFeature, Encoder
 from foretell.data.names import listing, require_columns
 from foretell.data.reading import Table
-from foretell.data.roles import Names, as_names
-from foretell.data.usable import usable_columns
+from foretell.data.series.roles import Names, as_names
+from foretell.data.usable import as_meant, usable_columns
 from foretell.errors import InputError
 from foretell.explore.neighbours import sample_rows, transform_rows
 from foretell.kernels.threads import serial_blas
@@ -96,23 +96,16 @@ def choose_columns(table: Table, columns: Names, exclude: Names, least_rows: int
     if frame.height < least_rows:
         raise InputError(f"The table has {counted(frame.height, 'row')}. Give it at least {least_rows}.")
     candidates = [name for name in (frame.columns if columns is None else asked) if name not in left_out]
-    frame = frame.with_columns(table.numbers(name) for name in candidates if _mostly_numbers(frame[name]))
-    used, notes = usable_columns(frame, candidates)
-    if not asked:
-        names = [name for name in used if _hardly_repeats(frame[name])]
-        notes += [f"Column {name!r} was not used: its values hardly repeat." for name in names]
-        used = [name for name in used if name not in names]
-    else:
-        used = [name for name in candidates if name in used or _varies(frame[name])]
-        notes = usable_columns(frame, [name for name in candidates if name not in used])[1]
+    frame = pl.DataFrame([as_meant(table, name) for name in candidates])
+    varying, notes = usable_columns(frame, candidates, trusted=asked)
+    used = [name for name in varying if asked or not _hardly_repeats(frame[name])]
+    notes += [f"Column {name!r} was not used: its values hardly repeat." for name in varying if name not in used]
     if not used:
-        raise InputError(
-            f"There are no usable columns. {' '.join(notes[:5])} "
-            "Give a column of numbers, dates or categories that varies; for free text, use topics.".replace("  ", " ")
-        )
+        fix = "Give a column of numbers, dates or categories that varies; for free text, use topics."
+        raise InputError(" ".join(["There are no usable columns.", *notes[:5], fix]))
     if not asked:
         notes.append(f"Used {counted(len(used), 'column')}: {listing(used)}.")
-    frame = frame.select(pl.selectors.by_name(used))
+    frame = frame.select(used)
     return frame, notes + blank_notes(frame)
 
 
@@ -141,22 +134,9 @@ def as_written(value: float) -> str:
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
-def _varies(column: pl.Series) -> bool:
-    return (column.dtype.is_numeric() or column.dtype == pl.String) and column.drop_nulls().n_unique() > 1
-
-
 def _hardly_repeats(column: pl.Series) -> bool:
     """Such as names or ticket numbers, which make no groups."""
     return column.dtype == pl.String and column.n_unique() > max(20, column.count() / 2)
-
-
-def _mostly_numbers(column: pl.Series) -> bool:
-    """A stray word among measurements must be reported, or the column would pass for an id or a category."""
-    if column.dtype != pl.String:
-        return False
-    values = column.drop_nulls().head(10_000)
-    numbers = values.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).drop_nulls()
-    return 0.95 * len(values) <= len(numbers) < len(values) and bool((numbers % 1 != 0).any())
 
 
 def _regress_each_on_the_rest(points: Floats) -> Floats:

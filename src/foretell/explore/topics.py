@@ -9,9 +9,10 @@ import polars as pl
 
 from foretell.data.names import require_columns
 from foretell.data.reading import ReadOptions, Table, read_table
+from foretell.data.source import Source
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.explore.neighbours import sample_rows
-from foretell.explore.result import Exploration, Source, check_run
+from foretell.explore.result import Exploration, check_run
 from foretell.explore.text.column import choose_text
 from foretell.explore.text.languages import LANGUAGES, parse_languages
 from foretell.explore.text.models import MODELS, TopicModel, choose_k, keep_topics, top_terms

@@ -24,10 +24,10 @@ def core_distances(rows: Floats, neighbours: int, threads: int, power: int = 2) 
 
 
 def suggest_eps(reaches: Floats) -> float:
-    """The knee of the sorted core distances: the point furthest below the line from the first to the last."""
+    """Just past the knee of the sorted core distances, since the knee itself breaks thin clusters into pieces."""
     curve = np.sort(reaches[np.isfinite(reaches)])
     curve = curve[: int(np.ceil(len(curve) * 0.999))]
-    return float(curve[np.argmax(np.linspace(curve[0], curve[-1], len(curve)) - curve)])
+    return 1.2 * float(curve[np.argmax(np.linspace(curve[0], curve[-1], len(curve)) - curve)])
 
 
 def dbscan(points: Floats, reaches: Floats, indices: Integers, eps: float, threads: int, power: int = 2) -> Anchors:

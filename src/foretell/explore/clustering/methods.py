@@ -66,7 +66,9 @@ def by_dbscan(rows: Floats, settings: Settings) -> Answer:
     if settings.eps is None:
         radius = density.suggest_eps(reaches)
         eps = radius**2 / 2 if cosine else radius
-        notes.append(f"Chose eps = {eps:.3g}, at the knee of the distances needed to reach {settings.neighbours} rows.")
+        notes.append(
+            f"Chose eps = {eps:.3g}, just past the knee of the distances needed to reach {settings.neighbours} rows."
+        )
     else:
         eps, radius = settings.eps, np.sqrt(2 * settings.eps) if cosine else settings.eps
     anchors = density.dbscan(points, reaches, indices, radius, settings.threads, settings.power)
@@ -95,9 +97,7 @@ def by_auto(rows: Floats, settings: Settings) -> Answer:
         answer = _compare(rows[:, numeric], sample[:, numeric], settings)
         if answer.method != "none":
             answer.used = numeric
-            answer.notes.append(
-                "The numbers alone separate the rows; categories, and columns of three values or fewer, only describe the clusters."
-            )
+            answer.notes.append("The measurements alone separate the rows; categories only describe the clusters.")
             return answer
     return _compare(rows, sample, settings, use_density=False)
 
@@ -129,7 +129,7 @@ def _case_for_centres(
     """Why the best k-means answer is better than the peaks `found`, or None if it is not."""
     k, count = centres.best_k(trials), found.max() + 1
     gain = trials[k].silhouette - centres.silhouette_by_chance(_small_sample(sample, seed), k, seed)
-    if k < count or gain < 0.05:
+    if k < count or gain < 0.05 or not peaks.divides(trials[k].labels):
         return None
     labels = Anchors.at_centres(trials[k].centres).label(sample)
     if k == count:

@@ -43,8 +43,13 @@ def find_peaks(rows: Floats, threads: int, power: int = 2) -> tuple[Integers, fl
         for landscape in landscapes
         for extra in _EXTRA_STRICTNESS
     ]
-    splits = [labels for labels in answers if labels.max() > 0]
-    return _most_agreed(splits) if splits else answers[0], landscapes[len(landscapes) // 2].dimensions
+    splits = [labels for labels in answers if divides(labels)]
+    return _most_agreed(splits) if splits else np.zeros(len(rows), int), landscapes[len(landscapes) // 2].dimensions
+
+
+def divides(labels: Integers) -> bool:
+    """One group and a few strays are anomalies, not clusters."""
+    return bool(np.bincount(labels).max() < 0.985 * len(labels))
 
 
 def anchor_dense_rows(rows: Floats, labels: Integers, threads: int, power: int = 2) -> Anchors:

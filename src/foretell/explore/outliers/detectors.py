@@ -1,11 +1,11 @@
 """Anomaly scores for points. A detector is a few arrays, and scores each point without regard to the others given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Flags, Floats, Integers
 from foretell.explore.neighbours import nearest_others, one_thread, sample_rows, transform_rows
 from foretell.kernels.threads import map_chunks
 
@@ -31,31 +31,40 @@ class Remoteness:
     everyone: Floats
     whitening: Floats
     typical: Floats  # whitened
-    floor: float
-    usual: float
+    floor: float  # added to each distance, so that repeated rows do not make every other row look remote
+    usual: Floats  # each view's median
 
     @classmethod
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
         sample = points[sample_rows(len(points), 10_000, seed)]
-        everyone = sample[sample_rows(len(sample), 512, seed)]
+        chosen = sample_rows(len(sample), 512, seed)
         # Judged on measurements where there are any: a small category is no clump of anomalies.
         measured = np.array([len(np.unique(column)) > 2 for column in sample.T])
-        measured |= not measured.any()
-        isolation = _mean_distance(everyone[:, measured], sample[:, measured], max(len(everyone) // 10, 2), threads)
-        typical = sample[isolation <= np.quantile(isolation, 0.8, method="higher")]
+        is_typical, radius = _typical(sample[:, measured] if measured.any() else sample, chosen, threads)
+        typical = sample[is_typical]
         with one_thread():
             variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(typical.T)))
         whitening = directions / np.sqrt(np.maximum(variances, 0) + 0.1 * (variances.mean() or 1.0))
         typical = transform_rows(typical[sample_rows(len(typical), 1024, seed)], whitening)
-        floor = 0.05 * float(isolation.mean().clip(1e-3, 1))
-        unscaled = cls(everyone, whitening, typical, floor, 1.0).score(everyone, threads)
-        return cls(everyone, whitening, typical, floor, float(np.median(unscaled)))
+        detector = cls(sample[chosen], whitening, typical, 0.04 * min(radius or 1.0, 1.0), np.ones(2))
+        return replace(detector, usual=np.median(detector._views(detector.everyone, threads), axis=0))
 
     def score(self, points: Floats, threads: int) -> Floats:
+        return (self._views(points, threads) / self.usual).mean(axis=1)
+
+    def _views(self, points: Floats, threads: int) -> Floats:
         wide = _mean_distance(self.everyone, points, max(len(self.everyone) // 32, 3), threads)
         close = _mean_distance(self.typical, transform_rows(points, self.whitening), 3, threads)
-        # The floor keeps one view's 0, for repeated rows, from silencing the other.
-        return np.sqrt((wide + self.floor) * (close + self.floor)) / self.usual
+        return np.column_stack([wide, close]) + self.floor
+
+
+def _typical(points: Floats, chosen: Integers, threads: int) -> tuple[Flags, float]:
+    """Which points lie in a crowd, and a crowd's mean radius. A crowd is an eighth of the `chosen` points."""
+    distances, crowds = nearest_others(points[chosen], points, max(len(chosen) // 8, 2), threads)
+    radii = distances.max(axis=1)
+    # A small cluster's crowds are all wide, so its rows are compared with one another too.
+    central = radii <= 1.3 * radii[chosen][crowds].min(axis=1)
+    return central | (radii <= np.quantile(radii, 0.8, method="higher")), float(radii.mean())
 
 
 @dataclass(frozen=True)

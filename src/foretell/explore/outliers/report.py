@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from foretell.data.keys import name_series
 from foretell.data.reading import read_table
+from foretell.data.series.keys import name_series
 from foretell.explore.maps import MAP_ROWS, flatten, is_flat
 from foretell.explore.neighbours import sample_rows
 from foretell.explore.outliers.rows import RowJudge

@@ -8,11 +8,12 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers
 from foretell.data.calendar import Calendar
-from foretell.data.keys import find_series, name_series
 from foretell.data.panel import Panel
 from foretell.data.reading import Table
-from foretell.data.roles import Names, Roles, infer_roles
-from foretell.data.rows import Rows, read_rows
+from foretell.data.series import read_series
+from foretell.data.series.keys import find_series, name_series
+from foretell.data.series.roles import Names, Roles, infer_roles
+from foretell.data.series.rows import Rows, read_rows
 from foretell.errors import InputError
 from foretell.explore.outliers.rows import verdict_columns
 from foretell.explore.outliers.threshold import threshold_for_share
@@ -22,6 +23,7 @@ from foretell.report.words import counted
 if TYPE_CHECKING:
     from foretell.forecasting.surprises import Norms
 
+_BLOCK = 20_000
 _MOST_REPEATED = 0.02  # of the points; more rows than this sharing a time means that series are mixed together
 
 
@@ -68,14 +70,18 @@ class SeriesJudge:
     def judge(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[str]]:
         rows = read_points(table, self.roles)
         series = self._series(rows)
-        known = (series >= 0) & np.isfinite(rows.columns[0])
+        known = np.flatnonzero((series >= 0) & np.isfinite(rows.columns[0]))
         scores, expected = np.full(len(rows), np.nan), np.full(len(rows), np.nan)
-        if known.any():
+        positions = self.calendar.positions(rows.times)
+        for start in range(0, len(known), _BLOCK):
             # Each point is a series of its own, so times may repeat, skip or lie far apart.
-            starts, first = np.arange(known.sum()), self.calendar.positions(rows.times)[known]
-            points = Panel(rows.columns[0][known], starts, starts + 1, first, self.calendar, pl.DataFrame())
-            surprises = self.norms.judge(points, series[known].astype(np.int64), threads)
-            scores[known], expected[known] = surprises.score, surprises.expected
+            chosen = known[start : start + _BLOCK]
+            starts = np.arange(len(chosen))
+            points = Panel(
+                rows.columns[0][chosen], starts, starts + 1, positions[chosen], self.calendar, pl.DataFrame()
+            )
+            surprises = self.norms.judge(points, series[chosen].astype(np.int64), threads)
+            scores[chosen], expected[chosen] = surprises.score, surprises.expected
         new = np.unique(rows.series[series < 0])
         notes = [f"No score for {len(new):,} new series, such as {name_series(rows.keys, new[0])}."] if len(new) else []
         return self._verdict(rows, scores, expected, table.frame.height), notes
@@ -111,11 +117,9 @@ class SeriesJudge:
 
 def read_points(table: Table, roles: Roles) -> Rows:
     """The table's points. Their columns are the value, and the row of the table that each came from."""
-    origins = np.arange(table.frame.height, dtype=float)
-    rows = read_rows(table, roles, [origins], [])
-    return (
-        rows if roles.time else replace(rows, columns=[rows.columns[0], np.repeat(origins, len(rows) // len(origins))])
-    )
+    rows, numbers = read_rows(table, roles, (), []), np.arange(table.frame.height, dtype=float)
+    origins = rows.from_table(numbers) if roles.time else np.repeat(numbers, len(rows) // len(numbers))
+    return replace(rows, columns=[rows.columns[0], origins])
 
 
 def _worst(rows: Rows, scores: Floats, height: int) -> tuple[Integers, Floats]:
@@ -128,8 +132,6 @@ def _worst(rows: Rows, scores: Floats, height: int) -> tuple[Integers, Floats]:
 
 
 def _panel(table: Table, roles: Roles, rows: Rows, notes: list[str]) -> Panel:
-    from foretell.data.series import read_series
-
     repeated = len(rows) - pl.DataFrame({"series": rows.series, "time": rows.times}).n_unique()
     few = 0 < repeated <= _MOST_REPEATED * len(rows)
     if few:
@@ -144,5 +146,6 @@ def _panel(table: Table, roles: Roles, rows: Rows, notes: list[str]) -> Panel:
         aggregate="mean" if few else None,
         missing="unknown",
     )
-    notes += [note for note in source.notes if "forecast" not in note.lower()]
+    # The other notes are about forecasting.
+    notes += [note for note in source.notes if note.startswith("The history is")]
     return source.panel

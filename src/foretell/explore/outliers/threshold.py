@@ -6,7 +6,7 @@ from foretell.arrays import Floats
 
 # For each method: the chance left for an ordinary row to pass the fence, and the least score that can be an anomaly.
 # The chances differ because the forest's scores are bounded, and the local outlier factor's have a long tail.
-_STRICTNESS = {"auto": (5e-5, 2.0), "isolation_forest": (1.5e-3, 0.55), "lof": (1e-7, 2.0)}
+_STRICTNESS = {"auto": (5e-5, 2.0), "isolation_forest": (3e-3, 0.55), "lof": (1e-7, 2.0)}
 _LARGEST_CLUMP = 0.1
 
 

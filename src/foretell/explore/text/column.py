@@ -3,7 +3,7 @@
 import polars as pl
 
 from foretell.data.names import listing, require_columns
-from foretell.data.roles import Names, as_names
+from foretell.data.series.roles import Names, as_names
 from foretell.errors import InputError
 
 

@@ -24,6 +24,14 @@ _MEANINGFUL = """
     вода война глаз голова голос город дверь деньги дом дорога душа жена женщина земля книга комната мать машина мир
     мира москва народ нога окно отец работа ребенок россия рука русский свет советский стол страна улица
 """
+# And the Russian one lacks these, or some of their forms.
+_ALSO_STOP = {
+    "ru": """
+        большая большие больших большое будучи ваших вашего вашей другим другими другого какие каких какое которое
+        которую котором которому которым которыми либо многие многих например некоторые некоторых нескольких однако
+        поскольку поэтому своем своему своим своими среди таким такими таких такого является являются
+    """
+}
 _LEAST_COVER = 0.08
 
 
@@ -40,7 +48,8 @@ def parse_languages(language: str | Sequence[str]) -> list[str]:
 def _stop_words(code: str) -> list[str]:
     from stopwordsiso import stopwords
 
-    return sorted({word.replace("ё", "е") for word in stopwords(code)} - set(_MEANINGFUL.split()))
+    words = stopwords(code) | set(_ALSO_STOP.get(code, "").split())
+    return sorted({word.replace("ё", "е") for word in words} - set(_MEANINGFUL.split()))
 
 
 def stop_words(codes: Sequence[str]) -> list[str]:

@@ -98,10 +98,21 @@ class Allocation:
 
     @classmethod
     def fit(cls, counts: "csr_array", k: int, seed: int) -> Self:
-        large = counts.shape[0] > 2_000
-        settings = {"learning_method": "online", "max_iter": 4} if large else {"max_iter": 25}
+        """Started from the mixture's topics, since a random start often leaves two themes in one topic."""
+        from scipy.special import digamma
+
+        counts = counts[sample_rows(counts.shape[0], 20_000, seed)].astype(np.float64)
+        start = Mixture.fit(counts, k, seed).shares(counts)
+        model = _lda(start.shape[1], total_samples=counts.shape[0], batch_size=1_000, random_state=seed)
         with one_thread():
-            model = _lda(k, random_state=seed, **settings).fit(counts[sample_rows(counts.shape[0], 20_000, seed)])
+            model.partial_fit(counts[:1])  # sets the model up; its topics are replaced at once
+            model.components_ = np.ascontiguousarray((counts.T @ start).T) + model.topic_word_prior_
+            totals = model.components_.sum(axis=1, keepdims=True)
+            model.exp_dirichlet_component_ = np.exp(digamma(model.components_) - digamma(totals))
+            # Shuffled, because a file sorted by theme would pull the topics towards its last one.
+            counts = counts[np.random.default_rng(seed).permutation(counts.shape[0])]
+            for _ in range(np.clip(15_000 // counts.shape[0], 2, 10)):
+                model.partial_fit(counts)
         return cls(model.components_ / model.components_.sum(axis=1, keepdims=True), model.exp_dirichlet_component_)
 
     def shares(self, counts: "csr_array", threads: int = 1) -> Floats:

@@ -17,6 +17,9 @@ _LETTER = r"[\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}ー]]"
 _WORD = rf"{_LETTER}[{_LETTER}\p{{M}}]+|\p{{Katakana}}[\p{{Katakana}}ー]+"
 # Runs of Chinese characters end at the commonest particles, and are cut into overlapping pairs.
 _HAN_RUN = r"[\p{Han}--[的了是也很们們這这]]{2,}"
+# Other particles also occur inside a few common words.
+_PARTICLES = "[和在与與及就都而或把被]"
+_PARTICLE_WORDS = "和平 和谐 共和 存在 在线 参与 參與 普及 就业 就職 成就 首都 都市 京都 被害 把握"
 
 
 def split_words(texts: pl.Series) -> pl.DataFrame:
@@ -32,6 +35,7 @@ def split_words(texts: pl.Series) -> pl.DataFrame:
     runs = rest.with_columns(pl.col("word").str.extract_all(_HAN_RUN)).explode("word").drop_nulls()
     pairs = runs.with_columns(place=pl.int_ranges(pl.col("word").str.len_chars() - 1, dtype=pl.Int32)).explode("place")
     pairs = pairs.with_columns(pl.col("word").str.slice(pl.col("place"), 2))
+    pairs = pairs.filter(~pl.col("word").str.contains(_PARTICLES) | pl.col("word").is_in(_PARTICLE_WORDS.split()))
     return pl.concat([*words, pairs], how="diagonal").drop_nulls("word")
 
 
@@ -86,8 +90,8 @@ def _straddling_pairs(uses: pl.DataFrame) -> pl.Series:
     """Pairs that span two words, not being one: mostly, the pairs that overlap them on either side are commoner."""
     count, place = pl.col("count"), pl.col("place")
     pairs = uses.drop_nulls("place").with_columns(count=pl.len().over("word"))
-    before = pl.when(place > 0).then(count.shift(1))
-    after = pl.when(place.shift(-1) > 0).then(count.shift(-1))
+    before = pl.when(place.shift(1) == place - 1).then(count.shift(1))
+    after = pl.when(place.shift(-1) == place + 1).then(count.shift(-1))
     straddles = (count <= pl.min_horizontal(before, after)) & (count < pl.max_horizontal(before, after))
     shares = pairs.select("word", share=straddles.fill_null(False)).group_by("word").mean()
     return shares.filter(pl.col("share") > 0.5)["word"]

@@ -1,0 +1,170 @@
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.ensemble import IsolationForest
+from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import LocalOutlierFactor
+
+import foretell as ft
+from foretell.explore.outliers.detectors import Forest, LocalFactor
+
+METHODS = ["auto", "isolation_forest", "lof"]
+
+
+def anomalies(rows, *arguments, **settings):
+    return ft.anomalies(pl.DataFrame(rows), *arguments, threads=1, **settings)
+
+
+def flagged(result):
+    return result.table["is_anomaly"].arg_true().to_list()
+
+
+def clean(rows=1000, columns=4):
+    return np.random.default_rng(0).normal(size=(rows, columns))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_threshold_comes_from_the_data(method):
+    assert len(flagged(anomalies(clean(), method))) <= 2
+    found = flagged(anomalies(np.vstack([clean(), np.full(4, 9)]), method))
+    assert 1000 in found
+    assert len(found) <= 3
+
+
+def test_many_anomalies_do_not_hide_each_other():
+    rows = clean()
+    rows[:90] = rows[:90] / 10 + 8
+    assert flagged(anomalies(rows)) == list(range(90))
+
+
+def test_a_small_cluster_is_ordinary_and_hides_nothing():
+    rows = clean(columns=3)
+    rows[:150] += 8
+    rows[999] = 8, 0, 0
+    assert flagged(anomalies(rows)) == [999]
+
+
+def test_a_wild_value_does_not_hide_a_lesser_one():
+    rows = clean()
+    rows[:2, 0] = 1e12, 12
+    assert flagged(anomalies(rows)) == [0, 1]
+
+
+def test_small_categories_and_blanks_are_no_anomalies():
+    random = np.random.default_rng(0)
+    size = random.normal(size=1000)
+    frame = pl.DataFrame(
+        {
+            "size": size,
+            "weight": pl.Series(size + random.normal(0, 0.1, 1000)).scatter(np.argsort(size)[-30::3], None),
+            "kind": random.choice(["a", "b", "c"], 1000, p=[0.9, 0.07, 0.03]),
+        }
+    )
+    assert len(flagged(anomalies(frame))) <= 1
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_share_fixes_the_count(method):
+    table = anomalies(clean(400), method, share=0.05).table
+    assert table["is_anomaly"].sum() == 20
+    assert (table["reason"].is_not_null() == table["is_anomaly"]).all()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_row_scores_the_same_alone_and_in_a_batch(method):
+    result = anomalies(clean(300, 9), method)
+    new = pl.DataFrame(np.random.default_rng(1).normal(0, 2, (40, 9)))
+    assert pl.concat([result.predict(new[row]) for row in range(5)]).equals(result.predict(new).head(5))
+
+
+def test_a_broken_relation_is_named():
+    random = np.random.default_rng(0)
+    area = random.uniform(30, 200, 600)
+    frame = pl.DataFrame({"area": area, "price": area * 3 + random.normal(0, 8, 600), "floor": random.normal(size=600)})
+    odd = pl.DataFrame({"area": [190.0], "price": [100.0], "floor": [0.0]})
+    verdict = anomalies(frame).predict(odd).row(0, named=True)
+    assert verdict["is_anomaly"]
+    assert "area is 190," in verdict["reason"] or "price is 100," in verdict["reason"]
+    assert "floor" not in verdict["reason"]
+
+
+def test_the_forest_and_the_local_factor_agree_with_scikit_learn():
+    rows, new = clean(300, 3), clean(50, 3) * 1.5
+    forest = IsolationForest(random_state=0).fit(rows)
+    assert Forest.fit(rows, 0, 1).score(new, 1) == pytest.approx(-forest.score_samples(new))
+    ours, theirs = LocalFactor.fit(rows, 0, 1), LocalOutlierFactor(novelty=True).fit(rows)
+    assert ours.score(rows, 1) == pytest.approx(-theirs.negative_outlier_factor_)
+    assert ours.score(new, 1) == pytest.approx(-theirs.score_samples(new))
+
+
+def test_two_columns_get_a_contour_plot():
+    assert anomalies(clean(100, 2)).plot().data[0].type == "contour"
+
+
+def test_the_two_tall_abalone(shared_data):
+    table = ft.anomalies(shared_data / "classic" / "abalone.csv", threads=1).table.filter("is_anomaly")
+    assert sorted(table["height"]) == [0.515, 1.13]
+    assert all(reason.startswith(f"height is {height},") for height, reason in table["height", "reason"].iter_rows())
+
+
+def test_accuracy_on_the_labelled_sets(shared_data):
+    frames = map(pl.read_parquet, (shared_data / "anomalies").glob("*.parquet"))
+    scores = [roc_auc_score(each["label"], anomalies(each.drop("label")).table["anomaly_score"]) for each in frames]
+    assert np.mean(scores) >= 0.91
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"share": 5}, "between 0 and 1"), ({"method": "lof", "time": "t"}, "do not apply"), ({}, "at least 5")],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(ft.InputError, match=message):
+        anomalies(clean(3), **settings)
+
+
+def weekly_pattern(days, seed=0):
+    days = np.asarray(days)
+    sales = 100 + 0.2 * days + 60 * (days % 7 == 5) + np.random.default_rng(seed).normal(0, 2, len(days))
+    return pl.DataFrame({"day": [date(2023, 1, 2) + timedelta(int(day)) for day in days], "sales": sales})
+
+
+def test_a_value_is_judged_against_its_season():
+    frame = weekly_pattern(range(280))
+    frame[145, "sales"] = frame[144, "sales"]  # a usual value, but not for a Saturday
+    shuffled = frame.sample(fraction=1, shuffle=True, seed=0)
+    table = anomalies(shuffled, time="day", target="sales").table
+    assert table["day"].equals(shuffled["day"])
+    assert table.filter("is_anomaly")["day"].to_list() == [frame[145, "day"]]
+    assert table["reason"].drop_nulls().item().startswith("sales is 1")
+    assert anomalies(frame, time="day", share=0.05).table["is_anomaly"].sum() == 14
+
+
+def test_each_series_has_its_own_norms_after_saving(tmp_path):
+    small = weekly_pattern(range(140)).with_columns(shop=pl.lit("007"))
+    large = weekly_pattern(range(140), 1).with_columns(pl.col("sales") * 50, shop=pl.lit("big"))
+    result = anomalies(pl.concat([small, large]), time="day", target="sales", by="shop")
+    assert flagged(result) == []
+    result.report(tmp_path / "report.html")
+    model = ft.load(result.save(tmp_path / "model"))
+    usual = weekly_pattern([141] * 3).with_columns(shop=pl.Series(["007", "big", "new"]))
+    verdict = model.predict(usual)
+    assert verdict["is_anomaly"].to_list() == [False, True, False]
+    assert verdict["anomaly_score"].is_null().to_list() == [False, False, True]
+    assert any("new series" in note for note in model.notes)
+
+
+def test_blanks_and_repeated_times_keep_their_rows():
+    frame = weekly_pattern([*range(140), 70])
+    frame[3, "sales"], frame[9, "day"] = None, None
+    result = anomalies(frame, time="day", target="sales")
+    assert result.table["anomaly_score"].is_null().arg_true().to_list() == [3, 9]
+    assert any("shared a time" in note for note in result.notes)
+
+
+def test_several_targets_name_the_odd_one():
+    frame = weekly_pattern(range(140)).with_columns(returns=weekly_pattern(range(140), 1)["sales"])
+    frame[50, "returns"] = 400
+    table = anomalies(frame, time="day", target=["sales", "returns"]).table
+    assert table["reason"].drop_nulls().item().startswith("returns is 400,")

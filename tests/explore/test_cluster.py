@@ -1,0 +1,183 @@
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import datasets
+from sklearn.cluster import DBSCAN, HDBSCAN
+from sklearn.metrics import adjusted_rand_score, homogeneity_score, silhouette_score
+
+import foretell as ft
+from foretell.explore.clustering import centres, density
+
+
+def cluster(rows, *arguments, **settings):
+    return ft.cluster(pl.DataFrame(rows), *arguments, threads=1, **settings)
+
+
+def sizes(result):
+    return dict(result.table["cluster"].value_counts().iter_rows())
+
+
+@pytest.fixture
+def iris(shared_data):
+    return pl.read_csv(shared_data / "classic" / "iris.csv").drop("species")
+
+
+def test_iris_by_silhouette(iris):
+    result = cluster(iris, "kmeans", scale=False)
+    assert result.k == 2
+    assert result.silhouette == pytest.approx(0.681, abs=5e-4)
+    assert cluster(iris, k=3, scale=False).silhouette == pytest.approx(0.553, abs=5e-4)
+
+
+def test_iris_by_dbscan(iris):
+    assert sizes(cluster(iris, "dbscan", eps=0.5, scale=False)) == {0: 84, 1: 49, -1: 17}
+    assert sizes(cluster(iris, "dbscan", eps=1, scale=False)) == {0: 100, 1: 50}
+
+
+@pytest.mark.parametrize(
+    ("made", "method"),
+    [
+        (datasets.make_moons(400, noise=0.07, random_state=0), "peaks"),
+        (datasets.make_circles(600, noise=0.05, factor=0.5, random_state=0), "peaks"),
+        (datasets.make_blobs(600, 20, centers=6, cluster_std=4, random_state=0), "kmeans"),
+        (datasets.make_blobs(15, centers=[[0, 0], [20, 0], [0, 20]], random_state=0), "kmeans"),
+    ],
+    ids=["moons", "rings", "many dimensions", "few rows"],
+)
+def test_auto_suits_the_shape(made, method):
+    result = cluster(made[0])
+    assert result.method == method
+    assert adjusted_rand_score(made[1], result.table["cluster"]) > 0.95
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda random: random.normal(size=(600, 2)),
+        lambda random: random.normal(size=(80, 30)),
+        lambda random: random.random((600, 2)),
+        lambda random: random.lognormal(size=(600, 3)),
+        lambda random: random.normal(0, 3, (600, 2)).round(),
+        lambda random: np.vstack([random.normal(size=(400, 8)), np.full(8, 40)]),
+    ],
+    ids=["round", "wide", "square", "skewed", "whole numbers", "one stray"],
+)
+def test_one_blob_is_no_clusters(draw):
+    result = cluster(draw(np.random.default_rng(0)))
+    assert set(result.table["cluster"]) == {0}
+    assert result.silhouette is None
+    assert "No clusters" in repr(result)
+
+
+def test_profiles_speak_in_the_columns_own_units():
+    random = np.random.default_rng(0)
+    rich = np.arange(300) < 100
+    frame = pl.DataFrame(
+        {
+            "income": random.normal(np.where(rich, 90_000, 30_000), 3_000),
+            "age": random.normal(np.where(rich, 55, 25), 3),
+            "plan": np.where(rich, "gold", "basic"),
+            "colour": random.choice(["red", "green", "blue"], 300),
+        }
+    )
+    small = cluster(frame).profiles.row(1, named=True)
+    assert (small["rows"], small["plan"]) == (100, "gold")
+    assert small["income"] == pytest.approx(frame["income"][:100].mean())
+    assert "high income (" in small["description"]
+    assert "plan is gold" in small["description"]
+    assert "colour" not in small["description"]
+
+
+def test_categories_alone_can_make_clusters():
+    group = np.arange(200) % 2
+    frame = pl.DataFrame({name: np.array([f"{name}1", f"{name}2"])[group] for name in "abc"})
+    assert adjusted_rand_score(group, cluster(frame).table["cluster"]) == 1
+
+
+def test_a_blank_does_not_move_a_row_between_clusters():
+    rows, labels = datasets.make_blobs(300, centers=[[0, 0, 0], [9, 9, 9]], random_state=0)
+    rows[::5, 0] = np.nan
+    assert adjusted_rand_score(labels, cluster(rows).table["cluster"]) == 1
+
+
+def test_cosine_groups_by_direction():
+    random = np.random.default_rng(0)
+    group = np.arange(200) % 2
+    rows = (np.array([[1, 0.6], [0.6, 1]])[group] + random.normal(0, 0.02, (200, 2))) * random.uniform(1, 99, (200, 1))
+    assert adjusted_rand_score(group, cluster(rows, k=2, metric="cosine").table["cluster"]) == 1
+    assert adjusted_rand_score(group, cluster(rows, k=2).table["cluster"]) < 0.5
+
+
+@given(st.integers(0, 999), st.sampled_from([0.15, 0.35, 0.95]), st.integers(2, 12), st.sampled_from([1, 2]))
+def test_dbscan_agrees_with_scikit_learn(seed, eps, neighbours, power):
+    rows = np.random.default_rng(seed).normal(size=(120, 2)).round(1)
+    anchors = density.dbscan(*density.core_distances(rows, neighbours, 1, power), eps, 1, power)
+    ours, theirs = anchors.label(rows), DBSCAN(eps, min_samples=neighbours, p=power, metric="minkowski").fit(rows)
+    assert ((ours < 0) == (theirs.labels_ < 0)).all()
+    core = theirs.core_sample_indices_
+    assert adjusted_rand_score(ours[core], theirs.labels_[core]) == 1
+
+
+def test_dbscan_takes_eps_as_a_cosine_distance():
+    rows = np.random.default_rng(0).normal(size=(150, 3))
+    ours = cluster(rows, eps=0.03, metric="cosine", scale=False).table["cluster"].to_numpy()
+    assert ((ours < 0) == (DBSCAN(0.03, metric="cosine").fit_predict(rows) < 0)).all()
+
+
+def test_suggested_eps_parts_the_moons():
+    rows, labels = datasets.make_moons(600, noise=0.04, random_state=0)
+    result = cluster(rows, "dbscan")
+    assert result.profiles["share"][:2].sum() > 0.9
+    assert homogeneity_score(labels, result.table["cluster"]) > 0.95
+    assert any("eps" in note for note in result.notes)
+
+
+def test_hdbscan_keeps_the_library_labels_and_calls_far_rows_noise():
+    rows, _ = datasets.make_blobs(300, centers=3, cluster_std=0.6, random_state=0)
+    result = cluster(rows, min_size=20, scale=False)
+    theirs = HDBSCAN(20, min_samples=5, copy=True).fit_predict(rows)
+    assert adjusted_rand_score(theirs, result.table["cluster"]) == 1
+    assert result.predict(pl.DataFrame(np.full((1, 2), 99.0)))["cluster"].item() == -1
+
+
+def test_silhouette_agrees_with_scikit_learn():
+    rows = np.random.default_rng(0).normal(size=(60, 3))
+    labels = np.append(np.arange(59) % 4, 7)
+    assert centres.silhouette(centres.pair_distances(rows), labels) == pytest.approx(silhouette_score(rows, labels))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of peak memory")
+def test_a_dozen_tight_blobs_fit_in_a_gigabyte():
+    script = """
+import numpy as np, polars as pl, foretell as ft
+centres = np.array([[x, y] for x in range(4) for y in range(3)]) * 1000
+frame = pl.DataFrame(np.random.default_rng(0).normal(np.repeat(centres, 15_000, axis=0), 15))
+print(ft.cluster(frame, threads=1).k, ft.cluster(frame, eps=40, scale=False, threads=1).k)
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    by_auto, by_dbscan, kilobytes = map(int, printed.split())
+    assert by_auto == by_dbscan == 12
+    assert kilobytes < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"k": 9}, "fewer rows than clusters"),
+        ({"k": 0}, "whole number"),
+        ({"eps": -1}, "above 0"),
+        ({"k": 2, "method": "dbscan"}, "--k is a setting of kmeans"),
+        ({"k": 2, "metric": "manhattan"}, "cannot use Manhattan"),
+        ({"method": "dbscan"}, "needs 5 neighbours"),
+        ({"method": "ward"}, "Choose one of"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(ft.InputError, match=message):
+        cluster(np.random.default_rng(0).normal(size=(4, 2)), **settings)
