@@ -108,7 +108,7 @@ def forecast(
 def _on_this_machine(data: Any, future: Any, request: Request) -> ForecastResult:
     table, ahead = request.read(data), request.read_future(future)
     inputs = [table.path, None if ahead is None else ahead.path]
-    problem = request.pose(table, ahead)
+    problem = request.pose(request.read_series(table, ahead))
     del table, ahead  # a large file's rows need not stay in memory while the models run
     evidence = problem.learn()
     return ForecastResult(problem, evidence, problem.apply(evidence.recipe), inputs)

@@ -108,9 +108,8 @@ def _levels(keys: pl.DataFrame) -> list[tuple[str, ...]]:
 def stack_totals(source: "SeriesData", hierarchy: Hierarchy) -> "SeriesData":
     """The same data with the totals as further series, all ending on the last date of any. Drivers are averaged."""
     panel = source.panel
-    absent = 0.0 if source.missing == "zero" else np.nan
     layout = _Layout(panel, hierarchy, 0)
-    values = layout.spread(panel.values, panel.starts, panel.lengths, absent)
+    values = layout.spread(panel.values, panel.starts, panel.lengths)
     stacked = replace(
         panel,
         values=np.concatenate([values, layout.add(_carry_forward(values, layout.starts[: hierarchy.parts]))]),
@@ -124,7 +123,7 @@ def stack_totals(source: "SeriesData", hierarchy: Hierarchy) -> "SeriesData":
         name: replace(stacked, values=layout.with_means(own.values, own.starts, own.lengths), drivers=None)
         for name, own in source.past.items()
     }
-    return replace(source, panel=stacked, past=past, notes=[*source.notes, *_notes(panel, hierarchy, values, absent)])
+    return replace(source, panel=stacked, past=past, notes=[*source.notes, *_notes(panel, hierarchy, values)])
 
 
 class _Layout:
@@ -139,9 +138,9 @@ class _Layout:
         self.starts = offsets(self.lengths)
         self.boundary = int(self.starts[self.parts])
 
-    def spread(self, values: Floats, starts: Integers, lengths: Integers, absent: float = np.nan) -> Floats:
+    def spread(self, values: Floats, starts: Integers, lengths: Integers) -> Floats:
         """The parts' own values, padded to the common end."""
-        padded = np.full(self.boundary, absent)
+        padded = np.full(self.boundary, np.nan)
         padded[spans(self.starts[: self.parts], lengths)] = values[spans(starts, lengths)]
         return padded
 
@@ -177,14 +176,13 @@ def _stack_drivers(panel: Panel, drivers: Drivers, hierarchy: Hierarchy, horizon
     return replace(drivers, values=np.column_stack(columns), starts=layout.starts)
 
 
-def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats, absent: float) -> list[str]:
+def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats) -> list[str]:
     levels = "; ".join(" × ".join(level) or "the grand total" for level in hierarchy.levels)
     notes = [f"Forecast {hierarchy.totals:,} totals ({levels}) beside the series, and made them add up."]
     if early := int((panel.last < panel.last.max()).sum()):
-        since = "0" if absent == 0 else "unknown (if they have stopped, use --missing zero)"
         notes.append(
             f"Totals need one last date, so {early:,} series that end earlier are forecast from it too, "
-            f"with their values since taken as {since}."
+            "with their values since taken as unknown. If they have stopped, use --missing zero."
         )
     if gaps := int(np.isnan(padded).sum()):
         notes.append(f"In the totals' history, {gaps:,} unknown values count as the last known value of their series.")

@@ -26,6 +26,12 @@ _LEAST_WINDOW = 500
 _FITS_AT_ONCE = 2048
 
 
+def _least_history(panel: Panel) -> Floats:
+    """[series]; a forecast from under two seasons is unlike the final one, and would mislead the second stage."""
+    seasons, half = np.array([4, *panel.calendar.seasons]), panel.lengths / 2
+    return np.minimum(2 * np.where(seasons <= half[:, None], seasons, 4).max(axis=1), half)
+
+
 class _DriverForecaster:
     """Forecasts one driver from any origin, weighting a few fixed models by their errors up to that origin."""
 
@@ -40,8 +46,7 @@ class _DriverForecaster:
         count = min(max(_ORIGINS, _LEAST_STEPS // horizon), int(panel.lengths.max()) // horizon + 1)
         # Multiples of the horizon: the origins do not move when rows or series are added.
         origins = ((panel.last[:, None] - 1) // horizon + np.arange(1 - count, 1)) * horizon
-        least = np.minimum(2 * max(longest, 4), panel.lengths // 2)
-        series, block = np.nonzero(origins + 1 - panel.first[:, None] >= least[:, None])
+        series, block = np.nonzero(origins + 1 - panel.first[:, None] >= _least_history(panel)[:, None])
         members = np.full((len(panel), count, horizon, len(self.models)), np.nan)
         members[series, block] = self._members(series, origins[series, block])
 

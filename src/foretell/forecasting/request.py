@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.series import read_series
+from foretell.data.series import SeriesData, read_series
 from foretell.forecasting.options import column_list
 from foretell.forecasting.outcome import Settings
 from foretell.forecasting.problem import Problem, pose
@@ -25,8 +25,12 @@ class Request:
         return read_table(data, self.reading, self.by)
 
     def read_future(self, future: Any) -> Table | None:
-        return None if future is None else read_table(future, replace(self.reading, sheet=None), self.by)
+        if isinstance(future, Table | None):
+            return future
+        return read_table(future, replace(self.reading, sheet=None), self.by)
 
-    def pose(self, table: Table, future: Table | None) -> Problem:
-        given = read_series(table, future=future, **self.series_options)
+    def read_series(self, table: Table, future: Table | None) -> SeriesData:
+        return read_series(table, future=future, **self.series_options)
+
+    def pose(self, given: SeriesData) -> Problem:
         return pose(given, replace(self.settings, horizon=given.grid_horizon), self.hierarchy)

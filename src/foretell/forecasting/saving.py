@@ -8,13 +8,14 @@ import polars as pl
 
 from foretell.data.series import SeriesData
 from foretell.errors import InputError
+from foretell.forecasting.ensemble import KINDS, Blend
 from foretell.forecasting.members import Past
 from foretell.forecasting.outcome import Backtest, Evidence, Forecasts, Outcome, Recipe, Settings
 from foretell.forecasting.past import past_forecasts
 from foretell.forecasting.problem import Problem, pose
 from foretell.kernels.threads import usable_threads
 from foretell.models import CATALOGUE, Model, State, Task, model_class
-from foretell.models.base import Fitted
+from foretell.models.base import LEVELS, Fitted
 from foretell.quantiles import read_levels
 
 # Threads and the progress bar belong to a run, not to a forecast.
@@ -79,6 +80,10 @@ def from_saved(saved: dict[str, Any]) -> tuple[Problem, Evidence, Outcome]:
     fitted = {name: Fitted(_model(member["model"]), member["state"]) for name, member in saved["members"].items()}
     for name, member in fitted.items():
         _require(member.model.pooled or all(len(entry) == len(panel) for entry in member.state.values()), name)
+    blend = Blend(**saved["blend"])
+    for weights in (blend.median_weights, blend.mean_weights, blend.spread_weights):
+        _require_floats(weights, (KINDS, len(fitted)), "weights")
+    _require_floats(blend.stretch, (KINDS, blend.stretch.shape[1], len(LEVELS)), "calibration")
     recipe = Recipe(
         models={name: member.model for name, member in fitted.items()},
         pooled_states={name: member.state for name, member in fitted.items() if member.model.pooled},

@@ -92,7 +92,7 @@ def _write_part(lesson: Lesson, rows: Any, future: Any, path: Path) -> tuple[int
     table, notes = lesson.forecast(rows, future)
     with atomic_write(path) as temporary:
         table.write_parquet(temporary)
-    return len(table) // lesson.example.given.horizon, notes
+    return len(table) // lesson.example.horizon, notes
 
 
 def _require_replaceable(folder: Path) -> None:

@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from foretell.arrays import Integers
 from foretell.data.frames import from_library
 from foretell.data.names import require_columns
-from foretell.data.reading import Table
+from foretell.data.series import SeriesData
 from foretell.data.series.keys import find_series, tidy_keys
 from foretell.errors import InputError, import_extra
 from foretell.forecasting import engine, tables
 from foretell.forecasting.cutoffs import choose_series
 from foretell.forecasting.outcome import Recipe
-from foretell.forecasting.problem import Problem, pose
 from foretell.forecasting.request import Request
 from foretell.forecasting.result import ForecastResult
 
@@ -41,14 +41,13 @@ class Lesson:
     """What each worker needs to forecast its own series."""
 
     request: Request
-    example: Problem  # one series, which carries how the sample was read
+    example: SeriesData  # one series, which carries how the sample was read and where it ends
     recipe: Recipe
 
     def forecast(self, rows: Any, future: Any) -> tuple[pl.DataFrame, list[str]]:
         """The table of forecasts for the series in one partition, and the engine's notes on them."""
-        ahead = future if isinstance(future, Table | None) else self.request.read_future(future)
-        given = self.example.given.like(self.request.read(rows), ahead)
-        problem = pose(given, self.example.settings, hierarchy=False)
+        given = self.example.like(self.request.read(rows), self.request.read_future(future))
+        problem = self.request.pose(given)
         outcome = problem.apply(self.recipe)
         names = tables.column_names(given, problem.settings.levels)
         return tables.forecast_table(problem, outcome.forecasts, names), outcome.notes
@@ -116,7 +115,8 @@ class Spread:
         return self._dask.delayed(value, traverse=False)
 
     def lesson(self, sample: ForecastResult) -> Any:
-        example = _restricted(sample.problem, np.arange(1))
+        given = sample.problem.given
+        example = _restricted(given, given.panel.last.argmax(keepdims=True))
         return self.constant(Lesson(self._request, example, sample.evidence.recipe))
 
 
@@ -160,20 +160,22 @@ def _joined(pieces: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _learn(request: Request, rows: pl.DataFrame, future: Any) -> ForecastResult:
-    ahead = future if isinstance(future, Table | None) else request.read_future(future)
-    problem = request.pose(request.read(rows), ahead)
-    if list(problem.given.by) != request.by:
+    given = request.read_series(request.read(rows), request.read_future(future))
+    if given.by != request.by:
         raise InputError("A cluster forecasts one column at a time. Name it with --target.")
-    settings = problem.settings
-    problem = _restricted(problem, choose_series(problem.source.panel, settings.horizon, settings.seed))
+    problem = request.pose(_restricted(given, choose_series(given.panel, given.grid_horizon, request.settings.seed)))
     evidence = problem.learn()
     return ForecastResult(problem, evidence, problem.apply(evidence.recipe))
 
 
-def _restricted(problem: Problem, chosen: Any) -> Problem:
-    given = problem.given
-    past = {name: panel.take(chosen).compact() for name, panel in given.past.items()}
-    return pose(replace(given, panel=given.panel.take(chosen).compact(), past=past), problem.settings, hierarchy=False)
+def _restricted(given: SeriesData, chosen: Integers) -> SeriesData:
+    """Some of the series, with no trace of the others' values."""
+    record, kept = given.record, np.isin(np.arange(len(given.panel)), chosen)
+    known = None if record.known is None else record.known.without(~kept)
+    record = replace(
+        record, keys=record.keys.filter(kept), observed=record.observed.without(~kept), known=known, open_rows=None
+    )
+    return SeriesData.assemble(given.rules, record, given.horizon, given.notes, given.library, given.name)
 
 
 def _by_series(frame: Any, by: list[str], count: int) -> list[Any]:

@@ -81,8 +81,7 @@ def lagged_table(problem: "Problem", fitted: dict[str, Fitted]) -> pl.DataFrame:
             break
     else:
         raise InputError('This forecast holds no autoregression. Ask for one with models=["autoregression"].')
-    times = panel.calendar.times(lagged.positions).alias(source.time)
-    rows = pl.DataFrame([*key_columns(panel.keys, lagged.series), times])
+    rows = pl.DataFrame([*key_columns(panel.keys, lagged.series), source.times(lagged.series, lagged.positions)])
     lags = [(f"lag_{lag}", values) for lag, values in enumerate(lagged.lags.T, 1)]
     for name, values in [(source.target, lagged.target), ("fitted", lagged.fitted), *lags]:
         rows.hstack([pl.Series(free_name(name, rows.columns), values, nan_to_null=True)], in_place=True)
@@ -101,13 +100,12 @@ def backtest_table(problem: "Problem", backtest: Backtest, names: dict[str, str]
         cells = window[own], tested[own], step[own]
         mean[own], quantiles[own] = member.mean[cells], member.quantiles[cells]
 
-    calendar, horizon = source.panel.calendar, backtest.actual.shape[2]
-    times = calendar.times((backtest.cutoffs[:, None] + np.arange(1, horizon + 1)).ravel())
+    series, cutoffs = backtest.series[tested], backtest.cutoffs[window]
     return pl.DataFrame(
         [
-            *key_columns(source.panel.keys, backtest.series[tested]),
-            calendar.times(backtest.cutoffs).gather(window).alias(names["cutoff"]),
-            times.gather(window * horizon + step).alias(source.time),
+            *key_columns(source.panel.keys, series),
+            source.times(series, cutoffs).alias(names["cutoff"]),
+            source.times(series, cutoffs + 1 + step),
             pl.Series(names["model"], list(backtest.forecasts)).gather(model),
             pl.Series(names["actual"], backtest.actual[window, tested, step]),
             *value_columns(mean, quantiles, levels, names),
