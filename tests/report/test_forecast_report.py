@@ -100,7 +100,7 @@ def test_one_series_in_a_narrow_browser(airline, tmp_path):
         assert page.inner_text(".verdict") == airline.summary().verdict
         titles = ["Forecast", "What drives it", "Backtests", "Leaderboard", "Residuals", "Notes"]
         assert page.locator("h2").all_inner_texts() == titles
-        assert page.locator(".chart").first.locator(".scatterlayer .trace").count() == 3
+        assert page.locator(".chart").first.locator(".scatterlayer .trace").count() == 4
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 

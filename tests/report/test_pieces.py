@@ -51,6 +51,8 @@ def test_numbers_are_written_for_people(value, text):
 def test_a_column_keeps_its_decimals_and_shows_small_differences():
     assert words.cells(pl.Series([9.876, 12.0, 105.55, None])) == ["9.9", "12.0", "105.5", "–"]
     assert words.cells(pl.Series([1013.21, 1013.44])) == ["1,013.21", "1,013.44"]
+    assert words.cells(pl.Series([0.01, 0.11, 0.0])) == ["0.01", "0.11", "0.00"]
+    assert words.cells(pl.Series([-0.078, 0.46, 0.2]), as_percent=True) == ["-8%", "+46%", "+20%"]
     assert words.cells(pl.Series([2024, 2025])) == ["2024", "2025"]
 
 
@@ -96,7 +98,7 @@ def test_users_text_stays_text_in_the_page_and_its_charts(tmp_path):
         assert page.locator(".legendtext").first.text_content() == HOSTILE
         assert page.locator(".xtitle").first.text_content() == HOSTILE
         ticks = page.locator(".ytick").all_text_contents()
-        assert any(tick.startswith(HOSTILE[:30]) for tick in ticks) and "007 " in ticks
+        assert any(tick.startswith(HOSTILE[:30]) for tick in ticks) and "007" in ticks
         assert page.locator("main img, main b").count() == 0
 
 

@@ -10,7 +10,7 @@ from foretell.forecasting import report_charts as drawn
 from foretell.forecasting.leaderboard import BASELINE
 from foretell.forecasting.outcome import ENSEMBLE
 from foretell.forecasting.report_scores import Scores, series_names
-from foretell.forecasting.report_verdict import judge, naive_rule, span
+from foretell.forecasting.report_verdict import judge, moment, naive_rule, span
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Beside, Block, Bullets, Chart, Grid, Listing, Section, Summary
 from foretell.report.charts import BLUE, GREY, PALE_BLUE, bars, chart
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _LEADING = 6  # series drawn at the top
 _LARGEST, _WORST = 50, 150  # series drawn in the list
 _MOST_PARTS = 12
+_BAND = "The band is meant to hold eight outcomes in ten."
 _HEADERS = {
     "model": "Model",
     "mase": "MASE",
@@ -73,7 +74,7 @@ class _Report:
 
     def _subtitle(self) -> str:
         source, calendar = self.result.source, self.panel.calendar
-        first, last = calendar.label(int(self.panel.first.min())), calendar.label(int(self.panel.last.max()))
+        first, last = moment(calendar, int(self.panel.first.min())), moment(calendar, int(self.panel.last.max()))
         parts = [
             source.name,
             "" if self.alone else f"{len(self.panel):,} series by {listed(source.by)}",
@@ -99,13 +100,13 @@ class _Report:
         quantiles = " A column such as p90 is the value that the outcome should stay under 90 times in 100."
         caption = "The forecast is the expected value." + (quantiles if self.result.settings.levels else "")
         blocks.append(Grid(self.result.frame, caption=caption, limit=400))
-        return Section("Forecast", blocks, "Eight times in ten, the outcome should fall inside the band.")
+        return Section("Forecast", blocks, _BAND)
 
     def _largest_forecasts(self) -> Section:
         leading = self.scores.largest_first[:_LEADING].tolist()
         which = f"The {len(leading)} largest series. " if len(leading) < len(self.panel) else ""
         charts = [self.forecast_chart(series, self.name(series), compact=True) for series in leading]
-        return Section("Forecast", [Beside(charts)], f"{which}Eight times in ten, the outcome should fall in the band.")
+        return Section("Forecast", [Beside(charts)], f"{which}The forecast is in blue. {_BAND}")
 
     def _every_series(self) -> Section:
         scores, order = self.scores, self.scores.worst_first
@@ -138,7 +139,15 @@ class _Report:
         name = self.name(series)
         backtest = drawn.backtest_chart(self.scores, series, self.target, f"{name}: backtests", compact=True)
         charts = [self.forecast_chart(series, f"{name}: forecast", compact=True), *filter(None, [backtest])]
-        return [Beside(charts), Bullets(self._explanation.effects(self._drawn_series.index(series), self.target))]
+        effects = Bullets(self._explanation.effects(self._drawn_series.index(series), self.target))
+        return [Beside(charts), Beside([self._rows_of(series), effects])]
+
+    def _rows_of(self, series: int) -> Grid:
+        forecasts = self.scores.forecasts
+        times = self.panel.calendar.times(self.panel.last[series] + np.arange(1, self.scores.horizon + 1))
+        low, high = forecasts.band[series].T
+        rows = {"When": times, "Forecast": forecasts.mean[series], "Band from": low, "Band to": high}
+        return Grid(pl.DataFrame(rows), limit=60)
 
     @cached_property
     def _explanation(self) -> "Explanation":
@@ -150,10 +159,9 @@ class _Report:
     def _components(self) -> Section:
         positions, history = self._explanation.history(0)
         charts = [
-            drawn.part_chart(self.scores, name, positions, history[name], future[0], steps)
+            drawn.part_chart(self.scores, name, positions, history[name], future[0])
             for name, future in self._explanation.future.items()
             if np.any(future[0]) or np.any(np.nan_to_num(history[name]))
-            for steps in [len(positions) if name == "trend" else drawn.recent_steps(self.scores)]
         ]
         whose = "" if self.alone else f"For the largest series, {self.name(self.largest)}. "
         lead = f"{whose}The parts add up to the history and to the forecast, and are in the same units."
@@ -163,8 +171,8 @@ class _Report:
     def _backtests(self) -> Section:
         backtest, calendar = self.scores.backtest, self.panel.calendar
         lead = (
-            f"The clock was turned back to {counted(len(backtest.cutoffs), 'earlier point')}. Each time, a forecast of "
-            f"the next {span(calendar, self.scores.horizon)} was made from only what was known then."
+            f"From {counted(len(backtest.cutoffs), 'point')} in the past, the next {span(calendar, self.scores.horizon)} "
+            "had to be forecast from only what was known then."
         )
         if self.alone:
             return Section("Backtests", list(filter(None, [drawn.backtest_chart(self.scores, 0, self.target)])), lead)
@@ -174,7 +182,7 @@ class _Report:
             drawn.backtest_chart(self.scores, series, self.target, f"{role}: {self.name(series)}", compact=True)
             for series, role in picks.items()
         ]
-        return Section("Backtests", [Beside(list(filter(None, charts)))], lead)
+        return Section("Backtests", [Beside(list(filter(None, charts)))], f"{lead} Those forecasts are in orange.")
 
     def _board(self) -> pl.DataFrame:
         return self.result.evidence.leaderboard.select(

@@ -12,8 +12,18 @@ from foretell.forecasting.report_scores import Scores, ratio
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Chart
 from foretell.report.charts import BLUE, GREY, INK, ORANGE, Trace, band, chart, histogram, line, scatter
+from foretell.report.coordinates import as_array, plain
 
 _MOST_WINDOWS = 8
+_PART_TITLES = {
+    "trend": "Trend",
+    "yearly": "Yearly season",
+    "weekly": "Weekly season",
+    "daily": "Daily season",
+    "day_of_month": "Day of the month",
+    "holidays": "Holidays",
+    "unexplained": "What the other parts leave unexplained",
+}
 _ZERO_LINE = {"zeroline": True, "zerolinecolor": GREY}
 
 
@@ -21,20 +31,15 @@ def _times(calendar: Calendar, positions: Integers) -> Any:
     return calendar.times(positions) if calendar.kind == "integer" else calendar.local(positions)
 
 
-def _now_line(calendar: Calendar, position: int) -> list[dict[str, Any]]:
-    """Marks where the history ends."""
-    now = _times(calendar, np.array([position]))[0]
-    at = now if calendar.kind == "integer" else str(now)
-    style = {"color": GREY, "width": 1, "dash": "dot"}
-    return [{"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1, "line": style}]
+def _tint_future(calendar: Calendar, last: int, horizon: int) -> list[dict[str, Any]]:
+    start, end = plain(as_array(_times(calendar, np.array([last, last + horizon]))))
+    style = {"fillcolor": "rgba(37,99,201,0.045)", "line": {"width": 0}, "layer": "below"}
+    return [{"type": "rect", "x0": start, "x1": end, "yref": "paper", "y0": 0, "y1": 1, **style}]
 
 
 def recent_steps(scores: Scores, compact: bool = False) -> int:
     """Enough history to judge the forecast by, and not so much that the forecast is a sliver."""
-    seasons = [season for season in scores.panel.calendar.seasons if season <= 15 * scores.horizon]
-    if compact:
-        return max(4 * scores.horizon, 36)
-    return max(6 * scores.horizon, round(1.1 * max(seasons, default=0)), 12 * min(scores.horizon, 12), 48)
+    return max(4 * scores.horizon, 36) if compact else max(6 * scores.horizon, 12 * min(scores.horizon, 12), 48)
 
 
 def _history(scores: Scores, series: int, start: int, name: str, most: int, width: float = 1.6) -> Trace:
@@ -60,14 +65,19 @@ def forecast_chart(
     if len(levels) > 1 and (levels[0] < 0.1 or levels[-1] > 0.9):
         low, high = forecasts.quantiles[series].T[[0, -1]]
         traces.append(band(ahead, low, high, f"{100 * levels[0]:g}% to {100 * levels[-1]:g}%", opacity=0.1, most=most))
+    ends = [*scores.panel.series(series)[-1:], forecasts.mean[series, 0]]
+    if np.isfinite(ends).all():
+        link = line(_times(calendar, last + np.arange(2)), ends, color=BLUE, width=1.2)
+        traces.append(link | {"hoverinfo": "skip"})
     traces.append(line(ahead, forecasts.mean[series], "Forecast", color=BLUE, width=2.2, most=most))
     return chart(
         *traces,
         title=title,
         y_title=target,
-        height=250 if compact else 400,
-        hovermode="x unified",
-        shapes=_now_line(calendar, last),
+        height=210 if compact else 400,
+        showlegend=not compact,
+        hovermode="x",
+        shapes=_tint_future(calendar, last, scores.horizon),
     )
 
 
@@ -97,7 +107,8 @@ def backtest_chart(scores: Scores, series: int, target: str, title: str = "", co
         *traces,
         title=title,
         y_title=target,
-        height=250 if compact else 340,
+        height=210 if compact else 340,
+        showlegend=not compact,
     )
 
 
@@ -145,15 +156,16 @@ def residual_charts(scores: Scores) -> list[Chart]:
     ]
 
 
-def part_chart(scores: Scores, title: str, positions: Integers, past: Floats, future: Floats, steps: int) -> Chart:
-    """One component over the last `steps` of the history, and on through the horizon."""
+def part_chart(scores: Scores, part: str, positions: Integers, past: Floats, future: Floats) -> Chart:
+    """One component over enough of the history to show its shape, and on through the horizon."""
     calendar, last = scores.panel.calendar, int(positions[-1])
+    steps = len(positions) if part in ("trend", "yearly", "holidays") else recent_steps(scores, compact=True)
     return chart(
         line(_times(calendar, positions[-steps:]), past[-steps:], "History", color=INK, width=1.4, most=1000),
         line(_times(calendar, last + np.arange(1, len(future) + 1)), future, "Forecast", color=BLUE, most=1000),
-        title=title,
-        height=190,
+        title=_PART_TITLES.get(part, f"Effect of {part}"),
+        height=170,
         showlegend=False,
-        shapes=_now_line(calendar, last),
+        shapes=_tint_future(calendar, last, scores.horizon),
         yaxis=_ZERO_LINE,
     )

@@ -88,7 +88,9 @@ class Scores:
     @property
     def look_back(self) -> int:
         """Steps back to the latest past period that is like the horizon: a whole number of seasons."""
-        season = self.panel.calendar.season
+        calendar = self.panel.calendar
+        # Hours are compared with the same weekday's.
+        season = round(calendar.seasons[-1]) if calendar.within_day and calendar.seasons else calendar.season
         return -(-self.horizon // season) * season
 
     @cached_property

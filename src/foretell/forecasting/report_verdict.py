@@ -13,6 +13,7 @@ from foretell.report.words import MISSING, counted, number, percent
 BAND = 0.8
 _TIE = 0.02  # errors this close to the naive forecast's count as the same
 _FEW_VALUES = 12
+_LARGER_UNITS = (("second", "minute", 60, 2), ("minute", "hour", 60, 2), ("hour", "day", 24, 3))
 
 
 def span(calendar: Calendar, steps: int) -> str:
@@ -21,8 +22,19 @@ def span(calendar: Calendar, steps: int) -> str:
         return counted(steps, "half-month")
     if calendar.unit == "step":
         return counted(steps, "step")
-    noun = f"open {calendar.unit}" if calendar.within_day and calendar.open_steps else calendar.unit.replace("_", " ")
-    return counted(steps * calendar.count, noun)
+    count, unit = steps * calendar.count, str(calendar.unit)
+    if calendar.within_day and calendar.open_steps:
+        return counted(count, f"open {unit}")
+    for small, large, size, least in _LARGER_UNITS:
+        if unit == small and count % size == 0 and count >= least * size:
+            count, unit = count // size, large
+    return counted(count, unit.replace("_", " "))
+
+
+def moment(calendar: Calendar, position: int) -> str:
+    if calendar.months and calendar.kind != "integer":
+        return calendar.times(np.array([position]))[0].strftime("%B %Y")
+    return calendar.label(position)
 
 
 def naive_rule(calendar: Calendar) -> str:
@@ -66,20 +78,20 @@ def _typical_error(scores: Scores) -> tuple[str, Figure]:
 
 
 def _against_naive(scores: Scores, versus: float | None) -> tuple[str, Figure]:
-    naive, label = f"the naive forecast, which {naive_rule(scores.panel.calendar)}", "Against the naive forecast"
+    naive, label = f"the naive forecast, which {naive_rule(scores.panel.calendar)}", "Against naive"
     if versus is None:
         sentence = f"The history varies too little to compare it with {naive}."
         return sentence, Figure(label, MISSING, "nothing to compare")
     if len(scores.panel) == 1:
-        detail = f"which {naive_rule(scores.panel.calendar)}"
+        detail = f"naive {naive_rule(scores.panel.calendar)}"
     else:
         detail = f"better on {(scores.versus_naive < 1).sum():,} of {np.isfinite(scores.versus_naive).sum():,} series"
     gap = percent(abs(1 - versus))
     if abs(1 - versus) < _TIE:
         return f"That is about the same as {naive}.", Figure(label, "The same", detail)
     if versus < 1:
-        return f"That is {gap} less error than {naive}.", Figure(label, f"{gap} less error", detail, "good")
-    return f"That is {gap} more error than {naive}.", Figure(label, f"{gap} more error", detail, "caution")
+        return f"That is {gap} less error than {naive}.", Figure(label, f"{gap} better", detail, "good")
+    return f"That is {gap} more error than {naive}.", Figure(label, f"{gap} worse", detail, "caution")
 
 
 def _band_held(coverage: float, compared: int) -> tuple[str, Figure]:

@@ -22,7 +22,14 @@ PALETTE = (BLUE, ORANGE, GREEN, "#8e54c9", RED, "#1597b0", "#b58b00", "#d1559b",
 
 _RISING = [[0, "#f3f7fd"], [1, BLUE]]
 _DIVERGING = [[0, ORANGE], [0.5, "#f7f7f7"], [1, BLUE]]
-_AXIS = {"gridcolor": "#edf0f3", "linecolor": "#d5dbe1", "zeroline": False, "automargin": True, "exponentformat": "B"}
+_AXIS = {
+    "automargin": True,
+    "exponentformat": "B",
+    "gridcolor": "#edf0f3",
+    "linecolor": "#d5dbe1",
+    "ticklabelstandoff": 4,
+    "zeroline": False,
+}
 
 
 def label(text: object, limit: int = 60) -> str:
@@ -49,8 +56,8 @@ def chart(
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
         "showlegend": len({trace["name"] for trace in traces if trace.get("name")}) > 1,
         "hoverlabel": {"namelength": -1},
-        "xaxis": _AXIS | {"title": {"text": label(x_title), "standoff": 8}},
-        "yaxis": _AXIS | {"title": {"text": label(y_title), "standoff": 8}},
+        "xaxis": _axis(x_title),
+        "yaxis": _axis(y_title),
     }
     for trace in traces:
         _suit_axes(defaults, trace)
@@ -59,12 +66,17 @@ def chart(
     return Chart(list(traces), defaults, title, caption)
 
 
+def _axis(title: str) -> dict[str, Any]:
+    # Plotly leaves room for a title even if it is empty.
+    return _AXIS | ({"title": {"text": label(title), "standoff": 8, "font": {"size": 12}}} if title else {})
+
+
 def _suit_axes(layout: dict[str, Any], trace: Trace) -> None:
     """Names such as 007 must not be read as numbers, and lists of names run from the top down."""
     if trace["type"] == "heatmap" or trace.get("orientation") == "v":
         layout["xaxis"] |= {"type": "category", "showgrid": False}
     if trace["type"] == "heatmap" or trace.get("orientation") == "h":
-        layout["yaxis"] |= {"type": "category", "showgrid": False, "autorange": "reversed", "ticksuffix": " "}
+        layout["yaxis"] |= {"type": "category", "showgrid": False, "autorange": "reversed"}
 
 
 def _named(kind: str, name: object) -> Trace:

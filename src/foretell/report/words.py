@@ -8,6 +8,7 @@ from datetime import datetime, time
 import polars as pl
 
 MISSING = "–"
+_SMALLEST, _LARGEST = 1e-5, 1e15  # numbers beyond these are written with an exponent
 
 # Control characters start terminal escapes, and the bidirectional overrides reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,22 +22,27 @@ def printable(text: object, limit: int = 2000) -> str:
     return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", line)
 
 
-def number(value: float | None, size: float | None = None) -> str:
-    """Three significant digits of `size` (the value's own by default), and every whole digit: 1,234 or 0.0123."""
-    if value is None or not math.isfinite(value):
-        return MISSING
-    size = abs(size or value)
-    if size == 0:
-        return "0"
-    if not 1e-5 <= size < 1e15:
-        return f"{value:.3g}"
-    return f"{value:z,.{max(0, 2 - math.floor(math.log10(size)))}f}"
+def _decimals(size: float) -> int:
+    """As many as give three significant digits."""
+    return max(0, 2 - math.floor(math.log10(size)))
+
+
+def _written(value: float | None, style: str) -> str:
+    return MISSING if value is None or not math.isfinite(value) else format(value, style)
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, and every whole digit: 1,234 or 0.0123."""
+    size = abs(value or 0.0)
+    return _written(value, f",.{_decimals(size)}f" if _SMALLEST <= size < _LARGEST else "z.3g")
 
 
 def percent(share: float | None, signed: bool = False) -> str:
-    if share is None or not math.isfinite(share):
-        return MISSING
-    return format(share, f"{'+' if signed else ''}z,.{int(0 < abs(share) < 0.0995)}%")
+    return _written(share, _percent_style(abs(share or 0.0), signed))
+
+
+def _percent_style(size: float, signed: bool) -> str:
+    return f"{'+' if signed else ''}z,.{int(0 < size < 0.0995)}%"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -51,8 +57,9 @@ def listed(words: Sequence[str]) -> str:
 def cells(column: pl.Series, as_percent: bool = False, limit: int = 200) -> list[str]:
     """A column as text, with the same number of decimals all the way down."""
     if as_percent:
-        signed = bool((column < 0).any())
-        return [percent(value, signed) for value in column]
+        sizes = _sizes(column.cast(pl.Float64))
+        style = _percent_style(sizes[len(sizes) // 2] if sizes else 0.0, signed=bool((column < 0).any()))
+        return [_written(value, style) for value in column]
     if column.dtype.is_float():
         return _float_cells(column)
     if column.dtype == pl.Datetime:
@@ -60,18 +67,25 @@ def cells(column: pl.Series, as_percent: bool = False, limit: int = 200) -> list
     if column.dtype.is_integer():
         # Years and other short labels read wrongly with a comma.
         style = "," if any(abs(value) >= 10_000 for value in column.drop_nulls()) else ""
-        return [MISSING if value is None else format(value, style) for value in column]
+        return [_written(value, style) for value in column]
     return [MISSING if value is None else printable(value, limit) for value in column]
 
 
+def _sizes(column: pl.Series) -> list[float]:
+    """Ascending, and without zeros."""
+    return sorted(abs(value) for value in column if value and math.isfinite(value))
+
+
 def _float_cells(column: pl.Series) -> list[str]:
-    sizes = column.filter(column.is_finite() & (column != 0)).abs().sort()
-    if sizes.is_empty() or sizes[-1] > 1000 * sizes[0]:
+    sizes = _sizes(column)
+    if not sizes or sizes[-1] > 1000 * sizes[0] or sizes[0] < _SMALLEST or sizes[-1] >= _LARGEST:
         return [number(value) for value in column]
     usual, spread = sizes[len(sizes) // 2], sizes[-1] - sizes[0]
-    # Values that differ only in their later digits need those digits.
-    size = min(usual, 10 * spread) if spread > 1e-6 * usual else usual
-    return [number(value, size) for value in column]
+    # Values that differ only in their later digits need those digits, and no value needs zeros that all would end in.
+    decimals = _decimals(min(usual, 10 * spread) if spread > 1e-6 * usual else usual)
+    while decimals and all(round(size, decimals - 1) == size for size in sizes):
+        decimals -= 1
+    return [_written(value, f"z,.{decimals}f") for value in column]
 
 
 def _time_cells(times: list[datetime | None]) -> list[str]:
