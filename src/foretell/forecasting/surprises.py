@@ -168,9 +168,9 @@ def _profile(residuals: Floats, first: Integers, season: int) -> Floats:
 
 
 def _neighbours(residuals: Floats) -> Floats:
-    """The median of the known points among the two on either side."""
+    """The median of each point and the two on either side, which drops a spike but keeps the edge of an episode."""
     padded = np.pad(residuals, ((0, 0), (2, 2)), constant_values=np.nan)
-    return _quantile(np.stack([padded[:, start : start + residuals.shape[1]] for start in (0, 1, 3, 4)], axis=-1), 0.5)
+    return _quantile(np.stack([padded[:, start : start + residuals.shape[1]] for start in range(5)], axis=-1), 0.5)
 
 
 def _scales(from_slow: Floats, from_near: Floats) -> Floats:

@@ -5,9 +5,10 @@ it, the transient fades, and the echo returns one season later. `gains` holds th
 Callers allocate every array, which keeps compilation short.
 """
 
-from foretell.arrays import Floats
+from foretell.arrays import Floats, Integers
 from foretell.kernels.compiler import kernel
 
+_HURRIED_GAIN = 0.3
 _TINY = 1e-100  # keeps a fading transient from becoming subnormal, which is slow
 
 
@@ -35,11 +36,14 @@ def whiten(columns: Floats, trust: Floats, gains: Floats, memory: Floats, errors
 
 
 @kernel
-def follow(residuals: Floats, gains: Floats, limits: Floats, season: int, carried: Floats, trust: Floats) -> None:
+def follow(
+    residuals: Floats, gains: Floats, limits: Floats, fitted: Integers, season: int, carried: Floats, trust: Floats
+) -> None:
     """Predict `residuals` [series, steps] one step ahead, or further over NaN, into `carried` [3, series, steps].
 
     An error beyond the series' limit is cut to it, and `trust` records by how much. The limit widens while errors
-    keep passing it on one side, since that is a shift and no outlier. `carried` and `trust` start as zeros.
+    keep passing it on one side, since that is a shift and no outlier. After the `fitted` steps, which are all that
+    the gains were chosen for, the level also hurries after such a shift. `carried` and `trust` start as zeros.
     """
     steps = residuals.shape[1]
     for series in range(len(residuals)):
@@ -57,7 +61,8 @@ def follow(residuals: Floats, gains: Floats, limits: Floats, season: int, carrie
                 error *= weight
             else:
                 error = 0.0
-            level += gains[series, 0] * error
+            hurries = step >= fitted[series] and widening > 2.0 and gains[series, 0] < _HURRIED_GAIN
+            level += (_HURRIED_GAIN if hurries else gains[series, 0]) * error
             if step + season < steps:
                 carried[2, series, step + season] = echo + gains[series, 2] * (error + transient)
             transient = gains[series, 3] * (transient + gains[series, 1] * error)

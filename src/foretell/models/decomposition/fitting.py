@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foretell.arrays import Flags, Floats
+from foretell.arrays import Flags, Floats, Integers
 from foretell.data.panel import Panel
 from foretell.models.base import State
 from foretell.models.decomposition.regression import (
@@ -22,6 +22,8 @@ _SPARSE = 0.2  # with this share of zeros, a sale is no outlier and a logarithm 
 _WILD = 3  # a value this many ranges beyond the range of the others is left out from the start
 _SETTLED = 0.85  # refining stops when a round leaves more than this share of the noise
 _MOST_ROUNDS = 6
+_UNFAIR = 0.08  # a fall in the logarithm of the error
+_SPARSE_FLOOR = 0.1  # of the mean
 
 
 def fit_batch(mode: str, terms: Terms, panel: Panel, steps: int) -> State:
@@ -35,11 +37,21 @@ def fit_batch(mode: str, terms: Terms, panel: Panel, steps: int) -> State:
     # A rare event or promotion may explain any value, however far out.
     doubtful = _wild(values) & dense[:, None] & ~(drivers >= 1).any(axis=2, where=_rare(drivers))
 
-    scales, estimate = _choose_mode(mode, terms, design, values, np.where(doubtful, np.nan, values), dense)
-    _refine(estimate, terms, design)
+    scales, estimate = _fit_best_mode(mode, terms, design, values, np.where(doubtful, np.nan, values), dense)
     learned = {name: getattr(estimate, name) for name in ("coefficients", "gains", "noise", "limit")}
-    clear = estimate.coefficients**2 > 4 * estimate.uncertainty * estimate.noise[:, None] ** 2
-    return state | scales | learned | {"clear": clear}
+    # Sparse sales are expected to stay above 0, as far as the pattern leaves them unexplained.
+    least = _SPARSE_FLOOR * scales["centre"] * np.minimum(estimate.noise**2, 1)
+    least[dense | (np.nanmin(values, axis=1) < 0)] = -np.inf
+    return state | scales | learned | {"clear": _clear(estimate, terms, drivers), "least": least}
+
+
+def _clear(estimate: Estimate, terms: Terms, drivers: Floats) -> Flags:
+    """[series, terms]; which coefficients are at least twice their standard error."""
+    uncertainty = estimate.uncertainty.copy()
+    # A driver's categories add up to a constant, which no data can settle; each is judged with the others held still.
+    evidence = (estimate.trust[..., None] * drivers[..., terms.categories] ** 2).sum(axis=1)
+    uncertainty[:, terms.slices["drivers"]][:, terms.categories] = 1 / np.maximum(evidence, 1e-9)
+    return estimate.coefficients**2 > 4 * uncertainty * estimate.noise[:, None] ** 2
 
 
 def _design(terms: Terms, panel: Panel, drivers: Floats) -> Floats:
@@ -64,29 +76,41 @@ def _wild(values: Floats) -> Flags:
     return (values < low - _WILD * (high - low)) | (values > high + _WILD * (high - low))
 
 
-def _choose_mode(
+def _fit_best_mode(
     mode: str, terms: Terms, design: Floats, values: Floats, usual: Floats, dense: Flags
 ) -> tuple[State, Estimate]:
-    """Fit the values and their logarithms roughly, and keep for each series whichever is more likely."""
+    """Fit the values and their logarithms, and keep for each series whichever is more likely."""
 
-    def attempt(multiplicative: Flags) -> tuple[State, Estimate, Floats]:
+    def begin(multiplicative: Flags) -> tuple[State, Estimate]:
         scales = value_scales(usual, multiplicative)
         estimate = Estimate.start(terms, to_target(scales, values), np.isfinite(usual).astype(np.float64), dense)
         _take_turn(estimate, terms, design)
-        # The logarithm of the typical error, in the values' own units
-        error = np.log(estimate.loss) / 2 + np.log(scales["scale"]) + multiplicative * scales["centre"]
-        return scales, estimate, error
+        return scales, estimate
 
     positive = (np.nanmin(usual, axis=1) >= 0) & (np.nanmax(usual, axis=1) > 0)
-    if mode == "multiplicative":
-        return attempt(positive)[:2]
-    scales, estimate, error = attempt(np.zeros_like(positive))
-    if mode == "additive" or not (positive & dense).any():
+    scales, estimate = begin(positive & (mode == "multiplicative"))
+    if mode != "auto" or not (positive & dense).any():
+        _refine(estimate, terms, design, np.arange(len(design)))
         return scales, estimate
-    log_scales, logged, log_error = attempt(positive & dense)
-    chosen = log_error < error - 1e-6
+
+    log_scales, logged = begin(positive & dense)
+    rough, log_rough = _log_error(scales, estimate), _log_error(log_scales, logged)
+    log_leads = log_rough < rough - 1e-6
+    _refine(estimate, terms, design, np.flatnonzero(~log_leads))
+    _refine(logged, terms, design, np.flatnonzero(log_leads))
+    # Where refining helped the leader much, the rough fits were no fair test, and the other gets its turn.
+    gained = np.maximum(rough - _log_error(scales, estimate), log_rough - _log_error(log_scales, logged))
+    unfair = positive & dense & (gained > _UNFAIR)
+    _refine(estimate, terms, design, np.flatnonzero(unfair & log_leads))
+    _refine(logged, terms, design, np.flatnonzero(unfair & ~log_leads))
+    chosen = np.where(unfair, _log_error(log_scales, logged) < _log_error(scales, estimate) - 1e-6, log_leads)
     estimate.put(chosen, logged.take(chosen))
     return {name: np.where(chosen, log_scales[name], scales[name]) for name in scales}, estimate
+
+
+def _log_error(scales: State, estimate: Estimate) -> Floats:
+    """The logarithm of the typical one-step error, in the values' own units."""
+    return np.log(estimate.loss) / 2 + np.log(scales["scale"]) + scales["multiplicative"] * scales["centre"]
 
 
 def _take_turn(estimate: Estimate, terms: Terms, design: Floats, relearnings: int = 0) -> None:
@@ -95,20 +119,21 @@ def _take_turn(estimate: Estimate, terms: Terms, design: Floats, relearnings: in
     choose_gains(estimate, terms)
 
 
-def _refine(estimate: Estimate, terms: Terms, design: Floats) -> None:
+def _refine(estimate: Estimate, terms: Terms, design: Floats, unsettled: Integers) -> None:
     """One turn is enough for a noisy series. In a clean one, each uncovers finer detail and eases the penalties."""
-    unsettled = np.arange(len(design))
     for turn in range(_MOST_ROUNDS):
-        some, columns = estimate.take(unsettled), design if turn == 0 else design[unsettled]
-        before = some.loss
+        if not len(unsettled):
+            return
+        some, columns = estimate.take(unsettled), design if len(unsettled) == len(design) else design[unsettled]
+        # Noise also falls a little as the gains settle, which the loss had already allowed for.
+        before = np.maximum(np.sqrt(some.loss), some.noise / 3)
         relearn(some, terms)
         _take_turn(some, terms, columns, relearnings=min(turn, 2))
         _allow_change_points(some, terms, columns)
         refit(some, terms, columns, 0)
         estimate.put(unsettled, some)
-        unsettled = unsettled[some.noise**2 < _SETTLED**2 * before]
-        if not len(unsettled):
-            return
+        # The noise includes the penalties. Far above the errors themselves, it shows that they are still too tight.
+        unsettled = unsettled[(some.noise < _SETTLED * before) | (some.noise**2 > 2 * some.loss + 1e-12)]
 
 
 def _allow_change_points(estimate: Estimate, terms: Terms, design: Floats) -> None:
@@ -128,7 +153,7 @@ def _allow_change_points(estimate: Estimate, terms: Terms, design: Floats) -> No
     choose_gains(bent, trend)
     known = np.clip((estimate.trust > 0).sum(axis=1), 2, STEPS_TO_CHOOSE_GAINS)
     # Schwarz's criterion, made stricter for short series
-    price = (1 + bent.determined[:, changes].sum(axis=1)) * (np.log(known) + 300 / known)
+    price = (1 + bent.determined[:, changes].sum(axis=1)) * (np.log(known) + 450 / known)
     chosen = estimate.robust & (known * np.log(estimate.loss / bent.loss) > price)
     relearn(bent, trend)
     estimate.variances[chosen, : trend.width] = bent.variances[chosen]

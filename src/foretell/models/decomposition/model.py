@@ -79,7 +79,7 @@ class Decomposition(Model):
         def predict_some(batch: Batch) -> None:
             own = batch.own(state)
             total = project(self, batch.terms, own, batch.panel, task.horizon).total
-            values = from_sum(own, total[horizon_of(batch.panel, task.horizon)])
+            values = np.maximum(from_sum(own, total[horizon_of(batch.panel, task.horizon)]), own["least"][:, None])
             units = np.where(own["multiplicative"][:, None], values + own["lift"][:, None], 1)
             mean[batch.chosen], spread[batch.chosen] = values, spread_of(batch.terms, own, task.horizon) * units
 
@@ -89,7 +89,7 @@ class Decomposition(Model):
 
 def _blank_state(terms: Terms, count: int) -> State:
     """A series that is never fitted keeps a length of 0."""
-    state: State = {name: np.zeros(count) for name in ("lift", "centre", "scale", "noise", "limit")}
+    state: State = {name: np.zeros(count) for name in ("lift", "centre", "scale", "noise", "limit", "least")}
     state |= {name: np.zeros(count, np.int64) for name in ("first", "length")}
     state |= {f"driver_{name}": np.zeros((count, len(terms.drivers))) for name in ("mean", "origin", "weight")}
     state |= {"coefficients": np.zeros((count, terms.width)), "clear": np.zeros((count, terms.width), bool)}

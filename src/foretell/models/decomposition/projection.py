@@ -45,7 +45,8 @@ def project(settings: "Decomposition", terms: Terms, state: State, panel: Panel,
     drivers = standardise_drivers(state, driver_values(panel, steps, panel.lengths + horizon))
     drivers *= coefficients[:, None, terms.slices["drivers"]]
     residuals = to_target(state, panel.at(positions)) - trend - sum(effects.values()) - drivers.sum(axis=2)
-    level, transient, echo = carry(residuals, state["gains"], state["limit"], terms.echo)[0] * scale
+    fitted = state["first"] + state["length"] - panel.first
+    level, transient, echo = carry(residuals, state["gains"], state["limit"], terms.echo, fitted)[0] * scale
 
     trend = trend * scale + state["centre"][:, None]
     future = horizon_of(panel, horizon)

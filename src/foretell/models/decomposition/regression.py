@@ -17,7 +17,7 @@ STEPS_TO_CHOOSE_GAINS = 2048
 
 _LEAST_NOISE = 1e-7  # of the series' own scale
 _OUTLIER = 2.5  # standard deviations
-_FIRST_GAINS = (0.1, 0.4, 0.05, 0.7)
+_FIRST_GAINS = (0.1, 0.4, 0.0, 0.7)
 _FIRST_LOOSENESS = 10  # the first fit is penalised lightly, since the noise is not yet known
 _PRIOR_COUNT = 0.5  # a block's expected variance weighs as much as this many coefficients
 _TEMPER = 0.2  # below the likelihood's 0.5: one-step errors say only so much about longer ones
@@ -43,9 +43,13 @@ class Estimate:
     def start(cls, terms: Terms, target: Floats, trust: Floats, robust: Flags) -> Self:
         """A first guess, with a straight trend."""
         count = len(target)
-        variances = np.concatenate([block.shape * block.variance * _FIRST_LOOSENESS for block in terms.blocks])
+        variances = np.concatenate(
+            [np.maximum(block.shape * block.variance * _FIRST_LOOSENESS, block.opening) for block in terms.blocks]
+        )
         variances[terms.slices["change_points"]] = HELD_AT_ZERO
         gains, variances = np.tile(_FIRST_GAINS, (count, 1)), np.tile(variances, (count, 1))
+        # The season is first taken to remember about a third of the history.
+        gains[:, 2] = min(3 * terms.echo / target.shape[1], 0.3) if terms.echo > 1 else 0
         coefficients, uncertainty = np.zeros((2, *variances.shape))
         noise, loss, limit = np.full((3, count), NO_LIMIT)
         return cls(target, trust, robust, gains, variances, coefficients, uncertainty, target, noise, loss, limit)
@@ -112,10 +116,13 @@ def relearn(estimate: Estimate, terms: Terms) -> None:
     estimate.variances = np.where(estimate.variances > HELD_AT_ZERO, variances, HELD_AT_ZERO)
 
 
-def carry(residuals: Floats, gains: Floats, limit: Floats, echo: int) -> tuple[Floats, Floats]:
+def carry(
+    residuals: Floats, gains: Floats, limit: Floats, echo: int, fitted: Integers | None = None
+) -> tuple[Floats, Floats]:
     """The level, transient and echo [3, series, steps] that earlier residuals predict, and the trust in each step."""
     carried, trust = np.zeros((3, *residuals.shape)), np.zeros(residuals.shape)
-    follow(residuals, gains, limit, echo, carried, trust)
+    fitted = np.full(len(residuals), residuals.shape[1]) if fitted is None else fitted
+    follow(residuals, gains, limit, fitted, echo, carried, trust)
     return carried, trust
 
 

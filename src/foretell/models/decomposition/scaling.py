@@ -49,11 +49,10 @@ def driver_scales(terms: Terms, drivers: Floats) -> State:
     mean = np.nan_to_num(mean_of_known(drivers, axis=1))
     deviation = np.sqrt(np.nan_to_num(mean_of_known((drivers - mean[:, None]) ** 2, axis=1)))
     switches = terms.events | ((drivers == 0) | (drivers == 1) | np.isnan(drivers)).all(axis=1)
-    categories = np.array([column.kind == "category" for column in terms.drivers], dtype=bool)
     varies = deviation > 1e-9 * np.abs(mean)
     return {
         "driver_mean": mean,
-        "driver_origin": np.where(switches & ~categories, 0.0, mean),
+        "driver_origin": np.where(switches & ~terms.categories, 0.0, mean),
         "driver_weight": varies / np.where(switches | ~varies, 1.0, deviation),
     }
 

@@ -37,6 +37,7 @@ class Block:
     shape: Floats  # [columns]; the variance of each coefficient, relative to the block's
     variance: float  # expected beforehand, relative to the variance of the noise
     evenness: float  # low: a few coefficients may be far larger than the rest, which go to 0
+    opening: float = 0.0  # the least variance in the first fit, or a sharp pattern would be taken for outliers
     paired: bool = False  # cosine and sine are penalised alike, so that no phase is favoured
 
 
@@ -82,11 +83,12 @@ class Terms:
         ]
         for season in self.seasons:
             shape = np.repeat(np.array(season.harmonics, float) ** -_SMOOTHNESS, 2)
-            blocks.append(Block(SEASON + season.name, shape, 0.04, 10, paired=True))
+            opening = 0.2 if season.period == self.echo else 0.0
+            blocks.append(Block(SEASON + season.name, shape, 0.04, 10, opening, paired=True))
         return [
             *blocks,
             Block("day_of_month", np.ones(len(DAYS_OF_MONTH) * self.day_of_month), 0.002, 1),
-            Block("drivers", np.ones(len(self.drivers)), 1, 1),
+            Block("drivers", np.ones(len(self.drivers)), 1, 1, opening=100),
         ]
 
     @cached_property
@@ -128,6 +130,10 @@ class Terms:
     @cached_property
     def events(self) -> Flags:
         return np.array([column.kind == "event" for column in self.drivers], dtype=bool)
+
+    @cached_property
+    def categories(self) -> Flags:
+        return np.array([column.kind == "category" for column in self.drivers], dtype=bool)
 
 
 def driver_values(panel: Panel, steps: int, known: Integers) -> Floats:
