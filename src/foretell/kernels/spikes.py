@@ -15,7 +15,7 @@ def _typical_step(series: Floats) -> float:
         for step in range(1, len(series)):
             change = abs(series[step] - series[step - 1])
             total += min(change, 4 * typical)
-            count += change > 0
+            count += change > 1e-12 * abs(series[step])
         before, typical = typical, total / max(count, 1)
         if typical >= 0.999 * before:
             break

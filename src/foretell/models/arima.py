@@ -18,7 +18,7 @@ _LONGEST_HISTORY, _LONGEST_CYCLES = 600, 6  # whichever is more
 _LONGEST_NAMED_HISTORY = 10_000  # one model costs little
 _LONGEST_SEASON = 60  # with seasonal terms, whose cost grows with the square of the period
 _KEPT = 6
-_RIDGE, _TOLERANCE = 0.2, 0.1  # of the automatic search, in units of deviance
+_RIDGE, _TOLERANCE = 0.2, 0.02  # of the automatic search, in units of deviance
 _MOST_GIVEN = {"order": (3, 2, 3), "seasonal_order": (3, 1, 3)}
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.panel import Panel
 from foretell.models.base import State
-from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history, straying_room
+from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
 
 _LONGEST_HISTORY, _LONGEST_CYCLES = 2000, 5  # whichever is more
 _FEWEST_CYCLES = 1.25
@@ -50,15 +50,15 @@ class MSTL(PerSeriesModel):
         adjusted, season = _split_seasons(_take_logarithms(history, logged), horizon, state)
         anchors, leads = state["leads"][0], np.arange(1, horizon + 1)
         between = np.array([np.interp(leads, anchors, anchor) for anchor in np.eye(len(anchors))])
-        levels = np.einsum("sar,sr->sa", state["rules"], _tracks(adjusted)[adjusted.ends - 1])
-        mean = season + np.einsum("sa,ah->sh", levels, between)
+        parts = np.einsum("sar,sr,ah->shr", state["rules"], _tracks(adjusted)[adjusted.ends - 1], between)
+        level, growth = (part.sum(axis=2) for part in np.split(parts, [len(_LEVEL_RATES)], axis=2))
         spread = np.sqrt(np.pi / 2) * np.einsum("sa,ah->sh", state["errors"], between)
 
-        # A slope in logarithms compounds, and would take the spread with it.
-        room = straying_room(history.lowest, history.highest, history.lengths, horizon)
-        ceiling = np.maximum(history.highest[:, None] + room, 0.0) + _SHIFT
-        size = np.exp(np.minimum(mean, np.log(ceiling)))
-        return np.where(logged[:, None], size - _SHIFT, mean), np.where(logged[:, None], spread * size, spread)
+        mean = level + growth + season
+        # Growth in logarithms would compound, so it is taken as a straight line.
+        size = np.exp((level + np.minimum(growth, 0) + season)[logged]) * (1 + np.maximum(growth[logged], 0))
+        mean[logged], spread[logged] = size - _SHIFT, spread[logged] * size
+        return mean, spread
 
 
 def _take_logarithms(history: History, logged: Flags) -> History:
