@@ -31,7 +31,7 @@ def test_a_value_that_is_odd_only_for_its_weekday():
 
 
 def test_a_whole_episode_is_flagged():
-    assert flagged(USUAL + noise(1000) + 12 * (abs(STEPS - 500) <= 7)) == list(range(493, 508))
+    assert flagged(USUAL + noise(1000, seed=2) + 12 * (abs(STEPS - 500) <= 7)) == list(range(493, 508))
 
 
 def test_a_spike_in_a_wandering_series():

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from foretell.models.decomposition.model import Decomposition
 
 LONGEST_HISTORY = 2**17  # steps; fifteen years of hours. Older ones are left out, which bounds time and memory.
-_CELLS = 2**19  # of a batch's design
+_CELLS = 2**21  # of a batch's design
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,12 @@ class Batch:
     terms: Terms
     columns: Integers  # where those terms stand among all that the settings allow
     steps: int  # at least the length that any of the series was fitted on
+
+    def narrowed(self, terms: Terms, some: Integers | slice = slice(None)) -> "Batch":
+        """Some of these series, with a subset of the terms."""
+        return Batch(
+            self.chosen[some], self.panel.take(some), terms, self.columns[terms.places_in(self.terms)], self.steps
+        )
 
     def own(self, state: State) -> State:
         """These series' state, with the coefficients of their own terms alone."""

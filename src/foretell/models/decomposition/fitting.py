@@ -1,23 +1,23 @@
 """Fit a batch of series: choose each one's mode, look for change points, then refine until the noise settles."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.panel import Panel
 from foretell.models.base import State
-from foretell.models.decomposition.regression import (
-    STEPS_TO_CHOOSE_GAINS,
-    Estimate,
-    choose_gains,
-    refit,
-    relearn,
-    retrust,
-)
+from foretell.models.decomposition.batches import Batch
+from foretell.models.decomposition.extras import bend_trend, shows_days_of_month, trend_terms
+from foretell.models.decomposition.regression import Estimate, choose_gains, refit, relearn, retrust
 from foretell.models.decomposition.scaling import driver_scales, standardise_drivers, to_target, value_scales
 from foretell.models.decomposition.terms import Terms, driver_values
 
+if TYPE_CHECKING:
+    from foretell.models.decomposition.model import Decomposition
+
+_PROMISING = 0.7  # of the gain that change points must show in the end
 _SPARSE = 0.2  # with this share of zeros, a sale is no outlier and a logarithm is no help
 _WILD = 3  # a value this many ranges beyond the range of the others is left out from the start
 _SETTLED = 0.85  # refining stops when a round leaves more than this share of the noise
@@ -26,8 +26,27 @@ _UNFAIR = 0.08  # a fall in the logarithm of the error
 _SPARSE_FLOOR = 0.1  # of the mean
 
 
-def fit_batch(mode: str, terms: Terms, panel: Panel, steps: int) -> State:
-    """The state of series that have at least one value each, and at most `steps` steps."""
+def fit_batch(settings: "Decomposition", batch: Batch, state: State) -> None:
+    """Write the batch's rows of `state`. Each series is fitted without extras, and again if it seems to need some."""
+    terms, panel = batch.terms, batch.panel
+    lean = replace(terms, change_points=0, day_of_month=terms.day_of_month and bool(settings.day_of_month))
+    learned, estimate = _fit(settings.mode, lean, panel, batch.steps)
+    batch.narrowed(lean).store(learned, state)
+
+    bent, monthly = np.zeros((2, len(panel)), bool)
+    if terms.change_points:
+        trend = trend_terms(terms)
+        columns = _design(trend, panel, np.empty((len(panel), batch.steps, 0)))
+        bent = bend_trend(estimate, trend, columns, trend_terms(lean).width)[1] > _PROMISING
+    if terms.day_of_month and not lean.day_of_month:
+        monthly = shows_days_of_month(estimate, lean, panel)
+    for chosen, fuller in ((bent & ~monthly, replace(lean, change_points=terms.change_points)), (monthly, terms)):
+        if chosen.any():
+            some = batch.narrowed(fuller, np.flatnonzero(chosen))
+            some.store(_fit(settings.mode, fuller, some.panel, batch.steps)[0], state)
+
+
+def _fit(mode: str, terms: Terms, panel: Panel, steps: int) -> tuple[State, Estimate]:
     values = panel.at(panel.first[:, None] + np.arange(steps))
     drivers = driver_values(panel, steps, panel.lengths)
     state: State = {"first": panel.first, "length": panel.lengths} | driver_scales(terms, drivers)
@@ -42,7 +61,7 @@ def fit_batch(mode: str, terms: Terms, panel: Panel, steps: int) -> State:
     # Sparse sales are expected to stay above 0, as far as the pattern leaves them unexplained.
     least = _SPARSE_FLOOR * scales["centre"] * np.minimum(estimate.noise**2, 1)
     least[dense | (np.nanmin(values, axis=1) < 0)] = -np.inf
-    return state | scales | learned | {"clear": _clear(estimate, terms, drivers), "least": least}
+    return state | scales | learned | {"clear": _clear(estimate, terms, drivers), "least": least}, estimate
 
 
 def _clear(estimate: Estimate, terms: Terms, drivers: Floats) -> Flags:
@@ -57,9 +76,11 @@ def _clear(estimate: Estimate, terms: Terms, drivers: Floats) -> Flags:
 def _design(terms: Terms, panel: Panel, drivers: Floats) -> Floats:
     steps = np.arange(drivers.shape[1])
     design = np.empty((len(panel), len(steps), terms.width + 1))
-    terms.trend_columns((steps + 1) / panel.lengths[:, None] - 1, design)
-    positions, rows = np.unique(panel.first[:, None] + steps, return_inverse=True)
-    design[..., terms.calendar_slice] = terms.calendar_columns(positions)[rows]
+    lengths, alike = np.unique(panel.lengths, return_inverse=True)
+    design[..., : terms.calendar_slice.start] = terms.trend_columns((steps + 1) / lengths[:, None] - 1)[alike]
+    if terms.seasons or terms.day_of_month:
+        positions, rows = np.unique(panel.first[:, None] + steps, return_inverse=True)
+        design[..., terms.calendar_slice] = terms.calendar_columns(positions)[rows]
     design[..., terms.slices["drivers"]] = drivers
     return design
 
@@ -137,24 +158,10 @@ def _refine(estimate: Estimate, terms: Terms, design: Floats, unsettled: Integer
 
 
 def _allow_change_points(estimate: Estimate, terms: Terms, design: Floats) -> None:
-    """Free the change points of series where they explain the wandering level far better than the filter does.
-
-    Any random walk looks piecewise linear in hindsight, and following its last piece forecasts badly.
-    """
     if not terms.change_points:
         return
-    trend = replace(terms, seasons=(), day_of_month=False, drivers=())
-    changes = trend.slices["change_points"]
-    columns = design[..., : trend.width + 1].copy()
-    target = estimate.residuals + (columns[..., :-1] @ estimate.coefficients[:, : trend.width, None])[..., 0]
-    bent = Estimate.start(trend, target, estimate.trust, estimate.robust)
-    bent.variances[:, changes], bent.gains[:, 0], bent.limit = 10, 0.02, estimate.limit
-    refit(bent, trend, columns, 1)
-    choose_gains(bent, trend)
-    known = np.clip((estimate.trust > 0).sum(axis=1), 2, STEPS_TO_CHOOSE_GAINS)
-    # Schwarz's criterion, made stricter for short series
-    price = (1 + bent.determined[:, changes].sum(axis=1)) * (np.log(known) + 450 / known)
-    chosen = estimate.robust & (known * np.log(estimate.loss / bent.loss) > price)
+    trend = trend_terms(terms)
+    bent, gain = bend_trend(estimate, trend, design[..., : trend.width + 1].copy(), trend.width)
     relearn(bent, trend)
-    estimate.variances[chosen, : trend.width] = bent.variances[chosen]
-    estimate.gains[chosen] = bent.gains[chosen]
+    estimate.variances[gain > 1, : trend.width] = bent.variances[gain > 1]
+    estimate.gains[gain > 1] = bent.gains[gain > 1]

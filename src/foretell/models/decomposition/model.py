@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -66,11 +67,7 @@ class Decomposition(Model):
         panel = panel.tail(LONGEST_HISTORY)
         state = _blank_state(Terms.of(self, panel), len(panel))
         has_values = np.array([np.isfinite(panel.series(index)).any() for index in range(len(panel))], dtype=bool)
-
-        def fit_some(batch: Batch) -> None:
-            batch.store(fit_batch(self.mode, batch.terms, batch.panel, batch.steps), state)
-
-        for_each(fit_some, batches(self, panel, panel.lengths * has_values), task.threads)
+        for_each(partial(fit_batch, self, state=state), batches(self, panel, panel.lengths * has_values), task.threads)
         return state
 
     def predict(self, state: State, panel: Panel, task: Task) -> Prediction:

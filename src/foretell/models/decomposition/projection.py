@@ -68,7 +68,8 @@ def trend_at(terms: Terms, state: State, positions: Integers) -> Floats:
     elapsed = (positions - state["first"][:, None] + 1) / state["length"][:, None] - 1
     trend = coefficients[:, :1] + coefficients[:, terms.slices["slope"]].sum(axis=1, keepdims=True) * (elapsed + 1)
     for knot, change in zip(terms.knots, coefficients[:, terms.slices["change_points"]].T, strict=True):
-        trend += change[:, None] * np.maximum(elapsed - knot, 0)
+        if change.any():
+            trend += change[:, None] * np.maximum(elapsed - knot, 0)
     return trend
 
 
@@ -76,11 +77,16 @@ def calendar_effects(terms: Terms, coefficients: Floats, positions: Integers) ->
     """The standardised effect of each season, and of the day of the month, at positions [series, steps]."""
     distinct, rows = np.unique(positions, return_inverse=True)
     columns, start = terms.calendar_columns(distinct), terms.calendar_slice.start
+    # Series usually share their positions, and then need no copy of the columns each.
+    shared = len(distinct) == positions.shape[1] and (positions == distinct).all()
     effects: dict[str, Floats] = {}
     for name, place in terms.slices.items():
         if start <= place.start < place.stop <= terms.calendar_slice.stop:
             block = columns[:, place.start - start : place.stop - start]
-            effects[name] = (block[rows] @ coefficients[:, place, None])[..., 0]
+            effects[name] = np.zeros(positions.shape)
+            used = coefficients[:, place].any(axis=1)
+            columns_of = block if shared else block[rows[used]]
+            effects[name][used] = (columns_of @ coefficients[used, place, None])[..., 0]
     return effects
 
 

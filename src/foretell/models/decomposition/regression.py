@@ -15,6 +15,7 @@ HELD_AT_ZERO = 1e-14  # a coefficient with this variance stays out of the fit
 NO_LIMIT = 1e15
 STEPS_TO_CHOOSE_GAINS = 2048
 
+_CACHED_CELLS = 2**17
 _LEAST_NOISE = 1e-7  # of the series' own scale
 _OUTLIER = 2.5  # standard deviations
 _FIRST_GAINS = (0.1, 0.4, 0.0, 0.7)
@@ -67,17 +68,31 @@ class Estimate:
         return np.clip(1 - self.uncertainty / self.variances, 0, 1)
 
 
+def zero_gaps(values: Floats) -> Floats:
+    return np.where(np.isnan(values), 0.0, values)
+
+
 def refit(estimate: Estimate, terms: Terms, design: Floats, relearnings: int) -> None:
     """Solve for the coefficients, so many times again with relearned penalties. `design` has a spare last column."""
-    design[..., -1] = np.nan_to_num(estimate.target)
-    errors = np.empty_like(design)
-    whiten(design, estimate.trust, estimate.gains, _memory(len(design), terms, design.shape[2]), errors)
-    products = errors.transpose(0, 2, 1) @ errors
+    design[..., -1] = zero_gaps(estimate.target)
+    products = _products(estimate, terms, design)
     _solve(estimate, products)
     for _ in range(relearnings):
         relearn(estimate, terms)
         _solve(estimate, products)
     estimate.residuals = estimate.target - (design[..., :-1] @ estimate.coefficients[..., None])[..., 0]
+
+
+def _products(estimate: Estimate, terms: Terms, design: Floats) -> Floats:
+    """The normal equations, made a few series at a time so that the whitened columns stay in the cache."""
+    count, steps, width = design.shape
+    size = min(max(1, _CACHED_CELLS // (steps * width)), count)
+    products, scratch = np.empty((count, width, width)), np.empty((size, steps, width))
+    for start in range(0, count, size):
+        some, errors = slice(start, start + size), scratch[: count - start]
+        whiten(design[some], estimate.trust[some], estimate.gains[some], _memory(len(errors), terms, width), errors)
+        np.matmul(errors.transpose(0, 2, 1), errors, out=products[some])
+    return products
 
 
 def _memory(series: int, terms: Terms, columns: int) -> Floats:
@@ -130,7 +145,7 @@ def retrust(estimate: Estimate, terms: Terms) -> None:
     """Find the outliers anew, against a scale that they do not inflate."""
     residuals, scale = estimate.residuals, estimate.noise
     carried, _ = carry(residuals, estimate.gains, _OUTLIER * scale, terms.echo)
-    errors = np.nan_to_num(np.abs(residuals - carried.sum(axis=0)))
+    errors = zero_gaps(np.abs(residuals - carried.sum(axis=0)))
     known = np.isfinite(residuals).sum(axis=1)
     for _ in range(3):
         scale = np.sqrt(np.pi / 2) * np.minimum(errors, _OUTLIER * scale[:, None]).sum(axis=1) / known
@@ -150,7 +165,7 @@ def choose_gains(estimate: Estimate, terms: Terms) -> None:
         carried, _ = carry(estimate.residuals, estimate.gains, estimate.limit, terms.echo)
         memory[:, 0] = carried[:, :, -recent].sum(axis=0)[:, None]
     losses = np.full((len(trust), candidates.shape[1]), _LEAST_NOISE**2)
-    try_gains(np.nan_to_num(estimate.residuals[:, -recent:]), trust, candidates, memory, losses)
+    try_gains(zero_gaps(estimate.residuals[:, -recent:]), trust, candidates, memory, losses)
     known, least = np.maximum((trust > 0).sum(axis=1), 1), losses.min(axis=1)
     # Where the data cannot say, a level that moves is the safer guess.
     weights = (least[:, None] / losses) ** (_TEMPER * known[:, None]) * np.exp(candidates[0])

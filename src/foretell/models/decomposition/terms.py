@@ -109,11 +109,11 @@ class Terms:
         """Where the slope may change, from -1 at the first step to 0 at the last."""
         return np.linspace(-1, self.change_point_range - 1, self.change_points + 1)[1:]
 
-    def trend_columns(self, elapsed: Floats, out: Floats) -> None:
-        """Fill the trend's columns of `out` [series, steps, columns], for times on the scale of `knots`."""
-        out[..., 0] = 1
-        out[..., self.slices["slope"]] = elapsed[..., None] + 1
-        np.maximum(elapsed[..., None] - self.knots, 0, out=out[..., self.slices["change_points"]])
+    def trend_columns(self, elapsed: Floats) -> Floats:
+        """[series, steps, columns], for times on the scale of `knots`. The slope is a change at the first step."""
+        columns = np.maximum(elapsed[..., None] - np.array([-1, *[-1] * self.sloped, *self.knots]), 0)
+        columns[..., 0] = 1
+        return columns
 
     def calendar_columns(self, positions: Integers) -> Floats:
         """[positions, columns]; the seasons and the days of the month."""
