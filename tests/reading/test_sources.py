@@ -155,6 +155,11 @@ def test_the_limit_on_size_counts_unpacked_bytes(read, monkeypatch, pack):
         read(pack(CLEAN * 1000))
 
 
+def test_the_limit_on_a_line(read):
+    with pytest.raises(InputError, match="a line of over"):
+        read("," * 10_000_001)
+
+
 def test_the_limit_on_columns(read):
     with pytest.raises(InputError, match="50,001 columns"):
         read("1," * 50_000 + "1\n")

@@ -3,6 +3,7 @@
 from foretell.errors import InputError
 
 MOST_BYTES = 2 * 1024**3
+MOST_LINE_CHARACTERS = 10_000_000
 MOST_COLUMNS = 50_000
 MOST_CELLS = 1_000_000_000
 # A workbook's reader sets aside 32 bytes for every cell up to the last one used, even for the empty ones.

@@ -26,7 +26,9 @@ _SHOWN_COLUMNS = 20
 def summarise(found: "Inspection") -> Summary:
     frame = found.source.frame
     unreadable = sum(profile.problem is not None for profile in found.profiles)
+    missing = int(found.column_frame["missing"].sum())
     counts = {
+        "empty cell": missing,
         "absent time": int(found.timing.gaps["absent"].sum()) if found.timing else 0,
         "duplicate": len(found.repeated_rows) + len(found.conflicts),
         "suspect value": int(found.suspect_frame["count"].sum()),
@@ -34,10 +36,9 @@ def summarise(found: "Inspection") -> Summary:
     concerns = [f"{counted(unreadable, 'column')} that cannot be read"] * bool(unreadable)
     concerns += [counted(count, noun) for noun, count in counts.items() if count]
     verdict = f"Worth a look: {listed(concerns)}." if concerns else "No gaps, duplicates or suspect values were found."
-    missing = int(found.column_frame["missing"].sum())
-    figures = [Figure("Empty cells", f"{missing:,}", f"{percent(missing / (frame.height * frame.width))} of all")]
-    figures += [
-        Figure(f"{noun.capitalize()}s", f"{count:,}", tone="caution" if count else "good")
+    shares = {"empty cell": f"{percent(missing / (frame.height * frame.width))} of all" if missing else ""}
+    figures = [
+        Figure(f"{noun.capitalize()}s", f"{count:,}", shares.get(noun, ""), "caution" if count else "good")
         for noun, count in counts.items()
         if found.timing or noun != "absent time"
     ]

@@ -184,7 +184,7 @@ def _column_row(profile: ColumnProfile) -> tuple[object, ...]:
     distinct = None if values.dtype == pl.Object else values.n_unique() - values.has_nulls()
     extent: list[str | None] = [None, None, None]
     if profile.kind != "empty" and values.dtype.is_numeric():
-        extent = [format(value, ".10g") for value in (values.min(), values.median(), values.max())]
+        extent = [format(value, ".13g") for value in (values.min(), values.median(), values.max())]
     elif profile.kind != "empty" and values.dtype in (pl.Date, pl.Datetime):
         extent = [clock.show(values.min()), None, clock.show(values.max())]
     suspect = ", ".join(suspect.value for suspect in profile.suspects) or None

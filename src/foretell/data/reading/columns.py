@@ -12,6 +12,7 @@ from foretell.data.dates.numeric import is_named_as_date
 from foretell.data.names import listing, quoted
 from foretell.data.reading.cells import Kind, kind_of
 from foretell.data.reading.numbers import Convention, WrittenNumbers, without_markers
+from foretell.data.reading.plain_numbers import PlainNumbers, codes_among, plain_numbers
 from foretell.data.unreadable import UnreadableColumn
 
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "истина": True, "ложь": False}
@@ -40,24 +41,41 @@ class ColumnTyper:
         )
 
     def _numbers(self, columns: list[pl.Series], has_decimals: bool) -> list[pl.Series]:
-        plain = _plain_numbers(columns, self.convention.stated)
-        written = [WrittenNumbers(column) for column in columns if column.name not in plain and not has_codes(column)]
-        shown = {numbers.marks[0] for numbers in written if len(numbers.marks) == 1}
-        shown |= {"."} if has_decimals or any(column.dtype.is_float() for column in plain.values()) else set()
-        self.convention = replace(self.convention, shown=shown.pop() if len(shown) == 1 else None)
-        typed, commas = list(plain.values()), []
-        symbols: dict[str, str] = {}
-        for numbers in written:
+        codes = codes_among(columns)
+        columns = [column for column in columns if column.name not in codes]
+        plain = plain_numbers(columns, self.convention.stated)
+        written = {column.name: WrittenNumbers(column) for column in columns if column.name not in plain}
+        marks = {name: numbers.marks[0] for name, numbers in written.items() if len(numbers.marks) == 1}
+        marks |= {name: numbers.mark for name, numbers in plain.items() if numbers.mark and numbers.is_certain}
+        self._take_evidence(marks, has_decimals)
+        typed = []
+        for column in columns:
+            if column.name in plain and self._holds(plain[column.name], column):
+                typed.append(plain[column.name].values)
+                continue
             with suppress(UnreadableColumn):
-                typed.append(numbers.read(self.convention))
-                symbols |= {numbers.texts.name: numbers.symbol} if numbers.symbol else {}
-                commas += [numbers.texts.name] if numbers.marks == [","] else []
+                typed.append((written.get(column.name) or WrittenNumbers(column)).read(self.convention))
+        self._note_symbols([written[column.name] for column in typed if column.name in written])
+        return typed
+
+    def _take_evidence(self, marks: dict[str, str], has_decimals: bool) -> None:
+        """`marks` has the decimal mark of each column that leaves no doubt of it."""
+        shown = {*marks.values(), *(["."] if has_decimals else [])}
+        self.convention = replace(self.convention, shown=shown.pop() if len(shown) == 1 else None)
+        commas = [name for name, mark in marks.items() if mark == ","]
         if commas and not self.convention.stated:
             self.notes.append(f"Read the comma as the decimal mark in {listing(commas, 3)}.")
-        for symbol in dict.fromkeys(symbols.values()):
-            names = [name for name in symbols if symbols[name] == symbol]
-            self.notes.append(f"Left out the {quoted(symbol)} beside the numbers in {listing(names, 3)}.")
-        return typed
+
+    def _holds(self, numbers: PlainNumbers, texts: pl.Series) -> bool:
+        return numbers.is_certain or self.convention.settle(texts) == numbers.mark
+
+    def _note_symbols(self, columns: list[WrittenNumbers]) -> None:
+        names: dict[str, list[str]] = {}
+        for numbers in columns:
+            if numbers.symbol:
+                names.setdefault(numbers.symbol, []).append(numbers.texts.name)
+        for symbol, marked in names.items():
+            self.notes.append(f"Left out the {quoted(symbol)} beside the numbers in {listing(marked, 3)}.")
 
     def _other(self, column: pl.Series, kind: Kind) -> pl.Series:
         if not column.count():
@@ -112,38 +130,3 @@ def sampled_kind(column: pl.Series) -> Kind:
     if cells and votes[Kind.BLANK] == len(cells) and (values := without_markers(present).drop_nulls()).len():
         return kind_of(values[0].strip())
     return max((Kind.TEXT, Kind.DATE, Kind.NUMBER), key=lambda kind: votes[kind])
-
-
-def has_codes(column: pl.Series) -> bool:
-    return pl.select(_are_codes(pl.lit(column))).item()
-
-
-def _are_codes(texts: pl.Expr) -> pl.Expr:
-    """007, and whole numbers too long to be held exactly, are names."""
-    is_long = (texts.str.len_bytes() > 18).any() & texts.str.contains("^[0-9]+$").all()
-    return texts.str.contains("^0[0-9]+$").any() | is_long
-
-
-def _plain_numbers(columns: list[pl.Series], decimal: str | None) -> dict[str, pl.Series]:
-    """The columns that hold numbers as programs write them, all converted at once: a table may have thousands."""
-    if not columns:
-        return {}
-    texts = pl.DataFrame([column.alias(str(position)) for position, column in enumerate(columns)])
-    padded = pl.all().str.starts_with("0") & (pl.all().str.len_bytes() > 1)
-    whole, is_padded = texts.cast(pl.Int64, strict=False), texts.select(padded.any()).row(0)
-    plain, others = {}, []
-    for column, numbers, has_zeros in zip(columns, whole, is_padded, strict=True):
-        if numbers.null_count() > column.null_count():
-            others.append(numbers.name)
-        elif not has_zeros:
-            plain[column.name] = numbers.alias(column.name)
-    if decimal == "," or not others:
-        return plain
-    texts = texts.select(others)
-    only_three_decimals = pl.all().str.contains(r"^-?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$").all() & (decimal is None)
-    doubtful = texts.select(only_three_decimals | _are_codes(pl.all())).row(0)
-    for numbers, is_doubtful in zip(texts.cast(pl.Float64, strict=False), doubtful, strict=True):
-        column = columns[int(numbers.name)]
-        if numbers.null_count() == column.null_count() and not is_doubtful:
-            plain[column.name] = numbers.fill_nan(None).alias(column.name)
-    return plain

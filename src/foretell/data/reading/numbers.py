@@ -32,6 +32,33 @@ class Convention:
     separator: str | None = None
     quotes_numbers: bool = False
 
+    def settle(self, digits: pl.Series) -> str | None:
+        """The decimal mark of a column whose only marks stand before three digits, as in 1.234; None if in doubt."""
+        points, commas = (int(digits.str.contains(mark, literal=True).sum()) for mark in ".,")
+        if bool(points) == bool(commas):
+            return None if points else "."
+        # Where 765 stands beside 14.847, the mark appears just when the numbers reach a thousand.
+        has_bare = 3 <= points + commas < digits.count()
+        groups = has_bare and digits.str.extract("^-?([0-9]+)$").str.len_bytes().max() == 3
+        return self._mark_beside_points(groups) if points else self._mark_beside_commas(groups)
+
+    def _mark_beside_points(self, groups_thousands: bool) -> str | None:
+        point_is_usual = self.separator != ";" and not self.quotes_numbers
+        if self.shown == ",":
+            # Between bare commas a program wrote 1.234, whatever a quoted "1,5" elsewhere may mean.
+            return None if point_is_usual and self.separator in (",", None) else ","
+        if self.shown == "." or self.separator is None:
+            return "."
+        return "." if point_is_usual and not groups_thousands else None
+
+    def _mark_beside_commas(self, groups_thousands: bool) -> str | None:
+        """Files have semicolons where the comma is the decimal mark, and commas where it is not."""
+        if self.shown:
+            return self.shown
+        if self.separator == ";":
+            return None if groups_thousands else ","
+        return "." if groups_thousands or self.separator == "," else None
+
 
 def without_markers(texts: pl.Series) -> pl.Series:
     """Null in place of `NA`, `-`, `#N/A` and the like."""
@@ -109,37 +136,8 @@ class WrittenNumbers:
             raise kind(self.texts.name, position, self.texts[position], problem)
 
     def _settle(self, convention: Convention) -> str:
-        """The decimal mark of a column whose only marks stand before three digits, as in 1.234 or 1,234."""
-        digits = self.parts["digits"]
-        points, commas = digits.str.contains(".", literal=True), digits.str.contains(",", literal=True)
-        if not (points.any() or commas.any()):
-            return "."
-        # Where 765 stands beside 14.847, the mark appears just when the numbers reach a thousand.
-        bare = digits.filter(~points & ~commas).str.len_bytes()
-        groups_thousands = (bare == 3).any() and not (bare > 3).any() and (points | commas).sum() >= 3
-        mark = None
-        if not (points.any() and commas.any()):
-            mark = (_settle_point if points.any() else _settle_comma)(convention, groups_thousands)
+        mark = convention.settle(self.parts["digits"])
         if mark is None:
             problem = "which has either decimals or a mark between thousands. Give --decimal '.' or --decimal ','."
-            self._refuse(points | commas, problem, AmbiguousColumn)
+            self._refuse(self.parts["digits"].str.contains("[.,]"), problem, AmbiguousColumn)
         return mark or "."
-
-
-def _settle_point(convention: Convention, groups_thousands: bool) -> str | None:
-    point_is_usual = convention.separator != ";" and not convention.quotes_numbers
-    if convention.shown == ",":
-        # Between bare commas a program wrote 1.234, whatever a quoted "1,5" elsewhere may mean.
-        return None if point_is_usual and convention.separator in (",", None) else ","
-    if convention.shown == "." or convention.separator is None:
-        return "."
-    return "." if point_is_usual and not groups_thousands else None
-
-
-def _settle_comma(convention: Convention, groups_thousands: bool) -> str | None:
-    """Files have semicolons where the comma is the decimal mark, and commas where it is not."""
-    if convention.shown:
-        return convention.shown
-    if convention.separator == ";":
-        return None if groups_thousands else ","
-    return "." if groups_thousands or convention.separator == "," else None

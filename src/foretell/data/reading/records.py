@@ -15,7 +15,7 @@ from foretell.data.reading.cells import Row
 from foretell.data.reading.dialect import SPACES, field_pattern
 from foretell.data.reading.header import HEAD_ROWS
 from foretell.data.reading.sources import SAMPLE_BYTES
-from foretell.data.size_limits import MOST_BYTES, require_shape
+from foretell.data.size_limits import MOST_BYTES, MOST_COLUMNS, MOST_LINE_CHARACTERS, require_shape
 from foretell.errors import InputError
 
 _COMMENTS = re.compile(rb"(?:#(?:[# \t-][^\n]*)?\r?\n)+")
@@ -65,7 +65,7 @@ class Records:
 
     def _rows(self) -> Iterator[tuple[Row, int]]:
         """Each row, and how many lines have been read when it ends."""
-        stream = io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")
+        stream = self._lines()
         if self.separator == SPACES:
             fields = re.compile(field_pattern(self.content[:SAMPLE_BYTES].decode(errors="ignore")))
             for count, line in enumerate(stream, start=1):
@@ -81,6 +81,16 @@ class Records:
                 self._require_closed_quotes(own_lines, count + 1)
             count = reader.line_num
             yield row, count
+
+    def _lines(self) -> Iterator[str]:
+        stream = io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")
+        while line := stream.readline(MOST_LINE_CHARACTERS + 1):
+            if len(line) > MOST_LINE_CHARACTERS:
+                raise InputError(
+                    f"{self.name} has a line of over {MOST_LINE_CHARACTERS:,} characters, which is the limit."
+                    f" A table has a line for each row, and at most {MOST_COLUMNS:,} columns."
+                )
+            yield line
 
     def _require_closed_quotes(self, lines: list[str], number: int) -> None:
         """A stray quotation mark at the start of a value would swallow the rows that follow."""

@@ -15,7 +15,7 @@ from typing import IO
 import chardet
 
 from foretell.data.names import listing
-from foretell.data.size_limits import require_bytes
+from foretell.data.size_limits import MOST_BYTES, require_bytes
 from foretell.errors import InputError
 
 _COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma", **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}}
@@ -47,12 +47,20 @@ def _unpacked(content: bytes, name: str) -> bytes:
 
     compressor = next((module for start, module in _COMPRESSORS.items() if content.startswith(start)), None)
     try:
+        if compressor == "gzip" and _expands_greatly(content):
+            require_bytes(int.from_bytes(content[-4:], "little"), name)
         if compressor is not None:
             with import_module(compressor).open(io.BytesIO(content)) as stream:
                 return _read_within_limit(stream, name)
         return _out_of_archive(content, name) if content.startswith(_ZIP) else content
     except (OSError, EOFError, RuntimeError, LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"{name} is damaged or cut short: {error}. Download or save it again.") from error
+
+
+def _expands_greatly(packed: bytes) -> bool:
+    """Gzip ends with its unpacked size, but a file cut short ends with anything: so its start must bear that out."""
+    start = packed[:4096]
+    return len(zlib.decompressobj(wbits=31).decompress(start)) * len(packed) > len(start) * MOST_BYTES // 2
 
 
 def _out_of_archive(content: bytes, name: str) -> bytes:

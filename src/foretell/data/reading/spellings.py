@@ -4,7 +4,7 @@
 MISSING_MARKERS = frozenset(
     (
         *("", "-", "--", "---", "–", "—", "−", ".", "..", "...", "…", ":", "?", "*", "**", "***", "$-", "$ -", "- €"),
-        *("na", "n/a", "n.a.", "n.a", "<na>", "(na)", "nan", "nat", "null", "none", "nil", "\\n", "missing"),
+        *("na", "n/a", "n.a.", "n.a", "<na>", "(na)", "nan", "-nan", "nat", "null", "none", "nil", "\\n", "missing"),
         *("not available", "no data", "no data reported", "n.d.", "n/d", "k.a.", "н/д", "нет данных"),
         *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv", "#wert!", "#н/д"),
     )

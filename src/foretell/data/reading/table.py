@@ -8,9 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from foretell.data.names import require_columns
-from foretell.data.reading.columns import has_codes, read_times, sampled_kind
+from foretell.data.reading.columns import read_times, sampled_kind
 from foretell.data.reading.numbers import Convention, WrittenNumbers
 from foretell.data.reading.options import ReadOptions
+from foretell.data.reading.plain_numbers import codes_among
 from foretell.data.unreadable import UnreadableColumn
 from foretell.errors import InputError
 
@@ -64,7 +65,7 @@ class Table:
         if values.dtype != pl.String:
             return "number" if values.dtype.is_numeric() else "date" if values.dtype.is_temporal() else "text"
         kind = sampled_kind(values).value
-        return "text" if kind == "number" and (column in self.text_columns or has_codes(values)) else kind
+        return "text" if kind == "number" and (column in self.text_columns or codes_among([values])) else kind
 
     def row_number(self, position: int) -> int:
         """The number of a row of `frame` as a spreadsheet would show it in the file, or else counting from 1."""
