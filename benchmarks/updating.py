@@ -14,9 +14,9 @@ import foretell as ft
 LENGTH, HORIZON = 72, 12
 
 
-def generated(count: int) -> pl.DataFrame:
+def generated(count: int, seed: int = 0) -> pl.DataFrame:
     """Monthly series with their own level, wandering trend, season and noise."""
-    random, steps = np.random.default_rng(0), np.arange(LENGTH + 1 + HORIZON)
+    random, steps = np.random.default_rng(seed), np.arange(LENGTH + 1 + HORIZON)
     level, strength, phase = random.uniform([50, 0, 0], [500, 0.3, 6], (count, 3)).T[..., None]
     wander = random.normal(0.002, 0.015, (count, len(steps))).cumsum(axis=1)
     sales = level * np.exp(wander + strength * np.sin(np.pi * steps / 6 + phase) + random.normal(0, 0.05, wander.shape))

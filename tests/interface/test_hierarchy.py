@@ -103,6 +103,6 @@ def test_reconciliation_is_weighted_least_squares(seed):
     mean, deviation = dense @ random.normal(size=(8, 1)) + random.normal(size=(21, 1)), random.uniform(0.3, 3, (21, 1))
     band = np.stack([mean - deviation, mean + deviation], axis=-1)
     found = reconcile(Forecasts(mean, mean, band, band), summing, np.full(8, -np.inf), np.inf)
-    expected = dense @ np.linalg.lstsq(dense / deviation, mean / deviation)[0]
+    expected = dense @ np.linalg.lstsq(dense / np.sqrt(deviation), mean / np.sqrt(deviation))[0]
     np.testing.assert_allclose(found.mean, expected, atol=1e-7)
     np.testing.assert_allclose(found.band[..., 1], expected + deviation, atol=1e-7)

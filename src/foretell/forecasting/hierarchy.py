@@ -8,6 +8,7 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers, offsets, spans
 from foretell.data.panel import Drivers, Panel
+from foretell.data.series.keys import counted
 from foretell.errors import InputError
 from foretell.forecasting.tables import free_name
 
@@ -178,7 +179,7 @@ def _stack_drivers(panel: Panel, drivers: Drivers, hierarchy: Hierarchy, horizon
 
 def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats) -> list[str]:
     levels = "; ".join(" × ".join(level) or "the grand total" for level in hierarchy.levels)
-    notes = [f"Forecast {hierarchy.totals:,} totals ({levels}) beside the series, and made them add up."]
+    notes = [f"Forecast {counted(hierarchy.totals, 'total')} ({levels}) beside the series, and made them add up."]
     if early := int((panel.last < panel.last.max()).sum()):
         notes.append(
             f"Totals need one last date, so {early:,} series that end earlier are forecast from it too, "

@@ -22,10 +22,10 @@ def reconcile(forecasts: Forecasts, summing: "csr_array", low: Floats, high: flo
     """
     count = summing.shape[1]
     mean = np.nan_to_num(forecasts.mean)
-    variance = _variances(forecasts)
-    parts, loose = mean[:count], variance[:count]
+    slack = _slack(forecasts)
+    parts, loose = mean[:count], slack[:count]
     for _ in range(_BOUND_ROUNDS):
-        moved = parts + loose * (summing.T @ _solve(summing, loose, variance[count:], mean[count:] - summing @ parts))
+        moved = parts + loose * (summing.T @ _solve(summing, loose, slack[count:], mean[count:] - summing @ parts))
         bounded = np.clip(moved, low[:, None], high)
         outside = bounded != moved
         if not outside.any():
@@ -45,10 +45,14 @@ def reconcile(forecasts: Forecasts, summing: "csr_array", low: Floats, high: flo
     )
 
 
-def _variances(forecasts: Forecasts) -> Floats:
-    """In proportion to each forecast's error variance. The second term speaks for sparse series, whose band is 0."""
+def _slack(forecasts: Forecasts) -> Floats:
+    """How freely each forecast may move: by its band's width, and by its skew for a sparse series, whose band is 0.
+
+    The textbook uses the variance. That takes the parts' errors as independent, so it trusts their sum too much and
+    all but ignores the total's own forecast.
+    """
     width = np.nan_to_num(np.diff(forecasts.band)[..., 0] + np.abs(forecasts.mean - forecasts.median))
-    return (width / (width.max() or 1.0)) ** 2
+    return width / (width.max() or 1.0)
 
 
 def _solve(summing: "csr_array", parts: Floats, totals: Floats, gap: Floats) -> Floats:

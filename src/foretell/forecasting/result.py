@@ -109,7 +109,7 @@ class ForecastResult(Result):
         rows = self._read(new_rows, reading)
         ahead = None if future is None else self._read(future, reading | {"sheet": None})
         problem = self.problem.updated(self.problem.given.append(rows, ahead), settings)
-        return self._continued(problem, [rows.path, ahead and ahead.path])
+        return self._continued(problem, [rows.path, None if ahead is None else ahead.path])
 
     def predict(self, future: Any, **reading: Any) -> "ForecastResult":
         """What if: the forecast for the same dates with other values of the drivers. Nothing is refitted."""
@@ -120,11 +120,15 @@ class ForecastResult(Result):
         return read_table(data, ReadOptions(**reading), self.source.by)
 
     def _continued(self, problem: Problem, inputs: list[Path | None]) -> "ForecastResult":
-        keys = self.source.panel.keys
-        same_series = problem.source.panel.keys.equals(keys)
-        outcome = problem.apply(self.evidence.recipe, self._fitted() if same_series else None)
-        evidence = self.evidence if same_series else problem.carry_over(self.evidence, keys)
-        return ForecastResult(problem, evidence, outcome, [*self.inputs, *inputs])
+        keys, evidence = self.source.panel.keys, self.evidence
+        fitted: dict[str, Fitted] | None = self._fitted()
+        if problem.settings.horizon != self.settings.horizon:
+            # Models are trained for a number of steps on the local clock, which a change of the clock alters.
+            evidence, fitted = problem.learn(), None
+            evidence.notes.append("A change of the clock entered or left the horizon, so the models were tried afresh.")
+        elif not problem.source.panel.keys.equals(keys):
+            evidence, fitted = problem.carry_over(evidence, keys), None
+        return ForecastResult(problem, evidence, problem.apply(evidence.recipe, fitted), [*self.inputs, *inputs])
 
     def _fitted(self) -> dict[str, Fitted]:
         if self._unchecked:

@@ -116,7 +116,7 @@ class Spread:
 
     def lesson(self, sample: ForecastResult) -> Any:
         given = sample.problem.given
-        example = _restricted(given, given.panel.last.argmax(keepdims=True))
+        example = _restricted(given, given.panel.last.argmax(axis=0, keepdims=True))
         return self.constant(Lesson(self._request, example, sample.evidence.recipe))
 
 

@@ -43,6 +43,10 @@ class Terms:
         return cls(mean, _deviation(forecasts).ravel(), quantiles)
 
 
+def sum_by(total: Integers, values: Floats) -> Floats:
+    return np.asarray(np.bincount(total, values), dtype=np.float64)
+
+
 def _deviation(forecasts: Forecasts) -> Floats:
     """A sparse series' band may have no width and lie below its mean. Cantelli's inequality then gives a floor."""
     return np.maximum(np.diff(forecasts.band)[..., 0] / _BAND_WIDTH, 3 * (forecasts.mean - forecasts.band[..., 1]))
@@ -78,27 +82,27 @@ class Joint:
         return self._add(terms, total, correlation)
 
     def _add(self, terms: Terms, total: Integers, correlation: float) -> Terms:
-        mean, together = np.bincount(total, terms.mean), np.bincount(total, terms.deviation)
+        mean, together = sum_by(total, terms.mean), sum_by(total, terms.deviation)
         share = terms.deviation / np.where(together > 0, together, 1.0)[total]
         # Each sum's deviation, as a share of what it would be if the errors moved as one.
-        unity = np.where(together > 0, np.sqrt(correlation + (1 - correlation) * np.bincount(total, share**2)), 1.0)
+        unity = np.where(together > 0, np.sqrt(correlation + (1 - correlation) * sum_by(total, share**2)), 1.0)
         quantiles = np.empty((len(mean), len(self._levels)))
         for index, level in enumerate(self._levels):
-            skewed = np.bincount(total, terms.quantiles[:, index]) - mean
+            skewed = sum_by(total, terms.quantiles[:, index]) - mean
             quantiles[:, index] = mean + unity * (unity * skewed + (1 - unity) * together * NormalDist().inv_cdf(level))
         return Terms(mean, unity * together, quantiles)
 
 
 def _correlation(error: Floats, deviation: Floats, total: Integers, evidence: float, prior: _Prior) -> float:
     """The one correlation, between every two terms of a sum, that gives the backtested sums their variance."""
-    share = 1 / np.bincount(total, deviation)[total]
+    share = 1 / sum_by(total, deviation)[total]
     several = np.bincount(total) > 1
-    own_squares = np.bincount(total, (error * share) ** 2)[several].sum()
+    own_squares = sum_by(total, (error * share) ** 2)[several].sum()
     if own_squares == 0:
         return prior.correlation
     # Variances are compared as multiples of what independent errors would give, so the bands' own width cancels.
-    most = max(1 / np.bincount(total, (deviation * share) ** 2)[several].mean(), 1 + 1e-9)
-    seen = np.clip((np.bincount(total, error * share)[several] ** 2).sum() / own_squares, 0.5, most)
+    most = max(1 / sum_by(total, (deviation * share) ** 2)[several].mean(), 1 + 1e-9)
+    seen = np.clip((sum_by(total, error * share)[several] ** 2).sum() / own_squares, 0.5, most)
     expected = 1 + (most - 1) * prior.correlation
     multiple = expected * (seen / expected) ** (evidence / (evidence + prior.weight))
     return float(np.clip((multiple - 1) / (most - 1), 0.0, 1.0))
