@@ -141,6 +141,7 @@ def test_two_columns_under_titles(read, top, units):
         ("shop,a,a,b,b\nA,1,2,3,4\nB,4,2,3,5\n", ["shop", "a", "a_2", "b", "b_2"], 2),
         (",Sales,Sales,Sales\nshop,2019,2020,2021\nA,7,2,3\nB,4,2,3\n", ["shop", "2019", "2020", "2021"], 2),
         ("sales\n-\n2\n3\n", ["sales"], 3),
+        ("shop,y\nA,1\nB,2\n\nshop,y\nC,3\nD,4\n", ["shop", "y"], 4),
         ("id,tags\n1,a;b\n2,c;d\n3,e;f\n", ["id", "tags"], 3),
         ("Datum;Umsatz, EUR\n01.01.2020;1,5\n13.01.2020;2,5\n", ["Datum", "Umsatz, EUR"], 2),
         ("# a remark\n#\n# year month level\n" + " 1958  3  315.71\n" * 9, ["year", "month", "level"], 9),

@@ -58,10 +58,13 @@ def _numbers(values: pl.Series) -> ColumnProfile:
     written = values.cast(pl.Float64).to_numpy()
     one_series = Rows(pl.DataFrame(), np.zeros(len(written), dtype=np.int64), values, [written])
     codes = _find_codes(written, one_series, None)
+    infinities = np.flatnonzero(np.isinf(written))
     usable = written.copy()
+    usable[infinities] = np.nan
     usable[codes] = np.nan
     _, spikes = _spikes(usable, np.array([0]), np.array([len(usable)]))
     suspects = _grouped(written, codes, "looks like a code for a missing reading")
+    suspects += _grouped(written, infinities, "is not a finite number")
     suspects += _grouped(written, spikes, "lies far from all the other values")
     return ColumnProfile(values, "whole number" if values.dtype.is_integer() else "number", usable, suspects)
 

@@ -42,11 +42,8 @@ def study_times(table: Table, time: Names, by: Names, notes: list[str]) -> Timin
         return across and _timing(across[0], across[1], pl.DataFrame(), table.frame.height)
     except InputError as error:
         # The profile of a column that cannot be read says so already.
-        if not (
-            isinstance(error, UnreadableColumn)
-            and error.column in table.frame
-            and table.resembles(error.column) == "date"
-        ):
+        column = error.column if isinstance(error, UnreadableColumn) else None
+        if column not in table.frame.columns or table.resembles(column) != "date":
             notes.append(f"Gaps were not looked for. {error}")
         return None
 

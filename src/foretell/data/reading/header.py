@@ -87,7 +87,7 @@ def _usual_kind(cells: Row, most_votes: int) -> Kind:
 def _past_titles(rows: list[Row], profile: Profile) -> int:
     """The first row that is neither empty, a title, nor a line of export details such as `Exported, 2024-01-31`."""
     positions = [position for position, row in enumerate(rows) if any(row)]
-    top, widest = None, 0
+    top, widest, rows_like_data = None, 0, 0
     for position in positions[:_MOST_TITLE_ROWS]:
         row = rows[position]
         if any(_is_years_over_periods(row, below) for below in rows[position + 1 : position + 2]):
@@ -95,13 +95,14 @@ def _past_titles(rows: list[Row], profile: Profile) -> int:
         cells = filled([row[column] for column in profile.used]) or filled(row)[:1]
         # Narrow tables have rows that look like titles, so a header found is given up only for a clearly better one.
         set_apart = len(cells) == widest and not any(rows[position - 1]) and bool(profile.typed)
+        set_apart &= row not in rows[:position] and rows_like_data < 3
         stands_out = len(cells) > widest or set_apart or (top is None and len(cells) == widest)
         if stands_out and profile.covers(row) and _is_naming(row, rows[position + 1 : position + 2], profile):
             top = position
         is_title = kind_of(cells[0]) is Kind.TEXT or len(cells) == 1 < len(profile.used)
         if not is_title or len(cells) > max(2, len(profile.used) // 2):
             break
-        widest = max(widest, len(cells))
+        widest, rows_like_data = max(widest, len(cells)), rows_like_data + bool(profile.fits(row))
     if top is None:
         return next((at for at in positions if profile.covers(rows[at]) or profile.fits(rows[at]) > 1), positions[0])
     return top

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from foretell.data.names import listing
-from foretell.data.reading.cells import Kind, Row, filled, kind_of, tidy
+from foretell.data.reading.cells import Row, filled, tidy
 from foretell.data.reading.grid import Grid, make_grid
 from foretell.data.reading.header import HEAD_ROWS, Header, Profile, find_header
 from foretell.data.reading.options import ReadOptions
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ABOUT_THE_DATA = re.compile(r"(?i)index|contents|notes?|read ?me|about|info\w*|cover|meta ?data.*|legend")
-_USED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>]*[^/>]?(?<!/)>')
+_USED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
 def read_workbook(content: bytes, name: str, options: ReadOptions) -> Grid:
@@ -70,7 +70,7 @@ def _only_table(book: "ExcelReader", name: str) -> str:
 
 
 def _rank(book: "ExcelReader", sheet: str) -> tuple[bool, ...]:
-    """Tables come before loose text, and then before them come neither hidden sheets nor a workbook's front matter."""
+    """Higher for a sheet with cells, then for a table, a visible one, and one that is not named like front matter."""
     loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string")
     head = _head(loaded.to_polars())
     if not any(map(any, head)):
@@ -88,13 +88,8 @@ def _is_table(head: list[Row], header: Header) -> bool:
 
 
 def _head(cells: pl.DataFrame) -> list[Row]:
-    rows = [[tidy(cell) for cell in row] for row in cells.head(HEAD_ROWS).rows()]
-    return [
-        [cell.removesuffix(" 00:00:00") if kind_of(cell) is Kind.DATE else cell for cell in row]
-        if position < 20
-        else row
-        for position, row in enumerate(rows)
-    ]
+    """Dates in a header become names, which should not carry a time of day that nobody typed."""
+    return [[tidy(cell).removesuffix(" 00:00:00") for cell in row] for row in cells.head(HEAD_ROWS).rows()]
 
 
 def _cells(book: "ExcelReader", sheet: str, decimal: str | None) -> pl.DataFrame:
