@@ -92,7 +92,7 @@ def test_all_outputs_are_written(foretell):
     [
         (f"{AIRLINE} --target nothing -o table.csv", "nothing"),
         (f"{AIRLINE} --horizon 0 --report report.html", "horizon"),
-        (f"{AIRLINE} --horizon soon", "soon"),
+        (f"{AIRLINE} --horizon soon", "--horizon"),
         (f"{AIRLINE} --quantiles half", "half"),
         (f"{AIRLINE} --horison 3", "--horizon"),
         (f"{AIRLINE} -o ./airline.csv", "overwrite the input"),

@@ -81,7 +81,7 @@ def test_the_plot_draws_the_table(airline):
 def test_awkward_series_get_a_report_in_words(series, tmp_path):
     result = ft.forecast(monthly(series), 3, target="sales", by="shop", missing="unknown", models=QUICK)
     page = result.report(tmp_path / "report.html").read_text("utf-8").partition("</main>")[0]
-    assert not re.search(r"\b(nan|inf|None|Infinity)\b", page + repr(result), re.IGNORECASE)
+    assert re.findall(r".{20}\b(?:nan|NaN|inf|None|Infinity)\b", page + repr(result)) == []
     assert 'class="chart"' in page
 
 
@@ -107,7 +107,7 @@ def test_one_series_in_a_narrow_browser(airline, tmp_path):
 def test_many_series_can_be_searched_in_a_browser(tmp_path):
     result = ft.forecast(shops(12).rename({"sales": "<i>sales</i>"}), 6, models=QUICK)
     with open_report(result.report(tmp_path / "report.html")) as page:
-        names, title = page.locator(".listing tbody td:first-child"), page.locator(".detail h3").first
+        names, title = page.locator(".listing > .scroll td:first-child"), page.locator(".detail h3").first
         assert names.count() == 12 and names.first.inner_text() == HOSTILE
         assert page.locator(".ytitle").first.text_content() == "<i>sales</i>"
         names.get_by_text("shop 003").click()

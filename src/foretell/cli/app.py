@@ -1,5 +1,6 @@
 """The commands, and how a run ends: its exit status and its one message."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -64,4 +65,10 @@ def main() -> None:
     logger = logging.getLogger("foretell")
     logger.setLevel(logging.INFO)
     logger.addHandler(MessageHandler())
-    run()
+    # Imports make many objects and little garbage. Searching them over and over, and again on the way out, would take
+    # a quarter of a small job's time.
+    gc.set_threshold(200_000)
+    try:
+        run()
+    finally:
+        gc.freeze()

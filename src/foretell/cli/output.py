@@ -1,5 +1,6 @@
 """Where a command's result goes: files that appear together or not at all, the terminal, or a pipe."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -95,6 +96,6 @@ def _standard_output() -> Iterator[None]:
     except OSError as error:
         # Python flushes again as it exits, and would report the same failure.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        if os.strerror(errno.EPIPE) in str(error):  # Polars passes on the words, but not the error's type or number
             sys.exit(_BROKEN_PIPE)
         raise InputError(f"Cannot write to standard output: {error.strerror or error}. Use -o FILE.") from error

@@ -76,7 +76,7 @@ class _Report:
         source, calendar = self.result.source, self.panel.calendar
         first, last = moment(calendar, int(self.panel.first.min())), moment(calendar, int(self.panel.last.max()))
         parts = [
-            source.name,
+            source.name if any(self.result.inputs) else "",
             "" if self.alone else f"{len(self.panel):,} series by {listed(source.by)}",
             f"{calendar.describe()}, {first} to {last}",
             f"{span(calendar, source.horizon)} ahead",
@@ -169,11 +169,9 @@ class _Report:
         return Section("What drives it", blocks, lead)
 
     def _backtests(self) -> Section:
-        backtest, calendar = self.scores.backtest, self.panel.calendar
-        lead = (
-            f"From {counted(len(backtest.cutoffs), 'point')} in the past, the next {span(calendar, self.scores.horizon)} "
-            "had to be forecast from only what was known then."
-        )
+        points = counted(len(self.scores.backtest.cutoffs), "point")
+        ahead = span(self.panel.calendar, self.scores.horizon)
+        lead = f"At {points} in the past, a forecast of the next {ahead} was made from only what was known then."
         if self.alone:
             return Section("Backtests", list(filter(None, [drawn.backtest_chart(self.scores, 0, self.target)])), lead)
         ranked = self.scores.worst_first[np.isfinite(self.scores.error[self.scores.worst_first])].tolist()
