@@ -270,3 +270,13 @@ def test_the_season_is_found_without_the_last_third():
     values = np.random.default_rng(0).normal(size=120)
     values[80:] = 100 * (np.arange(40) % 4)
     assert read({"step": range(120), "y": values}).panel.calendar.seasons == ()
+
+
+def test_summing_into_the_hour_that_comes_twice_makes_no_spike():
+    times = zoned(datetime(2024, 10, 26), 4 * 49, timedelta(minutes=15))
+    assert set(read({"time": times, "y": [1] * len(times)}, freq="hour", aggregate="sum").panel.values) == {4}
+
+
+def test_scattered_dates_take_a_stated_frequency():
+    scattered = [date(2024, 1, day) for day in (1, 5, 11, 13, 31)]
+    assert following(scattered, 1, freq="day", missing="zero") == [date(2024, 2, 1)]

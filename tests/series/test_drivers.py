@@ -169,3 +169,15 @@ def test_an_event_with_no_precedent_is_noted():
     source = read(ramp(days(30)), holidays=pl.DataFrame({"event": ["launch"], "date": [date(2024, 2, 2)]}))
     assert source.panel.drivers is None
     assert noted(source, "'launch'")
+
+
+def test_final_rows_that_one_series_lacks_are_reported(rows):
+    history, future = split(rows)
+    with pytest.raises(InputError, match="2024-01-21 in the series shop='b'"):
+        read(pl.concat([history, future.filter(shop="a")], how="diagonal"), target="sales")
+
+
+def test_a_holiday_whose_date_is_only_estimated_is_the_same_holiday():
+    source = read(ramp(days(366)), holidays="SA", horizon=365 * 9)
+    assert not [column for column in source.panel.drivers.columns if "estimated" in column.name]
+    assert held(source, "Day of Arafah")[-1].year == 2033

@@ -52,6 +52,7 @@ def test_two_plausible_columns_are_named(shops, extra, message):
         ({"aggregate": "total"}, "sum, mean, last"),
         ({"freq": "often"}, "Choose one of"),
         ({"rolling": 0}, "rolling"),
+        ({"rolling": 13}, "longest series has 12"),
     ],
 )
 def test_bad_settings_are_named(shops, options, message):
@@ -146,3 +147,29 @@ def test_parts_that_make_no_date_are_named():
         read({"year": [2021] * 3, "month": [2] * 3, "day": [27, 28, 30], "y": [1, 2, 3]})
     with pytest.raises(InputError, match="'Smarch'"):
         read({"year": [2021] * 3, "month": ["January", "February", "Smarch"], "y": [1, 2, 3]})
+
+
+def test_named_series_are_told_apart_though_they_share_no_time():
+    source = read({"shop": ["a"] * 9 + ["b"] * 9, "day": days(18), "y": np.arange(18) / 2})
+    assert source.panel.lengths.tolist() == [9, 9]
+
+
+def test_order_lines_take_neither_the_order_nor_the_quantity_for_a_series():
+    random = np.random.default_rng(0)
+    lines = {
+        "order_id": range(300),
+        "day": days(30) * 10,
+        "product": random.choice(["a", "b"], 300),
+        "qty": random.integers(1, 4, 300),
+    }
+    with pytest.raises(InputError, match=r"series product='a', and"):
+        read(lines)
+    source = read(lines, freq="week", aggregate="sum")
+    assert (source.by, source.target) == ([], "qty")
+    assert noted(source, "'product'", "--by")
+
+
+def test_a_target_that_stops_early_continues_from_its_own_end():
+    source = read({"day": days(9), "a": range(9), "b": [1.5] * 6 + [None] * 3, "c": range(9)}, target=["a", "b"])
+    assert source.panel.lengths.tolist() == [9, 6]
+    assert noted(source, "Did not use 'c'")

@@ -124,6 +124,7 @@ def test_a_rolling_mean_trails_within_each_series(window, lengths):
         np.random.default_rng(index).normal(size=length) * 1e12 ** (1 - index) for index, length in enumerate(lengths)
     ]
     frame = pl.concat(pl.DataFrame({"id": index, "day": days(len(y)), "y": y}) for index, y in enumerate(series))
+    window = min(window, max(lengths))
     panel = read(frame, by="id", rolling=window).panel
     for index, values in enumerate(series):
         ends = range(min(window, len(values)), len(values) + 1)

@@ -108,6 +108,8 @@ class Calendar:
             return max(10, self.season)
         if self.unit == "working_day":
             return 4 * self.season
+        if self.twice_monthly:
+            return 12
         return max(4, {"day": 28, "week": 13, "month": 12, "quarter": 8, "year": 5}[self.unit] // self.count)
 
     def describe(self) -> str:
@@ -122,8 +124,8 @@ class Calendar:
         text = single if self.count == 1 else f"every {self.count} {self.unit}s"
         if self.unit == "week":
             return f"{text} on {WEEKDAYS[self.offset // DAY % 7]}s"
-        if self.months and self.month_days == (31,) and not self.month_rule:
-            return f"{text} at the month's end"
+        if self.months and self.month_days == (31,):
+            return f"{text} on the last {self.month_rule.replace('_', ' ') or 'day'} of the month"
         return f"{text} in opening hours" if self.open_steps else text
 
     def times(self, positions: Integers) -> pl.Series:
@@ -142,7 +144,11 @@ class Calendar:
         """The position of the period that holds each time."""
         positions = np.empty(len(times), dtype=np.int64)
         for block in clock.blocks(len(times)):
-            positions[block] = self.positions_at(self.ticks(times[block]))
+            if times.dtype == pl.Date and not self.within_day:  # few distinct days, so each is worked out once
+                days = times[block].to_physical().to_numpy()
+                positions[block] = clock.tabulated(lambda each: self.positions_at(each.astype(np.int64) * DAY), days)
+            else:
+                positions[block] = self.positions_at(self.ticks(times[block]))
         return positions
 
     def local(self, positions: Integers) -> NDArray[np.datetime64] | None:

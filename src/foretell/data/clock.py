@@ -28,7 +28,7 @@ def tabulated(function: Callable[[Integers], Integers], numbers: Integers) -> In
     if numbers.size > 1000:
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < numbers.size // 2:
-            return function(np.arange(low, high + 1))[numbers - low]
+            return function(np.arange(low, high + 1)).take(numbers - low)
     return function(numbers)
 
 

@@ -1,8 +1,9 @@
 """What it means when a time has no row, or a row has no value."""
 
 import numpy as np
+import polars as pl
 
-from foretell.arrays import Flags
+from foretell.arrays import Flags, Integers
 from foretell.data.calendar import Calendar
 from foretell.data.series.grid import Grid
 from foretell.data.series.keys import counted, name_point
@@ -13,31 +14,40 @@ from foretell.errors import InputError
 def split_final_rows(rows: Rows, wide: bool, horizon: int | None, continued: bool = False) -> tuple[Rows, Rows | None]:
     """The history, and the rows after it that have no target and so stand for the future.
 
-    Where only some series end in a blank, or one is as short as the blanks before it, the blank is a gap like any
-    other, and the forecast follows the series' last row. `continued` rows follow an earlier history.
+    Final blanks that are not the future are gaps like any other, and the forecast follows the series' last row.
+    `continued` rows follow an earlier history, so a series may have nothing but blanks.
     """
     blank = np.isnan(rows.columns[0])
     if not blank.any():
         return rows, None
     first, last = rows.filter(~blank).span()
+    earliest, latest = rows.span()
     if continued:
-        first = rows.span()[0]
-        last = np.maximum(last, first - 1)
-    valued = first <= last + continued
-    runs = (rows.span()[1] - last)[valued]
+        first, last = earliest, np.maximum(last, earliest - 1)
     after = rows.positions > last[rows.series]
-    history = valued[rows.series] & (rows.positions >= first[rows.series])
-    is_future = runs.size == 0 or runs.min() > 0
-    if is_future and not continued and runs.size == 1 and runs[0] != horizon:
-        is_future = runs[0] > _longest_run(rows.positions[blank & history & ~after])
-    if is_future:
-        return rows.filter(history & ~after), rows.filter(after)
-    return rows.filter(history & ~after if wide else history), None
+    begun = rows.positions >= first[rows.series]
+    runs = (latest - last)[first <= latest]
+    ragged = wide and not runs.all()  # columns that simply stop at different times
+    if not ragged and _are_future(runs, _longest_run(rows.filter(blank & begun & ~after)), horizon):
+        return rows.filter(begun & ~after), rows.filter(after)
+    return rows.filter(begun & ~after if wide else begun), None
 
 
-def _longest_run(positions: np.ndarray) -> int:
-    positions = np.unique(positions)
-    return int(np.unique(positions - np.arange(len(positions)), return_counts=True)[1].max(initial=0))
+def _are_future(runs: Integers, longest_gap: int, horizon: int | None) -> bool:
+    """`runs` counts the blanks that end each series, and `longest_gap` the most in a row anywhere else."""
+    if runs.all() and (len(runs) != 1 or not longest_gap):
+        return True
+    run = int(np.median(runs[runs > 0])) if runs.any() else 0
+    if len(runs) == 1 and run >= (horizon or np.inf):
+        return True
+    # Most series have the rows, and they are no ordinary gap. Any series that lacks them is then reported.
+    return bool(np.mean(runs == run) >= 0.5) and run > max(longest_gap, 1) and 2 * run >= (horizon or 0)
+
+
+def _longest_run(rows: Rows) -> int:
+    steps = pl.DataFrame({"series": rows.series, "position": rows.positions}).unique().sort(pl.all())
+    runs = steps.group_by("series", pl.col("position") - pl.int_range(pl.len())).len()
+    return int(runs["len"].to_numpy().max(initial=0))
 
 
 def clock_skips(grid: Grid, present: Flags, calendar: Calendar) -> Flags:

@@ -107,7 +107,7 @@ class SeriesData:
     ) -> Self:
         panel, *others = panels_of(rules, record)
         require_reach(panel, horizon)
-        steps = np.broadcast_to(np.arange(horizon), (len(panel), horizon))
+        steps: Integers = np.broadcast_to(np.arange(horizon), (len(panel), horizon))
         if follows_real_time(panel.calendar):
             steps = real_steps(panel, horizon, record.repeated_hour)[1]
         grid_horizon = int(steps.max()) + 1
@@ -135,7 +135,7 @@ def _drivers(rules: Rules, record: Record, panel: Panel, horizon: int) -> Driver
             DriverColumn(name + " (event)" * (name in taken), "holidays", "event") for name in rules.events.names
         ]
     if record.known is None:
-        return rules.events and Drivers(tuple(columns), *event_counts(rules.events, panel, horizon))
+        return Drivers(tuple(columns), *event_counts(rules.events, panel, horizon)) if rules.events else None
     cells = int(panel.lengths.sum()) + horizon * len(panel)
     if cells * len(columns) > MOST_DRIVER_VALUES:
         raise InputError(

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Flags, Floats, Integers
+from foretell.arrays import Flags, Floats, Integers, offsets
 from foretell.data import clock
 from foretell.data.calendar import Calendar
+from foretell.data.series.ahead import follows_real_time
 from foretell.data.series.grid import Grid, require_room
 from foretell.data.series.keys import counted, name_point
 from foretell.data.series.rows import Rows
@@ -26,18 +27,36 @@ def to_grid(
     """Put each column on the grid by its aggregate; with None, its rows must agree. Also says which cells had a row."""
     first, last = bounds or rows.span()
     require_room(rows, first, last, calendar)
+    if _fill_in_order(rows, first, last):
+        values = (
+            np.stack(rows.columns) if len(rows.columns) > 1 else np.require(rows.columns[0], None, ["C", "W"])[None]
+        )
+        return Grid(first, last - first + 1, values), np.ones(len(rows), dtype=bool)
     grid = Grid.empty(first, last, len(rows.columns))
-    cells = grid.cells(rows.series, rows.positions)
     present = np.zeros(grid.values.shape[1], dtype=bool)
+    base = grid.starts - grid.first
     for block in clock.blocks(len(rows)):
-        indices = cells[block].astype(np.intp)
-        present[indices] = True
+        cells = base[rows.series[block]] + rows.positions[block]
+        present[cells] = True
         for values, column in zip(grid.values, rows.columns, strict=True):
-            values[indices] = column[block]
+            values[cells] = column[block]
     if np.count_nonzero(present) < len(rows):
+        cells = grid.cells(rows.series, rows.positions)
         shared = np.bincount(cells)[cells] > 1
         _combine(grid, rows.filter(shared), cells[shared], calendar, aggregates, notes)
     return grid, present
+
+
+def _fill_in_order(rows: Rows, first: Integers, last: Integers) -> bool:
+    """Whether the rows already are the grid, as those of a clean and sorted table are."""
+    lengths = last - first + 1
+    if lengths.min() < 1 or lengths.sum() != len(rows):
+        return False
+    base = offsets(lengths) - first
+    return all(
+        np.array_equal(base[rows.series[block]] + rows.positions[block], np.arange(*block.indices(len(rows))))
+        for block in clock.blocks(len(rows))
+    )
 
 
 def _combine(
@@ -49,6 +68,17 @@ def _combine(
         given = ~np.isnan(column)
         instants = rows.times.to_physical().to_numpy()[given] if aggregate == "last" else None
         _reduce(values, cells[given], column[given], aggregate or "mean", instants)
+        if aggregate == "sum" and follows_real_time(calendar):
+            values[_shown_twice(rows, cells, calendar)] /= 2  # the step stands for one such hour, not both
+
+
+def _shown_twice(rows: Rows, cells: Integers, calendar: Calendar) -> Integers:
+    """The cells that hold rows from both before and after the clock went back."""
+    if not getattr(rows.times.dtype, "time_zone", None):
+        return cells[:0]
+    leads = calendar.ticks(rows.times) - clock.wall_ticks(rows.times.dt.convert_time_zone("UTC"))
+    pairs = pl.DataFrame({"cell": cells, "lead": leads}).unique()["cell"]
+    return pairs.filter(pairs.is_duplicated()).unique().to_numpy()
 
 
 def _reduce(values: Floats, cells: Integers, column: Floats, aggregate: str, instants: Integers | None) -> None:
@@ -100,10 +130,8 @@ def _clock_set_back(grid: Grid, rows: Rows, groups: Integers, sizes: Integers, c
     ticks = calendar.ticks(rows.times)
     some_row = np.empty(len(sizes), dtype=np.int64)
     some_row[groups] = np.arange(len(groups))
-    if calendar.zone and getattr(rows.times.dtype, "time_zone", None):
-        offsets = ticks - clock.wall_ticks(rows.times.dt.convert_time_zone("UTC"))
-        others = np.bincount(groups, offsets != offsets[some_row][groups])
-        return (sizes == 2) & (others == 1)
+    if getattr(rows.times.dtype, "time_zone", None):
+        return (sizes == 2) & np.isin(np.arange(len(sizes)), _shown_twice(rows, groups, calendar))
     # With no zone to go by: one whole hour in the small hours came twice, at most once in half a year.
     hours = ticks[some_row] // clock.HOUR
     series = rows.series[some_row]

@@ -58,7 +58,9 @@ def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, no
     if not seen:
         notes.append("No holiday or event falls on a step of the history, so none is used.")
         return None
-    notes.append(f"Used {counted(len(seen), 'holiday')} and events{' for ' + ', '.join(places) if places else ''}.")
+    notes.append(
+        f"Holidays and events{' for ' + ', '.join(places) if places else ''}: {counted(len(seen), 'kind')} of day used."
+    )
     return replace(events, names=tuple(sorted(seen)))
 
 
@@ -90,7 +92,14 @@ def _public_holidays(place: str, years: range, calendar: Calendar) -> list[tuple
         )
     except NotImplementedError as error:
         raise InputError(f"{code} has no region {region!r}. Its regions are: {listing(regions, 60)}.") from error
-    return [(name, (day - date(1970, 1, 1)) // timedelta(1)) for day in found for name in found.get_list(day)]
+    return [
+        (_plain_name(name), (day - date(1970, 1, 1)) // timedelta(1)) for day in found for name in found.get_list(day)
+    ]
+
+
+def _plain_name(name: str) -> str:
+    """Next year's "Eid al-Fitr (estimated)" is this year's "Eid al-Fitr"."""
+    return re.sub(r"\s*\([^)]*(estimated|substituted)[^)]*\)", " (observed)" if "observed" in name else "", name)
 
 
 def _occurrences(events: Events, calendar: Calendar, low: int, high: int) -> pl.DataFrame:

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers, offsets, spans
-from foretell.data import clock
 from foretell.data.calendar import Calendar
 from foretell.data.series.keys import name_series
 from foretell.data.series.rows import Rows
@@ -38,11 +37,7 @@ class Grid:
         return cls(np.where(lengths > 0, first, 0), lengths, np.full((columns, lengths.sum()), np.nan))
 
     def cells(self, series: Integers, positions: Integers) -> Integers:
-        cells = np.empty(len(series), dtype=np.int32 if self.values.shape[1] < 1 << 31 else np.int64)
-        base = self.starts - self.first
-        for block in clock.blocks(len(series)):
-            cells[block] = base[series[block]] + positions[block]
-        return cells
+        return (self.starts - self.first)[series] + positions
 
     def locate(self, cell: int) -> tuple[int, int]:
         """The series and the position of a cell."""

@@ -91,7 +91,7 @@ def observe(rows: Rows, rules: Rules, notes: list[str], end: int | None = None) 
     """The target and the past columns. Where absent means 0, every series runs on to the table's `end`."""
     calendar = rules.timeline.calendar
     first, last = rows.span()
-    if rules.roles.wide:  # an empty cell of a wide table is an absent row of the long one
+    if rules.roles.wide and not rules.past:  # an empty cell of a wide table is an absent row of the long one
         rows = rows.filter(~np.isnan(rows.columns[0]))
     if rules.missing == "zero":
         last = np.where(last >= first, last.max() if end is None else max(end, last.max()), last)

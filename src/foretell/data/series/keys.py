@@ -23,12 +23,10 @@ def number_series(columns: pl.DataFrame, rows: int) -> tuple[pl.DataFrame, Integ
     """The distinct keys in order, and each row's place among them."""
     if not columns.width:
         return pl.DataFrame(), np.zeros(rows, dtype=np.int32)
-    changes = np.zeros(rows, dtype=bool)
-    for column in columns:
-        changes[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
-    changes[:1] = True
+    changed = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+    changes = columns.select(changed).to_series()
     # Most tables keep a series' rows together, and then only the first of each run has to be looked up.
-    heads = np.flatnonzero(changes) if np.count_nonzero(changes) < rows // 3 else None
+    heads = np.append(0, changes[1:].arg_true().to_numpy() + 1) if changes.sum() < rows // 3 else None
     columns = tidy_keys(columns if heads is None else columns[heads])
     keys = columns.unique().sort(pl.all())
     numbers = find_series(keys, columns)
@@ -37,6 +35,9 @@ def number_series(columns: pl.DataFrame, rows: int) -> tuple[pl.DataFrame, Integ
 
 def find_series(keys: pl.DataFrame, wanted: pl.DataFrame) -> Integers:
     """The row of `keys`, which are distinct, that matches each row of `wanted`; -1 where none does."""
+    if wanted.height > 100_000 + 4 * keys.height and keys.dtypes == [pl.String]:  # twice as fast as a join
+        places = conform(wanted, keys).to_series().cast(pl.Enum(keys.to_series()), strict=False).to_physical()
+        return places.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
     numbered = keys.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(_NUMBER))
     found = conform(wanted, keys).join(numbered, on=keys.columns, how="left", nulls_equal=True, maintain_order="left")
     return found[_NUMBER].fill_null(-1).to_numpy(writable=True)
@@ -44,7 +45,7 @@ def find_series(keys: pl.DataFrame, wanted: pl.DataFrame) -> Integers:
 
 def conform(wanted: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
     """Shop 7 may be a number in one file and text in the next."""
-    return tidy_keys(wanted.select(keys.columns)).cast(dict(keys.schema), strict=False)
+    return tidy_keys(wanted.select(keys.columns)).cast(keys.schema, strict=False)
 
 
 def series_count(keys: pl.DataFrame) -> int:
@@ -66,5 +67,5 @@ def some(items: Iterable[str], total: int, separator: str = "; ") -> str:
     return separator.join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int | np.integer, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 or noun.endswith('series') else 's'}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from foretell.data.names import listing
 from foretell.data.panel import Panel
 from foretell.data.reading import Table
 from foretell.data.series.ahead import require_horizon
@@ -61,11 +62,17 @@ def read_series(
     record, history = record_history(history, rules, notes)
     rules, record, steps_given = with_drivers(rules, record, history, table, final, future, notes)
 
+    if rolling and rolling > (longest := record.observed.lengths.max()):
+        raise InputError(
+            f"rolling is {rolling:,}, but the longest series has {longest:,} steps. Give a shorter window."
+        )
     panel = panels_of(rules, record)[0]
     if panel.calendar.unit == "step":
         calendar = replace(panel.calendar, found_seasons=find_seasons(panel))
         rules, panel = replace(rules, timeline=replace(timeline, calendar=calendar)), replace(panel, calendar=calendar)
     _note_panel(panel, rules, notes)
+    if roles.time and final is None and future is None:
+        _note_unused(table, rules, notes)
     if horizon is None:
         horizon = require_horizon(steps_given or panel.calendar.default_horizon)
         notes.append(f"The horizon is {counted(horizon, 'step')}{', as far as the given rows go' * bool(steps_given)}.")
@@ -103,3 +110,11 @@ def _note_panel(panel: Panel, rules: Rules, notes: list[str]) -> None:
             f"{calendar.label(last)}, the earliest at {calendar.label(earliest_end)}. Each continues from its own end."
         )
     note_spikes(panel, rules.roles.target_name, notes)
+
+
+def _note_unused(table: Table, rules: Rules, notes: list[str]) -> None:
+    used = {*rules.roles.time, *rules.roles.targets, *rules.roles.by, *rules.past}
+    if unused := [name for name in table.frame.columns if name not in used]:
+        notes.append(
+            f"Did not use {listing(unused, 5)}. A column can tell series apart (--by) or drive them (--future, --past)."
+        )

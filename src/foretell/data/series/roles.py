@@ -70,13 +70,16 @@ def infer_roles(
         times = infer_time(table, free) or _no_time(frame)
         chosen.append(f"{listing(times)} as the time")
     free = [name for name in free if name not in times]
-    numbers = [name for name in free if frame[name].dtype.is_numeric() and name not in drivers]
+    numbers = [
+        name for name in free if frame[name].dtype.is_numeric() and name not in drivers and not is_identifier(name)
+    ]
     if by is None and (freq is not None or aggregate is None):
         candidates = [name for name in free if targets or [name] != numbers]
         keys = tuple(infer_series_columns(table, read_times(table, times), candidates, aggregate is not None))
         chosen += [f"{listing(keys)} as what tells the series apart"] if keys else []
     if not targets:
-        others = [name for name in free if name not in keys and name not in drivers]
+        others = [name for name in free if name not in keys]
+        others = [name for name in others if name not in drivers] or others
         targets = _infer_targets(table, others, times, every=target is not None)
         chosen.append(f"{listing(targets, 4)} as the target{'s' * (len(targets) > 1)}")
     if chosen:

@@ -93,7 +93,7 @@ def _stack(rows: Rows, key: str, targets: list[str]) -> Rows:
     return Rows(
         rows.keys.join(names, how="cross", maintain_order="left_right") if rows.keys.width else names,
         (rows.series * count + np.arange(count, dtype=np.int32)[:, None]).ravel(),
-        rows.times.gather(np.tile(np.arange(len(rows)), count)),
+        rows.times.gather(np.tile(np.arange(len(rows), dtype=np.uint32), count)),
         [np.concatenate(rows.columns[:count]), *(np.tile(column, count) for column in rows.columns[count:])],
         np.tile(np.arange(len(rows)) if rows.origin is None else rows.origin, count),
     )
@@ -111,7 +111,10 @@ def _from_dated_columns(table: Table, roles: Roles) -> Rows:
     keys, series = number_series(labels, frame.height)
     values = np.column_stack([table.numbers(name).to_numpy() for name in names]).ravel()
     return Rows(
-        keys, np.repeat(series, len(names)), times.gather(np.tile(np.arange(len(names)), frame.height)), [values]
+        keys,
+        np.repeat(series, len(names)),
+        times.gather(np.tile(np.arange(len(names), dtype=np.uint32), frame.height)),
+        [values],
     )
 
 

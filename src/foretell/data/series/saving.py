@@ -63,8 +63,8 @@ def _save_grid(grid: Grid) -> dict[str, Any]:
 
 
 def _load_grid(saved: dict[str, Any], series: int, columns: int) -> Grid:
-    first, lengths = (np.require(saved[name], np.int64, "CW") for name in ("first", "lengths"))
-    values = np.require(saved["values"], np.float64, "CW")
+    first, lengths = (np.require(saved[name], np.int64, ["C", "W"]) for name in ("first", "lengths"))
+    values = np.require(saved["values"], np.float64, ["C", "W"])
     shapes = first.shape, lengths.shape, values.shape
     if shapes != ((series,), (series,), (columns, lengths.sum(dtype=np.float64))) or (lengths < 0).any():
         raise ValueError("the series' lengths do not match their values")

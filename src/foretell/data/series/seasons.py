@@ -87,13 +87,9 @@ def _score(values: Floats, length: int) -> tuple[float, float, float]:
     white = values[:, 1:] - memory[:, None] * values[:, :-1]
     counts = (~np.isnan(white)).sum(axis=1)
     usable = counts >= 2 * length - 1
-    before, after = (
-        (np.nansum(_deseasoned(white[usable], each) ** 2, axis=1) + 1e-12 for each in (1, length))
-        if usable.any()
-        else (counts[:0],) * 2
-    )
-    if not len(before):
+    if not usable.any():
         return 0.0, 0.0, 0.0
+    before, after = (np.nansum(_deseasoned(white[usable], each) ** 2, axis=1) + 1e-12 for each in (1, length))
     counts = counts[usable]
     used, left = (length - 1) * len(counts), float(np.maximum(counts - length - 2, 1).sum())
     share = float(np.average(1 - after / before, weights=counts))

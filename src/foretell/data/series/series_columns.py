@@ -9,7 +9,10 @@ import polars as pl
 from foretell.data.reading import Table
 from foretell.data.series.time_columns import words_of
 
-_ID_WORDS = {"id", "series", "store", "shop", "item", "sku", "product", "dept", "department", "site", "station", "code"}
+_ID_WORDS = {
+    "id", "series", "code", "store", "shop", "branch", "site", "station", "location", "city", "region", "country",
+    "item", "sku", "product", "dept", "department", "sensor", "device", "meter", "ticker", "symbol",
+}  # fmt: skip
 _MEASURE_WORDS = {"price", "sales", "count", "amount", "quantity", "qty", "revenue", "cost", "value", "units", "total"}
 _SERIES_NAMES = ("unique_id", "series", "series_id", "item_id")
 _TIME = "foretell:time"
@@ -17,7 +20,8 @@ _TIME = "foretell:time"
 
 def is_identifier(name: str) -> bool:
     words = words_of(name)
-    return bool(_ID_WORDS.intersection(words)) and not _MEASURE_WORDS.intersection(words)
+    naming = _ID_WORDS | {"no", "nr", "nbr", "number", "name", "key", "unique"}
+    return words[-1:] in (["id"], ["code"]) or (bool(_ID_WORDS.intersection(words)) and naming.issuperset(words))
 
 
 def holds_numbers(table: Table, name: str) -> bool:
@@ -30,26 +34,33 @@ def infer_series_columns(table: Table, times: pl.Series, columns: Sequence[str],
     frame = table.frame
     texts = [name for name in columns if frame[name].dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)]
     labels = [name for name in texts if not holds_numbers(table, name)]
-    whole = [name for name in columns if frame[name].dtype.is_integer()]
+    whole = [name for name in columns if _may_number_series(frame[name])]
     stated = [name for name in labels + whole if name in _SERIES_NAMES]
     if len(stated) == 1 and labels in ([], stated):
         return stated
     if not labels and not whole:
         return []
     sample = _sample(frame.select(*labels, *whole).with_columns(times.alias(_TIME)))
-    shared_times = sample.height - sample[_TIME].n_unique()
-    if not shared_times:
-        return []
     # An order number makes every row unique without making any series.
-    varied = [name for name in columns if name in sample.columns and 1 < sample[name].n_unique() <= 0.6 * sample.height]
+    varied = [name for name in columns if name in sample.columns and 1 < sample[name].n_unique() <= 0.8 * sample.height]
+    if sample[_TIME].n_unique() == sample.height:  # series that follow one another, or report on different days
+        return [] if regrouped else [name for name in varied if name in labels and is_identifier(name)][:1]
     trial = _Trial(sample.with_columns(pl.col(_TIME).rank("dense")))
     named = [name for name in varied if name in labels or is_identifier(name)]
     unnamed = [name for name in varied if name not in named and trial.density((name,)) >= 0.8]
     chosen = trial.fewest(named + unnamed)
+    if trial.rows(chosen) < 0.95 * sample.height:
+        chosen = tuple(name for name in chosen if name in named)
     if regrouped and (trial.rows(chosen) < 0.95 * sample.height or trial.density(chosen) < 0.5):
         return []
     parents = [name for name in labels if name in varied and name not in chosen and _groups(frame, name, chosen)]
     return [name for name in columns if name in chosen or name in parents]
+
+
+def _may_number_series(column: pl.Series) -> bool:
+    if column.dtype.is_integer():
+        return not _MEASURE_WORDS.intersection(words_of(column.name))
+    return column.dtype.is_float() and is_identifier(column.name) and (column % 1 == 0).all()
 
 
 def infer_row_names(frame: pl.DataFrame, columns: Sequence[str]) -> list[str]:

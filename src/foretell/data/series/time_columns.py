@@ -55,6 +55,7 @@ def infer_time(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
         [name for name in columns if _TIME_WORDS.intersection(words_of(name)) and not frame[name].dtype.is_float()],
         [name for name in whole if _part_of(name) == "year" or (name == columns[0] and _holds_years(frame[name]))],
         [name for name in columns if _is_step_name(name) and (name in whole or name.lower() != "t")],
+        [name for name in columns if name.lower() in _TIME_WORDS],
     ):
         if chosen:
             return (_only(chosen),)

@@ -66,7 +66,7 @@ def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list
     distinct = rows.times.unique().sort()
     source = infer_calendar(distinct)
     share = _share_of_single_steps(source, distinct)
-    timeline = source and Timeline(source, source)
+    timeline = Timeline(source, source) if source else None
     astray = _astray(source, distinct) if source and source.unit != "working_day" else 0
     if rows.series_count > 1 and len(rows) < 0.9 * rows.series_count * len(distinct):
         timeline = _staggered(rows, source, bool(astray)) or timeline
@@ -74,7 +74,9 @@ def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list
     if freq is not None:
         wanted = _requested(freq, distinct, timeline)
         if timeline is None or wanted is not timeline.calendar:
-            return Timeline(wanted, timeline and timeline.calendar, regrouped=True)
+            if source and source.unit == "week" and wanted.months:
+                notes.append("Each week counts in the period that holds its date, so periods differ in their weeks.")
+            return Timeline(wanted, timeline.calendar if timeline else None, regrouped=True)
     elif not staggered:
         _require_rhythm(distinct, source, share, sparse_allowed=missing is not None)
     assert timeline is not None
@@ -146,7 +148,8 @@ def _requested(freq: str, distinct: pl.Series, own: Timeline | None) -> Calendar
     if source and len(distinct) > 1:
         if wanted.duration == source.duration and (wanted.unit != "working_day" or source.open_steps):
             return source
-        if wanted.duration < source.duration and (len(distinct) > 3 or wanted.duration < DAY <= source.duration):
+        # A few scattered dates can all be an even number of days apart by chance.
+        if wanted.duration < source.duration and _share_of_single_steps(source, distinct) > 0.5:
             raise InputError(
                 f"freq is {freq!r}, which is finer than the data: {distinct.name!r} is {source.describe()}. "
                 "Choose that frequency or a coarser one."
