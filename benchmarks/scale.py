@@ -39,7 +39,7 @@ def compare_on(scratch: Path, count: int, preset: str) -> Iterator[Comparison]:
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
     yield Comparison(f"{count:,} series, {preset}", alone, measure="peak GB", score=peak)
 
-    with LocalCluster(n_workers=os.cpu_count(), threads_per_worker=1, dashboard_address=None) as cluster:
+    with LocalCluster(n_workers=os.cpu_count(), threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster:
         spread, _ = timed(partial(command, "-o", scratch / "out", "--scheduler", cluster.scheduler_address))
     one, other = (
         pl.read_parquet(scratch / name).sort("item", "month")["forecast"] for name in ("alone.parquet", "out")

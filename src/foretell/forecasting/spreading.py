@@ -57,15 +57,19 @@ class Spread:
     """A table, and perhaps its future drivers, in partitions on a cluster."""
 
     def __init__(self, data: Any, future: Any, request: Request, client: Any) -> None:
-        self._dask = import_extra("dask", "dask", "Forecasting on a cluster")
+        self._dask, self._distributed, _ = (
+            import_extra(module, "dask", "Forecasting on a cluster") for module in ("dask", "distributed", "pyarrow")
+        )
+        if not isinstance(client, str | self._distributed.Client | None):
+            raise InputError(f"client is {client!r}. Give a Dask client, or the address of its scheduler.")
         if request.hierarchy:
             raise InputError("A hierarchy joins all the series, so it cannot run on a cluster. Leave one of them out.")
         if not request.by:
             raise InputError("A cluster shares out the series, so it must be told their columns. Name them with --by.")
-        self._request, self._client = request, client
-        self.inputs = [Path(given).expanduser() for given in (data, future) if isinstance(given, str | os.PathLike)]
+        self._request, self._client = _with_events_read(request), client
+        self.inputs = [Path(given).expanduser() for given in (data, future) if _is_path(given)]
         self._rows = _open(data, request.by)
-        spread = is_dask_frame(future) or (isinstance(future, str | os.PathLike) and Path(future).expanduser().is_dir())
+        spread = is_dask_frame(future) or (_is_path(future) and Path(future).expanduser().is_dir())
         self._future = _open(future, request.by) if spread else request.read_future(future)
 
     @contextmanager
@@ -73,9 +77,8 @@ class Spread:
         if not isinstance(self._client, str):
             yield self._client
             return
-        distributed = import_extra("distributed", "dask", "Forecasting on a cluster")
         try:
-            client = distributed.Client(self._client, timeout=_CONNECT_SECONDS, set_as_default=False)
+            client = self._distributed.Client(self._client, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"No Dask scheduler answered at {self._client!r} ({error}). Give its address, as tcp://HOST:PORT."
@@ -120,13 +123,37 @@ class Spread:
         return self.constant(Lesson(self._request, example, sample.evidence.recipe))
 
 
+def _with_events_read(request: Request) -> Request:
+    """A file of events may be on the driver alone, or named from its working folder."""
+    holidays = request.series_options["holidays"]
+    if holidays is None:
+        return request
+    given = holidays if isinstance(holidays, list | tuple) else [holidays]
+    read = [request.read_future(item) if _is_path(item) and Path(item).is_file() else item for item in given]
+    return replace(request, series_options=request.series_options | {"holidays": read})
+
+
+def _is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _read_folder(path: Path) -> Any:
+    from dask.dataframe import read_parquet
+    from pyarrow.dataset import dataset
+
+    try:
+        files = dataset(path)
+        # Folders named like `shop=north` give their files a column, but some writers keep it in the files too.
+        folders = {part.partition("=")[0] for file in files.files[:1] for part in Path(file).parts if "=" in part}
+        partitioning = "hive" if folders - set(files.schema.names) else None
+        return read_parquet(path, dtype_backend="pyarrow", dataset={"partitioning": partitioning})
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot read {path} as Parquet ({error}). Give a folder of Parquet files.") from error
+
+
 def _open(data: Any, by: list[str]) -> Any:
-    frames = import_extra("dask.dataframe", "dask", "Forecasting on a cluster")
-    if isinstance(data, str | os.PathLike):
-        try:
-            data = frames.read_parquet(str(Path(data).expanduser()), dtype_backend="pyarrow")
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read {data} as Parquet ({error}). Give a folder of Parquet files.") from error
+    if _is_path(data):
+        data = _read_folder(Path(data).expanduser())
     if not is_dask_frame(data):
         raise InputError(
             f"On a cluster the data must be a Dask frame or a folder of Parquet files, not a {type(data).__name__}."
