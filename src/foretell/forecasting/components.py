@@ -19,7 +19,6 @@ from foretell.models.decomposition.batches import Batch, batches, for_each
 from foretell.models.decomposition.parts import UNEXPLAINED, part_names, parts_of
 from foretell.models.decomposition.projection import horizon_of
 from foretell.models.decomposition.terms import Terms
-from foretell.report.words import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +50,6 @@ class Explanation:
     def modes(self) -> list[str]:
         return ["multiplicative" if logged else "additive" for logged in self.state["multiplicative"]]
 
-    def note(self) -> str:
-        return describe_modes(self.state)
-
     def history(self, index: int) -> tuple[Integers, dict[str, Floats]]:
         """One series' calendar positions, and the parts that add up to its values; unexplained is NaN at a gap."""
         for batch in self._alone(index):
@@ -83,16 +79,6 @@ def explain(
     if chosen is not None:
         panel, forecast = panel.take(np.asarray(chosen)), forecast[chosen]
     return Explanation(model, model.fit(panel, Task(forecast.shape[1], threads=threads)), panel, forecast, threads)
-
-
-def describe_modes(state: State) -> str:
-    """Say which mode a fitted `Decomposition` took."""
-    multiplicative, count = int(state["multiplicative"].sum()), len(state["multiplicative"])
-    if multiplicative == count:
-        return "The decomposition is multiplicative: seasons and other effects grow with the level."
-    if multiplicative == 0:
-        return "The decomposition is additive: seasons and other effects keep their size as the level moves."
-    return f"The decomposition is multiplicative for {counted(multiplicative, 'series', 'series')} of {count:,}."
 
 
 def _completed(parts: dict[str, Floats], whole: Floats) -> dict[str, Floats]:

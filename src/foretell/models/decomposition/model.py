@@ -4,20 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
+from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
 
+from foretell.arrays import Floats
 from foretell.data.panel import Panel
 from foretell.errors import InputError, require_choice, require_whole_number
-from foretell.models.base import Model, Prediction, State, Task
+from foretell.models.base import LEVELS, Model, Prediction, State, Task
 from foretell.models.decomposition.batches import LONGEST_HISTORY, Batch, batches, for_each
 from foretell.models.decomposition.fitting import fit_batch
-from foretell.models.decomposition.projection import horizon_of, project, spread_of
+from foretell.models.decomposition.projection import horizon_of, median_to_mean, project, spread_of
 from foretell.models.decomposition.scaling import from_sum
 from foretell.models.decomposition.terms import Terms
 
 _MOST_TERMS = 200  # of a season's order, and of change points; the work grows with their cube
+_WIDEST_LOG_SPREAD = 1.5
 _RESERVED = ("trend", "yearly", "weekly", "daily", "day_of_month", "holidays", "unexplained")
 
 
@@ -72,16 +75,24 @@ class Decomposition(Model):
 
     def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
         mean, spread = np.full((2, len(panel), task.horizon), np.nan)
+        quantiles = np.full((*mean.shape, len(LEVELS)), np.nan)
 
         def predict_some(batch: Batch) -> None:
-            own = batch.own(state)
-            total = project(self, batch.terms, own, batch.panel, task.horizon).total
-            values = np.maximum(from_sum(own, total[horizon_of(batch.panel, task.horizon)]), own["least"][:, None])
-            units = np.where(own["multiplicative"][:, None], values + own["lift"][:, None], 1)
-            mean[batch.chosen], spread[batch.chosen] = values, spread_of(batch.terms, own, task.horizon) * units
+            rows = batch.chosen
+            mean[rows], spread[rows], quantiles[rows] = self._distribution(batch, batch.own(state), task.horizon)
 
         for_each(predict_some, batches(self, panel, state["length"], task.horizon), task.threads)
-        return Prediction(mean, spread)
+        return Prediction(mean, spread, quantiles)
+
+    def _distribution(self, batch: Batch, state: State, horizon: int) -> tuple[Floats, Floats, Floats]:
+        """The mean, the spread and the quantiles, which are skewed in a multiplicative series."""
+        total = project(self, batch.terms, state, batch.panel, horizon).total[horizon_of(batch.panel, horizon)]
+        mean = np.maximum(from_sum(state, total), state["least"][:, None])
+        logged, spread = state["multiplicative"][:, None], spread_of(batch.terms, state, horizon)
+        spread = np.where(logged, np.minimum(spread, _WIDEST_LOG_SPREAD), spread)
+        middle = total - median_to_mean(state)[:, None]
+        quantiles = np.stack([from_sum(state, middle + NormalDist().inv_cdf(at) * spread) for at in LEVELS], axis=-1)
+        return mean, spread * np.where(logged, mean + state["lift"][:, None], 1), quantiles
 
 
 def _blank_state(terms: Terms, count: int) -> State:

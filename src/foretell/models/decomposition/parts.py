@@ -8,7 +8,7 @@ from foretell.arrays import Floats, Integers
 from foretell.data.panel import DriverColumn
 from foretell.models.base import State
 from foretell.models.decomposition.batches import Batch
-from foretell.models.decomposition.projection import Projection, project
+from foretell.models.decomposition.projection import project, window_means
 from foretell.models.decomposition.scaling import from_sum
 from foretell.models.decomposition.terms import SEASON, Terms
 
@@ -40,28 +40,16 @@ def parts_of(settings: "Decomposition", batch: Batch, state: State, horizon: int
     effects |= {name.removeprefix(SEASON): effect for name, effect in projection.effects.items()}
     for index, column in enumerate(terms.drivers):
         effects[driver_part(terms, column)] += projection.drivers[..., index]
-    wander, drift = _split_carried(terms, projection, batch.panel.lengths)
     if terms.echo > 1:
-        effects[next(season.name for season in terms.seasons if round(season.period) == terms.echo)] += drift
-    return _in_units(state, projection.trend + wander, effects)
+        effects[next(season.name for season in terms.seasons if round(season.period) == terms.echo)] += projection.echo
+    return _in_units(state, projection.trend + _smoothed(terms, projection.level, batch.panel.lengths), effects)
 
 
-def _split_carried(terms: Terms, projection: Projection, lengths: Integers) -> tuple[Floats, Floats]:
-    """What the carried errors add to the trend, and how far the season has drifted from its fixed shape."""
-    steps, ends = np.arange(projection.trend.shape[1]), lengths[:, None]
-    start = np.broadcast_to(np.maximum(steps + 1 - terms.echo, 0), projection.echo.shape)
-    # The echo's mean over a whole season is level too. It stands still once the history ends.
-    shift = _window_means(
-        projection.echo, np.minimum(start, np.maximum(ends + 1 - terms.echo, 0)), np.minimum(steps, ends)
-    )
-    # The window narrows towards the end, so that the trend meets its forecast.
+def _smoothed(terms: Terms, level: Floats, lengths: Integers) -> Floats:
+    """The window narrows towards the end of the history, so that the trend meets its forecast."""
+    steps, ends = np.arange(level.shape[1]), lengths[:, None]
     reach = np.clip(np.minimum(steps, ends - steps), 0, np.maximum(ends // _SMOOTHING, terms.echo // 2))
-    return _window_means(projection.level + shift, steps - reach, steps + reach), projection.echo - shift
-
-
-def _window_means(values: Floats, first: Integers, last: Integers) -> Floats:
-    sums = np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0)))
-    return (np.take_along_axis(sums, last + 1, axis=1) - np.take_along_axis(sums, first, axis=1)) / (last + 1 - first)
+    return window_means(level, steps - reach, steps + reach)
 
 
 def _in_units(state: State, trend: Floats, effects: dict[str, Floats]) -> dict[str, Floats]:

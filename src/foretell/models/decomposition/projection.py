@@ -47,14 +47,29 @@ def project(settings: "Decomposition", terms: Terms, state: State, panel: Panel,
     residuals = to_target(state, panel.at(positions)) - trend - sum(effects.values()) - drivers.sum(axis=2)
     fitted = state["first"] + state["length"] - panel.first
     level, transient, echo = carry(residuals, state["gains"], state["limit"], terms.echo, fitted)[0] * scale
+    # The echo's mean over a whole season is level too.
+    latest = np.arange(steps)[None]
+    shift = window_means(echo, np.maximum(latest + 1 - terms.echo, 0), latest)
+    level, echo = level + shift, echo - shift
 
-    trend = trend * scale + state["centre"][:, None]
+    trend = trend * scale + (state["centre"] + median_to_mean(state))[:, None]
     future = horizon_of(panel, horizon)
     slope = final_slope(terms, state)[:, None]
     last_level = (trend[future] + level[future])[:, :1] - slope
-    trend[future] = _continue_trend(settings, state, last_level, slope, horizon) - level[future]
+    trend[future] = _continue_trend(settings, state, last_level, slope, horizon) - level[future][:, :1]
     effects = {name: effect * scale for name, effect in effects.items()}
     return Projection(trend, effects, drivers * scale[..., None], level, transient, echo)
+
+
+def window_means(values: Floats, first: Integers, last: Integers) -> Floats:
+    """The means of `values` [series, steps] from each `first` step to its `last`, both included."""
+    sums = np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0)))
+    return (np.take_along_axis(sums, last + 1, axis=1) - np.take_along_axis(sums, first, axis=1)) / (last + 1 - first)
+
+
+def median_to_mean(state: State) -> Floats:
+    """[series]; undoing a logarithm gives the median, and adding this first gives the mean. The trend includes it."""
+    return state["multiplicative"] * np.minimum(state["noise"] * state["scale"], 1) ** 2 / 2
 
 
 def horizon_of(panel: Panel, horizon: int) -> tuple[Integers, Integers]:
