@@ -95,6 +95,17 @@ def test_many_series_draw_the_worst_and_the_largest():
     assert all(title.startswith(name) for name, title in drawn.items())
 
 
+@pytest.mark.parametrize("items", [("bread", "Total"), (1, 2)])
+def test_a_hierarchy_names_its_totals_and_scores_its_levels(items):
+    table = monthly({"Leeds": np.arange(40) % 7 + 5, "York": np.arange(40) % 5 + 9})
+    table = pl.concat([table.with_columns(item=pl.lit(item)) for item in items])
+    result = ft.forecast(table, 3, by=["shop", "item"], hierarchy=True, models=QUICK)
+    blocks = {section.title: section.blocks for section in result.sections()}
+    names = set(blocks["Every series"][0].frame["Series"])
+    assert len(names) == 9 and {"Total", "York (total)", f"{items[1]} (total)", f"Leeds · {items[0]}"} <= names
+    assert blocks["Leaderboard"][-1].frame["Series"].to_list() == [1, 2, 2, 4]
+
+
 def test_one_series_in_a_narrow_browser(airline, tmp_path):
     with open_report(airline.report(tmp_path / "report.html"), width=375) as page:
         assert page.inner_text(".verdict") == airline.summary().verdict
@@ -105,15 +116,17 @@ def test_one_series_in_a_narrow_browser(airline, tmp_path):
 
 
 def test_many_series_can_be_searched_in_a_browser(tmp_path):
-    result = ft.forecast(shops(12).rename({"sales": "<i>sales</i>"}), 6, models=QUICK)
+    result = ft.forecast(shops(210).rename({"sales": "<i>sales</i>"}), 6, models=QUICK)
     with open_report(result.report(tmp_path / "report.html")) as page:
         names, title = page.locator(".listing > .scroll td:first-child"), page.locator(".detail h3").first
-        assert names.count() == 12 and names.first.inner_text() == HOSTILE
+        assert names.count() == 200 and names.first.inner_text() == HOSTILE
+        names.last.scroll_into_view_if_needed()
+        names.nth(209).wait_for()
         assert page.locator(".ytitle").first.text_content() == "<i>sales</i>"
-        names.get_by_text("shop 003").click()
-        assert title.inner_text().startswith("shop 003")
-        page.fill("input[type=search]", "SHOP 007")
-        assert names.all_inner_texts() == ["shop 007"] and title.inner_text().startswith("shop 007")
+        names.nth(3).click()
+        assert title.inner_text() == f"{names.nth(3).inner_text()}: forecast"
+        page.fill("input[type=search]", "SHOP 207")
+        assert names.all_inner_texts() == ["shop 207"] and title.inner_text() == "shop 207: forecast"
         assert page.locator(".detail .js-plotly-plot").count() == 2
         page.fill("input[type=search]", "nowhere")
-        assert names.count() == 0 and page.inner_text(".finder output") == "0 of 12 series"
+        assert names.count() == 0 and page.inner_text(".finder output") == "0 of 210 series"

@@ -86,6 +86,8 @@ class Outputs:
         if result.notes and not self.quiet:
             console.print()
         print_summary(result.summary(), console)
+        if not self.quiet and not self._paths():
+            tell("\nAdd --report report.html for the full report.")
 
 
 @contextmanager

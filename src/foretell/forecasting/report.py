@@ -1,20 +1,18 @@
 """A forecast's summary and report."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from foretell.forecasting import report_charts as drawn
-from foretell.forecasting.leaderboard import BASELINE
 from foretell.forecasting.outcome import ENSEMBLE
+from foretell.forecasting.report_evidence import leaderboard_grid, leaderboard_section, residuals_section
 from foretell.forecasting.report_scores import Scores, series_names
-from foretell.forecasting.report_verdict import judge, moment, naive_rule, span
-from foretell.metrics import mean_of_known
+from foretell.forecasting.report_verdict import judge, moment, next_span, span
 from foretell.report.blocks import Beside, Block, Bullets, Chart, Grid, Listing, Section, Summary
-from foretell.report.charts import BLUE, GREY, PALE_BLUE, bars, chart
-from foretell.report.words import counted, listed, number, percent
+from foretell.report.words import counted, listed
 
 if TYPE_CHECKING:
     from foretell.forecasting.components import Explanation
@@ -24,17 +22,6 @@ _LEADING = 6  # series drawn at the top
 _LARGEST, _WORST = 50, 150  # series drawn in the list
 _MOST_PARTS = 12
 _BAND = "The band is meant to hold eight outcomes in ten."
-_HEADERS = {
-    "model": "Model",
-    "mase": "MASE",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "smape": "sMAPE",
-    "r2": "R²",
-    "coverage": "Band held",
-    "weight": "Weight",
-    "seconds": "Seconds",
-}
 
 
 def summary(result: "ForecastResult") -> Summary:
@@ -61,15 +48,18 @@ class _Report:
         self.largest = int(self.scores.largest_first[0])
 
     def name(self, series: int) -> str:
-        return series_names(self.panel.keys[series])[0] if self.panel.keys.width else self.target
+        return self._names[series] if self.panel.keys.width else self.target
+
+    @cached_property
+    def _names(self) -> pl.Series:
+        return series_names(self.panel.keys, self.result.problem.hierarchy)
 
     def summary(self) -> Summary:
         board = self.result.evidence.leaderboard
         verdict, figures = judge(self.scores, board.row(by_predicate=pl.col("model") == ENSEMBLE, named=True))
         grids = [Grid(self.result.frame, "Forecast", limit=12)]
         if self.scores.compared:
-            leaders = self._board().drop("sMAPE", "R²", "Seconds")
-            grids.insert(0, Grid(leaders, "Backtest", percent=("Band held", "Weight"), highlight=ENSEMBLE))
+            grids.insert(0, leaderboard_grid(board, brief=True))
         return Summary(f"Forecast of {self.target}", verdict, figures, grids, self._subtitle())
 
     def _subtitle(self) -> str:
@@ -87,7 +77,8 @@ class _Report:
         sections = [self._forecast()] if self.alone else [self._largest_forecasts(), self._every_series()]
         sections.append(self._components())
         if self.scores.compared:
-            sections += [self._backtests(), self._leaderboard(), self._residuals()]
+            leaders = leaderboard_section(self.scores, self.result.evidence.leaderboard, self.result.problem.hierarchy)
+            sections += [self._backtests(), leaders, residuals_section(self.scores)]
         return [section for section in sections if section.blocks]
 
     def forecast_chart(self, series: int, title: str = "", compact: bool = False) -> Chart:
@@ -110,14 +101,11 @@ class _Report:
 
     def _every_series(self) -> Section:
         scores, order = self.scores, self.scores.worst_first
-        columns: dict[str, Any] = {"Series": series_names(self.panel.keys)}
-        if scores.compared:
-            columns["Typical error"] = scores.share if scores.has_true_zero else scores.error
-            columns |= {"MASE": scores.scaled, "Error against naive": scores.versus_naive - 1, "Band held": scores.held}
+        columns, shares = scores.columns() if scores.compared else ({}, [])
         change = f"Change on {span(self.panel.calendar, scores.look_back)} earlier"
-        columns |= {"Average forecast": scores.outlook, change: scores.change}
-        shares = ["Error against naive", "Band held", change, *(["Typical error"] if scores.has_true_zero else [])]
-
+        frame = pl.DataFrame(
+            {"Series": self._names, **columns, "Average forecast": scores.outlook, change: scores.change}
+        )
         rows = np.argsort(order)
         details = {int(rows[series]): self._details(series) for series in self._drawn_series}
         lead = f"Worst first, by {'typical error' if scores.has_true_zero else 'MASE'}." if scores.compared else ""
@@ -125,7 +113,7 @@ class _Report:
             lead += " Series that were not backtested come last."
         if len(details) < len(order):
             lead += " Those at the top of the list, and the largest, are drawn."
-        return Section("Every series", [Listing(pl.DataFrame(columns)[order], "series", details, shares)], lead.strip())
+        return Section("Every series", [Listing(frame[order], "series", details, [*shares, change])], lead.strip())
 
     @cached_property
     def _drawn_series(self) -> list[int]:
@@ -170,8 +158,8 @@ class _Report:
 
     def _backtests(self) -> Section:
         points = counted(len(self.scores.backtest.cutoffs), "point")
-        ahead = span(self.panel.calendar, self.scores.horizon)
-        lead = f"At {points} in the past, a forecast of the next {ahead} was made from only what was known then."
+        ahead = next_span(self.panel.calendar, self.scores.horizon)
+        lead = f"At {points} in the past, a forecast of the {ahead} was made from only what was known then."
         if self.alone:
             return Section("Backtests", list(filter(None, [drawn.backtest_chart(self.scores, 0, self.target)])), lead)
         ranked = self.scores.worst_first[np.isfinite(self.scores.error[self.scores.worst_first])].tolist()
@@ -181,39 +169,3 @@ class _Report:
             for series, role in picks.items()
         ]
         return Section("Backtests", [Beside(list(filter(None, charts)))], f"{lead} Those forecasts are in orange.")
-
-    def _board(self) -> pl.DataFrame:
-        return self.result.evidence.leaderboard.select(
-            pl.col(name).alias(header) for name, header in _HEADERS.items()
-        ).with_columns(pl.col("Seconds").round(2))
-
-    def _leaderboard(self) -> Section:
-        compared = self.result.evidence.leaderboard.drop_nulls("versus_naive")
-        colors = [{ENSEMBLE: BLUE, BASELINE: GREY}.get(model, PALE_BLUE) for model in compared["model"]]
-        against = chart(
-            bars(compared["model"], compared["versus_naive"], color=colors),
-            title="Error as a share of the naive forecast's",
-            height=50 + 26 * len(compared),
-            xaxis={"tickformat": ".0%"},
-        )
-        caption = (
-            "MAE is the average miss, and MASE the same in units of the history's usual change; both judge the median "
-            "forecast. RMSE counts large misses more. sMAPE is a percentage. Lower is better, except for R²."
-        )
-        board = Grid(self._board(), caption=caption, percent=("Band held", "Weight"), highlight=ENSEMBLE)
-        lead = (
-            "The forecast above is the ensemble: these models, blended by the weights shown. It is scored on values "
-            f"that did not choose its weights. The naive forecast, {BASELINE}, {naive_rule(self.panel.calendar)}."
-        )
-        return Section("Leaderboard", [against, board] if len(compared) else [board], lead)
-
-    def _residuals(self) -> Section:
-        backtest = self.scores.backtest
-        bias = float(mean_of_known(backtest.forecasts[ENSEMBLE].mean - backtest.actual))
-        lead = "What the backtests missed by. Residuals above 0 mean that the forecast was too low."
-        if bias and (self.scores.has_true_zero or self.alone):
-            relative = abs(bias) / float(mean_of_known(backtest.actual)) if self.scores.has_true_zero else None
-            amount = number(abs(bias)) if relative is None else percent(relative)
-            lead += f" On balance it ran {amount} too {'high' if bias > 0 else 'low'}."
-        charts = drawn.residual_charts(self.scores)
-        return Section("Residuals", [charts[0], Beside(charts[1:])] if charts else [], lead)

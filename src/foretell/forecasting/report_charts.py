@@ -135,7 +135,7 @@ def residual_charts(scores: Scores) -> list[Chart]:
     low, high = np.quantile(residuals[known], [0.002, 0.998])
     naive, ours = (mean_of_known(ratio(scores.misses(name), scale), axis=(0, 1)) for name in (BASELINE, ENSEMBLE))
     over_time = scatter(_times(scores.panel.calendar, positions[known]), residuals[known], color=BLUE, size=5)
-    return [
+    charts = [
         chart(over_time, title="Over time", y_title=axis, height=250, yaxis=_ZERO_LINE),
         chart(
             histogram(residuals[known] if alone else residuals[known].clip(low, high)),
@@ -154,6 +154,7 @@ def residual_charts(scores: Scores) -> list[Chart]:
             yaxis={"rangemode": "tozero"},
         ),
     ]
+    return charts if scores.horizon > 1 else charts[:2]
 
 
 def part_chart(scores: Scores, part: str, positions: Integers, past: Floats, future: Floats) -> Chart:

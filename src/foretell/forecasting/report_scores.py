@@ -8,6 +8,7 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers
 from foretell.data.panel import Panel
+from foretell.forecasting.hierarchy import TOTAL, Hierarchy
 from foretell.forecasting.leaderboard import BASELINE
 from foretell.forecasting.outcome import ENSEMBLE, Backtest, Forecasts
 from foretell.metrics import mean_of_known
@@ -68,6 +69,12 @@ class Scores:
         inside = (band[..., 0] <= actual) & (actual <= band[..., 1])
         return self._per_series(np.where(np.isfinite(actual + band[..., 0]), inside, np.nan))
 
+    def columns(self) -> tuple[dict[str, Floats], list[str]]:
+        """Each series' scores under their headings, and which of those are shares."""
+        error = {"Typical error": self.share if self.has_true_zero else self.error}
+        shares = {"Error against naive": self.versus_naive - 1, "Band held": self.held}
+        return error | {"MASE": self.scaled} | shares, [*shares, *(error if self.has_true_zero else ())]
+
     @cached_property
     def worst_first(self) -> Integers:
         return np.argsort(-(self.share if self.has_true_zero else self.scaled), kind="stable")
@@ -102,6 +109,16 @@ class Scores:
         return np.where((known.mean(axis=1) > 0.5) & ~(earlier < 0).any(axis=1), growth, np.nan)
 
 
-def series_names(keys: pl.DataFrame) -> pl.Series:
-    parts = [pl.lit(column).cast(pl.String).fill_null("(blank)") for column in keys]
-    return pl.select(pl.concat_str(parts, separator=" · ")).to_series()
+def series_names(keys: pl.DataFrame, hierarchy: Hierarchy | None) -> pl.Series:
+    """Such as "Leeds · bread", and in a hierarchy "Leeds (total)" and "Total"."""
+    text = keys.cast(pl.String)
+    if hierarchy is None:
+        return _joined(text.fill_null("(blank)"))
+    # The last row is the grand total, which shows how each column marks that it was summed over.
+    kept = [column.set(column == column[-1], None) if column[-1] else column for column in text[hierarchy.parts :]]
+    totals = _joined(pl.DataFrame(kept)).head(-1) + " (total)"
+    return pl.concat([series_names(keys[: hierarchy.parts], None), totals, pl.Series([TOTAL])])
+
+
+def _joined(text: pl.DataFrame) -> pl.Series:
+    return text.select(pl.concat_str(pl.all(), separator=" · ", ignore_nulls=True)).to_series()

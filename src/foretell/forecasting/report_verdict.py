@@ -31,6 +31,10 @@ def span(calendar: Calendar, steps: int) -> str:
     return counted(count, unit.replace("_", " "))
 
 
+def next_span(calendar: Calendar, steps: int) -> str:
+    return f"next {span(calendar, steps).removeprefix('1 ')}"
+
+
 def moment(calendar: Calendar, position: int) -> str:
     if calendar.months and calendar.kind != "integer":
         return calendar.times(np.array([position]))[0].strftime("%B %Y")
@@ -110,9 +114,10 @@ def _band_held(coverage: float, compared: int) -> tuple[str, Figure]:
 
 def _outlook(scores: Scores) -> list[Figure]:
     calendar = scores.panel.calendar
-    label, earlier = f"The next {span(calendar, scores.horizon)}", f"on {span(calendar, scores.look_back)} earlier"
+    label, earlier = f"The {next_span(calendar, scores.horizon)}", f"on {span(calendar, scores.look_back)} earlier"
     changes = scores.change[np.isfinite(scores.change)]
     change = percent(float(np.median(changes)), signed=True) if len(changes) else None
-    if len(scores.panel) == 1:
-        return [Figure(label, number(scores.outlook[0]), f"on average; {change} {earlier}" if change else "on average")]
-    return [Figure(label, change, f"{earlier}, for a typical series")] if change else []
+    if len(scores.panel) > 1:
+        return [Figure(label, change, f"{earlier}, for a typical series")] if change else []
+    details = ["on average" if scores.horizon > 1 else "", f"{change} {earlier}" if change else ""]
+    return [Figure(label, number(scores.outlook[0]), "; ".join(filter(None, details)))]

@@ -1,6 +1,6 @@
 "use strict";
 
-const MOST_SHOWN = 200;
+const ROWS_AT_A_TIME = 200;
 const CONFIG = { responsive: true, displayModeBar: false };
 
 function drawCharts(root) {
@@ -17,7 +17,8 @@ function setUpListing(listing) {
   const [input, count, body, detail] = ["input", "output", "tbody", ".detail"].map((name) => listing.querySelector(name));
   const templates = new Map([...listing.querySelectorAll("template")].map((one) => [Number(one.dataset.row), one]));
   const searched = rows.map((row) => row.filter((_, column) => column === 0 || !numeric[column]).join(" ").toLowerCase());
-  let chosen;
+  const scroller = listing.querySelector(".scroll");
+  let found, chosen;
 
   function choose(index) {
     for (const line of body.rows) line.classList.toggle("stressed", Number(line.dataset.row) === index);
@@ -39,18 +40,23 @@ function setUpListing(listing) {
     line.onkeydown = (event) => { if (event.key === "Enter") choose(index); };
   }
 
+  function addMoreRows() {
+    found.slice(body.rows.length, body.rows.length + ROWS_AT_A_TIME).forEach(addRow);
+  }
+
   function search() {
     const words = input.value.toLowerCase().split(/\s+/);
-    const found = [...rows.keys()].filter((index) => words.every((word) => searched[index].includes(word)));
-    const shown = found.slice(0, MOST_SHOWN);
+    found = [...rows.keys()].filter((index) => words.every((word) => searched[index].includes(word)));
     body.replaceChildren();
-    shown.forEach(addRow);
-    const more = found.length > shown.length ? `; showing the first ${MOST_SHOWN}` : "";
-    count.textContent = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} ${noun}${more}`;
-    choose(shown.find((index) => templates.has(index)));
+    addMoreRows();
+    count.textContent = `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} ${noun}`;
+    choose(found.slice(0, ROWS_AT_A_TIME).find((index) => templates.has(index)));
   }
 
   input.addEventListener("input", search);
+  scroller.addEventListener("scroll", () => {
+    if (scroller.scrollTop + 2 * scroller.clientHeight > scroller.scrollHeight) addMoreRows();
+  });
   search();
 }
 
