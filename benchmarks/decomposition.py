@@ -1,6 +1,5 @@
-"""`Decomposition` beside Prophet, and the anomaly scores that rest on it beside labelled windows."""
+"""`Decomposition` beside Prophet: speed over many daily series, and errors in rolling backtests."""
 
-import json
 import logging
 from collections.abc import Iterator
 from functools import partial
@@ -69,26 +68,9 @@ def rolling_backtest(name: str, quick: bool) -> Comparison:
     return Comparison(case, totals[0], "Prophet", totals[1], "MASE", *totals[2:] / len(cutoffs))
 
 
-def labelled_anomalies() -> Iterator[Comparison]:
-    for name, windows in json.loads(shared_data("series", "anomaly_windows.json").read_text()).items():
-        rows = pl.read_csv(shared_data("series", name), try_parse_dates=True).unique("timestamp", keep="first")
-        seconds, result = timed(partial(ft.anomalies, rows, time="timestamp", target="value"))
-        flagged = result.table.filter("is_anomaly")["timestamp"].to_numpy()
-        inside = np.array(
-            [(np.datetime64(start) <= flagged) & (flagged <= np.datetime64(end)) for start, end in windows]
-        )
-        outside = flagged[~inside.any(axis=0)]
-        measure = (
-            f"windows hit of {len(windows)}; {inside.any(axis=0).sum()} points flagged inside them, "
-            f"{len(outside)} outside on {len(np.unique(outside.astype('datetime64[D]')))} days"
-        )
-        yield Comparison(f"anomalies, {name}", seconds, measure=measure, score=float(inside.any(axis=1).sum()))
-
-
 def compare(quick: bool) -> Iterator[Comparison]:
     yield many_daily_series(quick)
     yield from (rolling_backtest(name, quick) for name in ROLLING)
-    yield from labelled_anomalies()
 
 
 if __name__ == "__main__":

@@ -81,3 +81,12 @@ def test_the_users_settings_name_the_parts_and_drivers_cannot_take_their_names()
     panel = panel_of(SALES[:100], drivers={"trend": PRICE})
     parts = explain(panel, np.zeros((1, 5)), [Decomposition(weekly=0, seasons={"moon": (29.53, 1)})]).future
     assert list(parts) == ["trend", "moon", "trend (driver)", "unexplained"]
+
+
+def test_a_very_long_series_is_explained_by_its_latest_steps(monkeypatch):
+    for module in ("batches", "model"):
+        monkeypatch.setattr(f"foretell.models.decomposition.{module}.LONGEST_HISTORY", 200)
+    panel = panel_of(SALES[:400], drivers=DRIVERS)
+    explanation = explain(panel, predicted(panel, 14).mean)
+    assert explanation.forecast[0] == pytest.approx(SALES[400:], abs=1.5)
+    assert explanation.history(0)[0].tolist() == STEPS[200:400].tolist()
