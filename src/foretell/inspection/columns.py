@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
+from foretell.data.labels import other_spellings
 from foretell.data.names import quoted
 from foretell.data.reading import Table
 from foretell.data.series.rows import Rows
@@ -80,7 +81,7 @@ def _grouped(numbers: Floats, positions: Integers, reason: str) -> list[Suspect]
 def _text(table: Table, values: pl.Series) -> ColumnProfile:
     meant = table.resembles(values.name)
     if meant == "text":
-        return ColumnProfile(values, "text", suspects=_other_spellings(values))
+        return ColumnProfile(values, "text", suspects=_misspelt(values))
     try:
         (table.numbers if meant == "number" else table.times)(values.name)
     except UnreadableColumn as error:
@@ -93,23 +94,11 @@ def _text(table: Table, values: pl.Series) -> ColumnProfile:
     return ColumnProfile(values, f"{meant} as text")
 
 
-def _other_spellings(values: pl.Series) -> list[Suspect]:
+def _misspelt(values: pl.Series) -> list[Suspect]:
     """`NORTH` and `North.` beside `North` would each be a series or a category of their own."""
     if values.n_unique() > _MOST_LABELS:
         return []
-    label = pl.col("label")
-    same_word = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+|\.$", "")
-    rarer = (
-        values.to_frame("label")
-        .with_row_index("position")
-        .drop_nulls()
-        .group_by("label")
-        .agg(pl.len(), pl.col("position").min())
-        .sort(["len", "position"], descending=[True, False])
-        .with_columns(usual=label.first().over(same_word))
-        .filter(label != pl.col("usual"))
-    )
     return [
         Suspect(text, count, position, f"may be another spelling of {quoted(usual)}")
-        for text, count, position, usual in rarer.head(_MOST_SUSPECTS).rows()
+        for text, count, position, usual in other_spellings(values).head(_MOST_SUSPECTS).rows()
     ]
