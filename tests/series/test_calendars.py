@@ -280,3 +280,11 @@ def test_summing_into_the_hour_that_comes_twice_makes_no_spike():
 def test_scattered_dates_take_a_stated_frequency():
     scattered = [date(2024, 1, day) for day in (1, 5, 11, 13, 31)]
     assert following(scattered, 1, freq="day", missing="zero") == [date(2024, 2, 1)]
+
+
+def test_a_long_even_series_is_continued_and_regrouped():
+    times = pl.datetime_range(
+        datetime(2024, 1, 1), datetime(2024, 4, 30, 23, 59), "1m", time_zone="Europe/Berlin", eager=True
+    )
+    assert following(times, 1) == [datetime(2024, 5, 1, tzinfo=BERLIN)]
+    assert read(ramp(times), freq="day", aggregate="mean").panel.lengths.tolist() == [121]

@@ -32,6 +32,14 @@ def tabulated(function: Callable[[Integers], Integers], numbers: Integers) -> In
     return function(numbers)
 
 
+def distinct(numbers: Integers) -> Integers:
+    """Ascending. NumPy's `unique` hashes, which is a hundred times slower on millions of nearly sorted times."""
+    if (numbers[1:] > numbers[:-1]).all():
+        return numbers
+    numbers = np.sort(numbers)
+    return numbers[np.append(True, numbers[1:] != numbers[:-1])]
+
+
 def month_of(days: Integers) -> Integers:
     return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
 

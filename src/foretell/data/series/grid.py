@@ -39,6 +39,12 @@ class Grid:
     def cells(self, series: Integers, positions: Integers) -> Integers:
         return (self.starts - self.first)[series] + positions
 
+    def valued(self) -> Flags:
+        """[series]; which have any value in the first column."""
+        valued = self.lengths > 0
+        valued[valued.copy()] = ~np.isnan(np.fmax.reduceat(self.values[0], self.starts[valued]))
+        return valued
+
     def locate(self, cell: int) -> tuple[int, int]:
         """The series and the position of a cell."""
         series = int(np.searchsorted(self.starts, cell, side="right")) - 1

@@ -63,9 +63,7 @@ def record_history(rows: Rows, rules: Rules, notes: list[str], end: int | None =
             "Choose a finer --freq."
         )
     observed = observe(whole, rules, notes, end)
-    valued = np.zeros(len(observed.lengths), dtype=bool)
-    filled = observed.lengths > 0
-    valued[filled] = ~np.isnan(np.fmax.reduceat(observed.values[0], observed.starts[filled]))
+    valued = observed.valued()
     if not valued.any():
         raise InputError(f"The target {target} has no usable values. Name a column that holds some with --target.")
     if not valued.all():

@@ -28,7 +28,7 @@ def number_series(columns: pl.DataFrame, rows: int) -> tuple[pl.DataFrame, Integ
     # Most tables keep a series' rows together, and then only the first of each run has to be looked up.
     heads = np.append(0, changes[1:].arg_true().to_numpy() + 1) if changes.sum() < rows // 3 else None
     columns = tidy_keys(columns if heads is None else columns[heads])
-    keys = columns.unique().sort(pl.all())
+    keys = (columns.to_series().unique().to_frame() if columns.width == 1 else columns.unique()).sort(pl.all())
     numbers = find_series(keys, columns)
     return keys, numbers if heads is None else np.repeat(numbers, np.diff(heads, append=rows))
 

@@ -75,7 +75,7 @@ def _sample(frame: pl.DataFrame) -> pl.DataFrame:
     """All the rows at a few times, which is enough to see what shares a time."""
     if frame.height <= 200_000:
         return frame
-    rows = np.random.default_rng(0).integers(frame.height, size=8)
+    rows = (frame.height * (np.arange(1, 9) * 0.6180339887 % 1)).astype(np.int64)  # spread out, but in no rhythm
     return frame.filter(frame[_TIME].is_in(frame[_TIME].gather(rows).implode()))
 
 

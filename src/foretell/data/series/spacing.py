@@ -29,7 +29,7 @@ def infer_calendar(distinct: pl.Series) -> Calendar | None:
     """The coarsest calendar that gives each of these sorted times its own step; None if they keep no rhythm."""
     if distinct.dtype.is_integer():
         return _numbered(distinct.to_numpy(), distinct.name)
-    ticks = np.unique(clock.wall_ticks(distinct))
+    ticks = clock.distinct(clock.wall_ticks(distinct))
     if len(ticks) < 2:
         return None
     style = style_of(distinct)
@@ -37,7 +37,7 @@ def infer_calendar(distinct: pl.Series) -> Calendar | None:
     calendar = _by_days(ticks, days) if _once_a_day(ticks, days) else _within_days(ticks)
     if style.get("zone") and (calendar is None or calendar.within_day):
         # Every six hours by a stopwatch is 00:00 in winter and 01:00 in summer.
-        even = _within_days(np.unique(clock.wall_ticks(distinct.dt.convert_time_zone("UTC"))))
+        even = _within_days(clock.distinct(clock.wall_ticks(distinct.dt.convert_time_zone("UTC"))))
         if even and (calendar is None or even.duration > calendar.duration or even.slack < calendar.slack):
             calendar = replace(even, elapsed=True)
     return calendar and replace(calendar, **style)
@@ -52,7 +52,9 @@ def with_closed_steps(calendar: Calendar, ticks: Integers, rare: float = 0.0) ->
     if calendar.duration < MINUTE:
         return calendar
     per_week = WEEK // calendar.duration
-    steps = np.unique(calendar.positions_at(ticks))
+    steps = clock.distinct(calendar.positions_at(ticks))
+    if len(steps) > steps[-1] - steps[0]:
+        return calendar
     weeks, rest = divmod(int(steps[-1] - steps[0]) + 1, per_week)
     chances = weeks + ((np.arange(per_week) - steps[0]) % per_week < rest)
     counts = np.bincount(steps % per_week, minlength=per_week)
@@ -63,7 +65,7 @@ def with_closed_steps(calendar: Calendar, ticks: Integers, rare: float = 0.0) ->
         seen |= chances == 0
     missed = 1 - (counts[seen].sum() + 1) / (chances[seen].sum() + 2)
     weekend = not calendar.within_day and seen.tolist() == [True] * 5 + [False] * 2
-    repeated = weekend or weeks >= 2 or (calendar.within_day and len(np.unique(ticks // DAY)) >= 3)
+    repeated = weekend or weeks >= 2 or (calendar.within_day and len(clock.distinct(ticks // DAY)) >= 3)
     if seen.all() or not repeated or missed > 0.5 or missed ** chances[~seen].sum() > (0.03 if weekend else 1e-3):
         return calendar
     unit = calendar.unit if calendar.within_day else "working_day"
@@ -88,7 +90,7 @@ def _numbered(numbers: Integers, name: str) -> Calendar:
 
 
 def _once_a_day(ticks: Integers, days: Integers) -> bool:
-    if not np.diff(days).all():
+    if days[-1] - days[0] + 1 < len(days) or not np.diff(days).all():
         return False
     times_of_day = ticks - days * DAY
     return bool(np.ptp(times_of_day) <= 2 * HOUR or np.gcd.reduce(np.diff(ticks)) != np.diff(ticks).min())

@@ -16,6 +16,7 @@ from foretell.data.series.spacing import infer_calendar, style_of, with_closed_s
 from foretell.errors import InputError
 
 _SHIFT, _DAY = "foretell:shift", "foretell:day"
+_EVEN_RUN = 20_000  # times; enough to span a change of the clock at any step that it could upset
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class Timeline:
 
 
 def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list[str]) -> Timeline:
-    distinct = rows.times.unique().sort()
+    distinct = _telling_times(rows.times)
     source = infer_calendar(distinct)
     share = _share_of_single_steps(source, distinct)
     timeline = Timeline(source, source) if source else None
@@ -85,6 +86,15 @@ def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list
     elif astray:
         notes.append(f"Took {counted(astray, 'time')} that fell a little off the calendar as their nearest step.")
     return replace(timeline, loose=staggered or astray > 0)
+
+
+def _telling_times(times: pl.Series) -> pl.Series:
+    """The distinct times in order. Of a long and perfectly even run, the start tells all."""
+    distinct = times if times.is_sorted() else times.unique().sort()
+    gaps = np.diff(distinct.to_physical().to_numpy())
+    if not gaps.all():
+        distinct, gaps = distinct.filter(pl.Series(np.append(True, gaps > 0))), gaps[gaps > 0]
+    return distinct.head(_EVEN_RUN) if gaps.size and gaps.min() == gaps.max() else distinct
 
 
 def _share_of_single_steps(calendar: Calendar | None, distinct: pl.Series) -> float:

@@ -13,7 +13,7 @@ from foretell.data.series.ahead import ends_in_repeated_hour
 from foretell.data.series.data import SeriesData
 from foretell.data.series.grid import Grid, require_room
 from foretell.data.series.history import Record, Rules, observe, record_history, without_part_periods
-from foretell.data.series.keys import conform, counted, find_series, name_point, series_count
+from foretell.data.series.keys import conform, counted, find_series, name_point, name_series, series_count
 from foretell.data.series.known_ahead import known_drivers, rows_ahead, split_history
 from foretell.data.series.open_period import after_open_rows, open_rows
 from foretell.data.series.rows import Rows, read_rows
@@ -55,8 +55,11 @@ def append(source: SeriesData, table: Table, future: Table | None) -> SeriesData
     history, final = split_final_rows(rows.among(record.keys), rules.roles.wide, source.horizon, continued=True)
     history = without_codes(history, rules.value_names, notes, _ranges(record.observed))
     observed, held = _extended(record, history, rules, notes)
-    if (observed.lengths == 0).any():
-        raise InputError("A new series has rows for only part of one step. Add it once it has a whole one.")
+    if (empty := np.flatnonzero(~observed.valued())).size:
+        raise InputError(
+            f"The new series {name_series(record.keys, int(empty[0]))} has no usable value for a whole step. "
+            "Add it once it has one."
+        )
     known = record.known
     if known is not None:
         ahead = rows_ahead(rules, record.keys, final, future)
@@ -90,7 +93,7 @@ def _with_keys(record: Record, rows: Rows) -> Record:
     """Make room for the series that are new."""
     if not record.keys.width:
         return record
-    given = rows.keys[np.unique(rows.series)]
+    given = rows.keys[clock.distinct(rows.series)]
     new = given.filter(find_series(record.keys, given) < 0)
     if new.is_empty():
         return record
