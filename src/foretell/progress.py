@@ -1,5 +1,7 @@
 """A progress bar on standard error, shown only when asked for and only once work turns out to be long."""
 
+import sys
+import threading
 import time
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -8,6 +10,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
 _QUIET_SECONDS = 1.0
+_SECONDS_BETWEEN_LINES = 10.0  # in a log, where a bar cannot be redrawn
 
 
 class Progress:
@@ -17,22 +20,29 @@ class Progress:
         self.total = total
         self._enabled = enabled
         self._done = 0.0
-        self._began = time.monotonic()
+        self._began = self._last_line = time.monotonic()
+        self._lock = threading.Lock()
         self._bar: Bar | None = None
 
     def advance(self, label: str, amount: float = 1.0) -> None:
-        self._done += amount
-        if not self._enabled or time.monotonic() - self._began < _QUIET_SECONDS:
-            return
-        if self._bar is None:
-            self._bar = _start_bar()
-        self._bar.update(self._bar.task_ids[0], description=label, completed=self._done, total=self.total)
+        """Safe to call from any thread."""
+        with self._lock:
+            self._done += amount
+            now = time.monotonic()
+            if not self._enabled or now - self._began < _QUIET_SECONDS:
+                return
+            if self._bar is None:
+                self._bar = _start_bar()
+            self._bar.update(self._bar.task_ids[0], description=label, completed=self._done, total=self.total)
+            if self._bar.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
+                self._last_line = now
+                print(f"{label}: {min(self._done / self.total, 1):.0%}", file=sys.stderr)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        if self._bar is not None:
+        if self._bar is not None and not self._bar.disable:
             self._bar.stop()
 
 

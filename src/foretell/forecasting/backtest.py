@@ -1,7 +1,6 @@
 """Rolling-origin backtests: each member forecasts from each cutoff, having seen nothing after it."""
 
-import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,17 +10,7 @@ from foretell.forecasting.ensemble import Blend, Prior, blend_opinions, learn_bl
 from foretell.forecasting.finishing import finish
 from foretell.forecasting.members import Opinion, Past
 from foretell.forecasting.outcome import Forecasts, Settings
-from foretell.models.base import LEVELS, Model, State, Task
-from foretell.progress import Progress
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One member's held-out opinions [windows, series]."""
-
-    opinion: Opinion
-    state: State | None  # from the last window, to start the final fit from
-    seconds: float
+from foretell.models.base import LEVELS, Task
 
 
 def visible(panel: Panel, settings: Settings) -> Panel:
@@ -46,22 +35,10 @@ class Windows:
         self._tested = begun & (panel.last > cutoffs[:, None])
         self.actual[~self._tested] = np.nan
 
-    def try_out(self, name: str, model: Model, deadline: float, progress: Progress) -> Trial | None:
-        """None if the deadline passes before the last window begins."""
-        began, state, opinions = time.monotonic(), None, []
-        for past in self.pasts:
-            if time.monotonic() > deadline:
-                return None
-            past.task = replace(past.task, deadline=deadline)
-            state = past.fit(model, state)
-            opinions.append(past.ask(model, state))
-            progress.advance(f"Backtesting {name}")
-        return Trial(self._stacked(opinions), state, time.monotonic() - began)
-
     def baseline(self) -> Opinion:
-        return self._stacked([past.baseline for past in self.pasts])
+        return self.stacked([past.baseline for past in self.pasts])
 
-    def _stacked(self, opinions: list[Opinion]) -> Opinion:
+    def stacked(self, opinions: list[Opinion]) -> Opinion:
         shape = self.actual.shape
         return Opinion(
             mean=np.array([opinion.mean for opinion in opinions]).reshape(shape),

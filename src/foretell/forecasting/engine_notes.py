@@ -19,10 +19,14 @@ def _which(panel: Panel, chosen: Flags) -> str:
     return f"{len(indices):,} series ({', '.join(names)}{rest})"
 
 
-def backtest_notes(backtest: Backtest, series: int, skipped: list[str], time_limit: float | None) -> list[str]:
+def backtest_notes(
+    backtest: Backtest, series: int, skipped: list[str], cut_short: list[str], time_limit: float | None
+) -> list[str]:
     notes = []
     if skipped:
         notes.append(f"To stay near the time limit of {time_limit:g} s, these were skipped: {', '.join(skipped)}.")
+    if cut_short:
+        notes.append(f"To stay near the time limit, these stopped training early: {', '.join(cut_short)}.")
     if not len(backtest.cutoffs):
         return [*notes, "The history is too short to backtest, so there are no scores and the bands are rough."]
     if len(backtest.series) < series:

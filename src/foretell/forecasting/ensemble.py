@@ -1,6 +1,6 @@
 """Blend the members' opinions. It reads stored predictions and never touches a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Blend:
         """Where all of `kinds` are the same, the other kind takes that one's weights and calibration."""
         rows = np.clip(np.arange(KINDS), kinds.min(), kinds.max())
         return Blend(self.median_weights[rows], self.mean_weights[rows], self.spread_weights[rows], self.stretch[rows])
+
+    def for_horizon(self, horizon: int) -> "Blend":
+        """A clock change can add a step after the blend was learned; it is calibrated as the last one was."""
+        return replace(self, stretch=self.stretch[:, np.minimum(np.arange(horizon), self.stretch.shape[1] - 1)])
 
     def keeping(self, members: Flags) -> "Blend":
         weights = (self.median_weights, self.mean_weights, self.spread_weights)

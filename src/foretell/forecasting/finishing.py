@@ -21,7 +21,9 @@ def finish(opinion: Opinion, traits: Traits, settings: Settings) -> Forecasts:
     units = traits.unit[counted, None, None]
     quantiles[counted] = np.round(quantiles[counted] / units) * units + 0.0
     quantiles = np.clip(quantiles, floor[:, None, None], ceiling)
-    mean = np.clip(opinion.mean, floor[:, None], ceiling)
+    # What has sold before may sell again, so its expected value is never quite 0.
+    least = np.where(traits.sparse & (traits.high > 0), 0.05 * traits.high / np.maximum(traits.known, 1), -np.inf)
+    mean = np.clip(np.maximum(opinion.mean, least[:, None]), floor[:, None], ceiling)
     unseen = traits.known == 0
     mean[unseen], quantiles[unseen] = np.nan, np.nan
     return Forecasts(mean=mean, median=quantiles[..., 0], quantiles=quantiles[..., 3:], band=quantiles[..., 1:3])

@@ -1,5 +1,6 @@
 """Run one model on one window of the past, and turn its answer into a checked distribution."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -65,8 +66,9 @@ class Past:
     def shown_to(self, model: Model) -> Panel:
         return self._without_spikes if model.handles_gaps else self._filled
 
-    def fit(self, model: Model, previous: State | None = None) -> State:
-        return model.fit(self.shown_to(model), self.task, previous)
+    def fit(self, model: Model, previous: State | None = None, must_stop: Callable[[], bool] | None = None) -> State:
+        task = self.task if must_stop is None else replace(self.task, must_stop=must_stop)
+        return model.fit(self.shown_to(model), task, previous)
 
     @cached_property
     def baseline(self) -> Opinion:

@@ -3,10 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from foretell.data.panel import Panel
+from foretell.forecasting.ensemble import Prior
 from foretell.forecasting.outcome import Settings
 from foretell.models import model_class
 from foretell.models.base import Model
+from foretell.models.traits import Traits
 
 PRESETS = ("fast", "default", "best")
 
@@ -18,11 +22,16 @@ class Member:
     sparse: float = 1.0
 
 
-def choose_members(panel: Panel, settings: Settings) -> dict[str, Member]:
-    """By leaderboard name, the most valuable for its time first."""
+def choose_members(panel: Panel, traits: Traits, settings: Settings) -> dict[str, Member]:
+    """By leaderboard name, the quickest first."""
     if settings.models is not None:
         return _named(settings.models)
-    return {name: Member(model_class(name)()) for name in ("ets", "theta")}
+    return {name: Member(model_class(name)()) for name in ("neural_prior", "theta", "ets", "mstl", "decomposition")}
+
+
+def prior_of(members: list[Member]) -> Prior:
+    weights = np.array([[member.dense for member in members], [member.sparse for member in members]])
+    return Prior(np.maximum(weights, 1e-6), np.array([member.model.knows_spread for member in members]))
 
 
 def _named(models: tuple[Model, ...]) -> dict[str, Member]:

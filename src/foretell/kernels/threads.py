@@ -19,14 +19,23 @@ def usable_threads(threads: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_in_threads(work: Callable[[Item], Answer], items: Iterable[Item], threads: int) -> list[Answer]:
-    """Answers in the items' order. After an error or Ctrl-C, items that have not begun are dropped."""
+def map_in_threads(
+    work: Callable[[Item], Answer], items: Iterable[Item], threads: int, interrupted: threading.Event | None = None
+) -> list[Answer]:
+    """Answers in the items' order. After an error or Ctrl-C, items that have not begun are dropped.
+
+    Long work should watch `interrupted`, which is set then, because items that have begun are waited for.
+    """
     items = list(items)
     if threads == 1 or len(items) <= 1:
         return [work(item) for item in items]
     pool = ThreadPoolExecutor(min(threads, len(items)))
     try:
         return list(pool.map(work, items))
+    except BaseException:
+        if interrupted is not None:
+            interrupted.set()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from foretell.models.intermittent import Intermittent
     from foretell.models.linear import Linear
     from foretell.models.mstl import MSTL
-    from foretell.models.neural import Neural
+    from foretell.models.neural import Neural, NeuralPrior, NeuralWindow
     from foretell.models.theta import Theta
 
 __all__ = [
@@ -34,6 +34,8 @@ __all__ = [
     "Model",
     "Naive",
     "Neural",
+    "NeuralPrior",
+    "NeuralWindow",
     "Prediction",
     "SeasonalNaive",
     "State",
@@ -56,6 +58,8 @@ CATALOGUE = {
     "linear": ("linear", "Linear"),
     "boosted": ("boosted", "Boosted"),
     "neural": ("neural", "Neural"),
+    "neural_prior": ("neural", "NeuralPrior"),
+    "neural_window": ("neural", "NeuralWindow"),
     "chronos": ("chronos", "Chronos"),
 }
 

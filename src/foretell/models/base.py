@@ -1,7 +1,7 @@
 """What every forecasting model is: frozen settings, a `fit` that gives plain arrays, and a `predict` that uses them."""
 
-import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -23,7 +23,7 @@ class Task:
     seed: int = 0
     threads: int = 1
     rehearsal: bool = False  # a backtest window, where a costly model may lean on its previous state
-    deadline: float = math.inf  # by time.monotonic(); a model that trains in rounds stops there
+    must_stop: Callable[[], bool] = lambda: False  # time is up, or Ctrl-C; a model that trains in rounds asks often
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class Model(ABC):
     pooled: ClassVar[bool] = False
     handles_gaps: ClassVar[bool] = False  # if not, gaps are filled first, from the window's own values
     uses_drivers: ClassVar[bool] = False
+    trains_in_rounds: ClassVar[bool] = False  # and so heeds `Task.must_stop`
     knows_spread: ClassVar[bool] = True  # if not, its intervals are the baseline's, calibrated on its own errors
 
     @abstractmethod

@@ -1,0 +1,158 @@
+"""Describe moments in a series' past, each scaled by its own recent level and spread."""
+
+import numpy as np
+
+from foretell.arrays import Floats, Integers
+from foretell.kernels.compiler import kernel
+
+CONTEXT_FEATURES = 25
+FEATURES_PER_SEASON = 11
+USUAL_MOVE = 4  # which of them is the average move from the centre
+# Columns of the running sums: the values, their zeros, changes over each of four lags, and how the change over one
+# step differs from the one a step, a short season and a long season earlier.
+RUNNING_SUMS = 9
+_CYCLES = 8  # how many earlier seasons an average looks at
+_FADE = 0.85  # and how much less each counts than the one after it
+
+
+@kernel
+def accumulate(values: Floats, starts: Integers, ends: Integers, short: int, long: int, sums: Floats) -> None:
+    """Running sums [points, RUNNING_SUMS], so that any window's mean costs one subtraction."""
+    for index in range(len(starts)):
+        start = starts[index]
+        for at in range(start, ends[index]):
+            value, row, age = values[at], sums[at], at - start
+            change = value - values[at - min(age, 1)]
+            row[0], row[1], row[2] = value, value == 0, abs(change)
+            row[3] = abs(value - values[at - (short if age >= short else min(age, 1))])
+            row[4] = abs(value - values[at - (long if age >= long else min(age, 1))])
+            row[5] = abs(value - values[at - min(age, 3)])
+            for column, lag in ((6, np.int64(1)), (7, short), (8, long)):
+                row[column] = abs(change - values[at - lag] + values[at - lag - 1]) if age > lag else 1.4 * abs(change)
+            if age:
+                for column in range(RUNNING_SUMS):
+                    row[column] += sums[at - 1, column]
+
+
+@kernel
+def _mean(sums: Floats, start: int, last: int, length: int) -> float:
+    """Of one column of sums, over the `length` steps up to `last`, or as many as the series has."""
+    last = max(last, start)
+    if last - length < start:
+        return sums[last] / (last - start + 1)
+    return (sums[last] - sums[last - length]) / length
+
+
+@kernel
+def _squash(value: float) -> float:
+    """Unchanged up to 4 spreads, then ever flatter, so that one spike cannot swamp a network."""
+    size = abs(value)
+    return value if size <= 4 else np.sign(value) * (4 + 12 * (size - 4) / (size + 8))
+
+
+@kernel
+def describe_origins(
+    values: Floats, sums: Floats, starts: Integers, origins: Integers, level: int, reach: int,
+    centres: Floats, spreads: Floats, context: Floats,
+) -> None:  # fmt: skip
+    """For each origin (the last value seen): its centre, spread, and `context` [origins, CONTEXT_FEATURES].
+
+    `starts` is per origin. The centre is the mean of `level` steps, and the spread the mean change over `reach`.
+    """
+    totals, block = sums[:, 0], max(level, 3)
+    for row in range(len(origins)):
+        start, origin, out = starts[row], origins[row], context[row]
+        seen = origin - start + 1
+        centre = _mean(totals, start, origin, level)
+        change = _mean(sums[:, 2], start, origin, reach)
+        seasonal = _mean(sums[:, 3], start, origin, reach)
+        # The whole past sets a floor, so that a flat stretch does not make the next change look enormous.
+        spread = 0.5 * (change + seasonal) + 0.1 * sums[origin, 2] / seen + 1e-4
+        centres[row], spreads[row] = centre, spread
+        low, high = np.inf, -np.inf
+        for at in range(max(origin - max(level, 8) + 1, start), origin + 1):
+            low, high = min(low, values[at]), max(high, values[at])
+        out[0], out[1] = (low - centre) / spread, (high - centre) / spread
+        for column, length in enumerate((np.int64(4), level // 2 + 1, reach, 4 * reach)):
+            out[2 + column] = (_mean(totals, start, origin, length) - centre) / spread
+        for column in range(3):
+            out[6 + column] = (_mean(totals, start, origin - (level << column), level) - centre) / spread
+        for column, length in enumerate((reach, 5 * reach)):
+            back = min(length, max(seen - level, 1))
+            out[9 + column] = 2 * block * (centre - _mean(totals, start, origin - back, level)) / (back * spread)
+        out[11] = 3 * _mean(sums[:, 1], start, origin, reach)
+        out[12] = 3 * _mean(sums[:, 1], start, origin, block)
+        out[13] = 2 * (_mean(sums[:, 2], start, origin, block) - change) / spread
+        out[14] = 2 * (_mean(sums[:, 3], start, origin, block) - seasonal) / spread
+        out[15] = 2 * (change - seasonal) / spread
+        longer = _mean(sums[:, 2], start, origin, 5 * reach) + 0.01 * spread
+        out[16] = 2 * np.log(longer / spread)
+        for column in range(3, RUNNING_SUMS):
+            out[14 + column] = 3 * np.log(_mean(sums[:, column], start, origin, 5 * reach) / longer + 0.02)
+        out[23] = np.log(min(seen, 1000)) - 4
+        out[24] = np.log(min(seen / level, 30.0)) - 2
+        for column in range(CONTEXT_FEATURES):
+            out[column] = _squash(out[column])
+
+
+@kernel
+def gather_lags(
+    values: Floats, starts: Integers, origins: Integers, season: int, centres: Floats, spreads: Floats, lags: Floats
+) -> None:
+    """`lags` [origins, length], latest first. Before a series' start, its first season repeats."""
+    for row in range(len(origins)):
+        origin, centre, inverse = origins[row], centres[row], 1 / spreads[row]
+        known = min(origin - starts[row] + 1, lags.shape[1])
+        for lag in range(known):
+            lags[row, lag] = _squash((values[origin - lag] - centre) * inverse)
+        back = season if known >= season else 1
+        for lag in range(known, lags.shape[1]):
+            lags[row, lag] = lags[row, lag - back]
+
+
+@kernel
+def gather_echoes(
+    values: Floats, sums: Floats, starts: Integers, origins: Integers, steps: Integers, period: float, snap: int,
+    level: int, centres: Floats, spreads: Floats, echoes: Floats,
+) -> None:  # fmt: skip
+    """What happened at each step's phase in earlier seasons: `echoes` [origins, steps, FEATURES_PER_SEASON], zeroed.
+
+    Seasons go back by multiples of `snap`, so that last year's Monday stands for a Monday.
+    """
+    totals, near = sums[:, 0], max(min(level // 4, 4), 2)
+    for row in range(len(origins)):
+        start, origin, centre, inverse = starts[row], origins[row], centres[row], 1 / spreads[row]
+        for column in range(steps.shape[1]):
+            step, out = steps[row, column], echoes[row, column]
+            nearest = int(np.ceil(step / period))
+            weights, weight, same, moves, squares, jumps, hops, around = 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+            count, plain, low, high = 0, 0.0, np.inf, -np.inf
+            for cycle in range(_CYCLES):
+                shift = max(int((nearest + cycle) * period / snap + 0.5) * snap, step)
+                then, before = origin + step - shift, max(origin - shift, start)
+                if then < start:
+                    break
+                value = values[then]
+                move = (value - _mean(totals, start, before, level)) * inverse
+                if cycle == 0:
+                    out[0], out[1] = (value - centre) * inverse, move
+                    out[2] = (value - values[before] + values[origin] - centre) * inverse
+                weights += weight
+                same += weight * value
+                moves += weight * move
+                squares += weight * move * move
+                jumps += weight * (value - values[before])
+                hops += weight * (value - _mean(totals, start, before, near))
+                around += weight * (_mean(totals, start, min(then + max(snap // 2, 1), origin), max(snap, 3)) - value)
+                count, plain, low, high = count + 1, plain + move, min(low, move), max(high, move)
+                weight *= _FADE
+            if count:
+                out[3], out[4] = (same / weights - centre) * inverse, moves / weights
+                out[5] = (values[origin] + jumps / weights - centre) * inverse
+                out[6] = (_mean(totals, start, origin, near) + hops / weights - centre) * inverse
+                out[7] = (plain - low - high) / (count - 2) if count > 2 else plain / count
+                out[8] = around / weights * inverse
+                out[9] = np.sqrt(max(squares / weights - (moves / weights) ** 2, 0.0))
+                out[10] = 2 * np.log(1 + weights) - 2
+            else:
+                out[10] = -2.0
