@@ -173,3 +173,7 @@ def test_a_target_that_stops_early_continues_from_its_own_end():
     source = read({"day": days(9), "a": range(9), "b": [1.5] * 6 + [None] * 3, "c": range(9)}, target=["a", "b"])
     assert source.panel.lengths.tolist() == [9, 6]
     assert noted(source, "Did not use 'c'")
+
+
+def test_a_name_spelt_in_two_ways_is_noted():
+    assert noted(read({"shop": ["Airport"] * 8 + ["AIRPORT"], "day": days(9), "y": range(9)}), "'Airport'", "'AIRPORT'")

@@ -10,7 +10,7 @@ from foretell.data.labels import other_spellings
 from foretell.data.names import quoted
 from foretell.data.reading import Table
 from foretell.data.series.rows import Rows
-from foretell.data.series.suspects import _find_codes, _spikes
+from foretell.data.series.suspects import find_codes, lone_spikes
 from foretell.data.unreadable import AmbiguousColumn, UnreadableColumn
 
 _MOST_SUSPECTS = 5
@@ -58,12 +58,12 @@ def _profile(table: Table, values: pl.Series) -> ColumnProfile:
 def _numbers(values: pl.Series) -> ColumnProfile:
     written = values.cast(pl.Float64).to_numpy()
     one_series = Rows(pl.DataFrame(), np.zeros(len(written), dtype=np.int64), values, [written])
-    codes = _find_codes(written, one_series, None)
+    codes = find_codes(written, one_series, None)
     infinities = np.flatnonzero(np.isinf(written))
     usable = written.copy()
     usable[infinities] = np.nan
     usable[codes] = np.nan
-    _, spikes = _spikes(usable, np.array([0]), np.array([len(usable)]))
+    _, spikes = lone_spikes(usable, np.array([0]), np.array([len(usable)]))
     suspects = _grouped(written, codes, "looks like a code for a missing reading")
     suspects += _grouped(written, infinities, "is not a finite number")
     suspects += _grouped(written, spikes, "lies far from all the other values")

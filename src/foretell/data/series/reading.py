@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from foretell.data.labels import spelling_notes
 from foretell.data.names import listing
 from foretell.data.panel import Panel
 from foretell.data.reading import Table
@@ -109,6 +110,7 @@ def _note_panel(panel: Panel, rules: Rules, notes: list[str]) -> None:
             f"The series end on different dates: {np.count_nonzero(panel.last < last):,} of them before "
             f"{calendar.label(last)}, the earliest at {calendar.label(earliest_end)}. Each continues from its own end."
         )
+    notes.extend(spelling_notes(panel.keys))
     note_spikes(panel, rules.roles.target_name, notes)
 
 

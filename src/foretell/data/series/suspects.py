@@ -22,7 +22,7 @@ def without_codes(rows: Rows, names: list[str], notes: list[str], known: Floats 
     """
     columns = []
     for index, (column, name) in enumerate(zip(rows.columns, names, strict=True)):
-        odd = _find_codes(column, rows, None if known is None else known[index])
+        odd = find_codes(column, rows, None if known is None else known[index])
         if odd.size:
             codes = ", ".join(f"{code:.10g}" for code in np.unique(column[odd]))
             example = odd[rows.times.gather(odd).arg_min() or 0]
@@ -37,7 +37,7 @@ def without_codes(rows: Rows, names: list[str], notes: list[str], known: Floats 
     return replace(rows, columns=columns)
 
 
-def _find_codes(column: Floats, rows: Rows, known: Floats | None) -> Integers:
+def find_codes(column: Floats, rows: Rows, known: Floats | None) -> Integers:
     values = pl.Series(column)
     # Only the few codes within the column's range have to be looked for.
     low, high = np.fmin.reduce(column, initial=0), np.fmax.reduce(column, initial=0)
@@ -65,7 +65,7 @@ def note_spikes(panel: Panel, name: str, notes: list[str]) -> None:
     total = 0
     for block in clock.blocks(len(panel), max(1, (1 << 18) // int(panel.lengths.mean() + 1))):
         starts, lengths = panel.starts[block], panel.lengths[block]
-        series, cells = _spikes(panel.values[starts[0] : starts[-1] + lengths[-1]], starts - starts[0], lengths)
+        series, cells = lone_spikes(panel.values[starts[0] : starts[-1] + lengths[-1]], starts - starts[0], lengths)
         total += len(cells)
         found += zip((series + block.start)[: 3 - len(found)], cells + starts[0], strict=False)
     if total:
@@ -77,7 +77,7 @@ def note_spikes(panel: Panel, name: str, notes: list[str]) -> None:
         notes.append(f"Kept {counted(total, 'suspect value')} of {name!r}, far from all others: {some(shown, total)}.")
 
 
-def _spikes(values: Floats, starts: Integers, lengths: Integers) -> tuple[Integers, Integers]:
+def lone_spikes(values: Floats, starts: Integers, lengths: Integers) -> tuple[Integers, Integers]:
     top, bottom = np.fmax.reduceat(values, starts), np.fmin.reduceat(values, starts)
     tops, bottoms = values == np.repeat(top, lengths), values == np.repeat(bottom, lengths)
     inner = np.where(tops | bottoms, np.nan, values)
