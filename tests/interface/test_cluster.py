@@ -16,7 +16,7 @@ from foretell.forecasting import cutoffs
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
-MODELS = ["theta", "drift"]
+MODELS = ["theta", "linear"]
 
 
 @pytest.fixture(scope="module")

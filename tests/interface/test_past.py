@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 import foretell as ft
 
-OPTIONS = {"horizon": 7, "target": "sales", "past": "warmth", "models": ["decomposition"], "windows": 4}
+OPTIONS = {"horizon": 7, "target": "sales", "past": "warmth", "models": ["decomposition", "boosted"], "windows": 4}
 
 
 def weather(length=150):
@@ -75,4 +75,7 @@ def test_the_weather_workflow_beats_last_years_weather(shared_data):
     )
     assert result.table["forecast"].min() < 0
     assert result.table["forecast"].max() > 23
-    assert result.leaderboard.filter(model="ensemble")["mae"].item() < 3.2
+    rows = result.backtest.filter(model="ensemble")
+    last_year = rows.select(pl.col("time").dt.offset_by("365d"), last_year="actual").unique()
+    errors = rows.join(last_year, on="time").select((pl.col("p50", "last_year") - pl.col("actual")).abs().mean())
+    assert errors["p50"].item() < errors["last_year"].item()

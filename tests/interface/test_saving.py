@@ -18,7 +18,7 @@ EVERY_MODEL = [name for name in ft.models.CATALOGUE if name != "chronos"]
 
 @pytest.fixture(scope="module")
 def result():
-    return ft.forecast(shops(), 6, models=["ets", "theta", "drift"])
+    return ft.forecast(shops(), 6, models=["ets", "theta", "linear"])
 
 
 def test_a_saved_forecast_opens_whole(result, tmp_path):
@@ -42,7 +42,7 @@ def test_update_follows_the_new_rows_without_a_new_search(result):
     updated = result.update(NEW_MONTH)
     assert updated.table["month"].unique().to_list() == months(6, skip=61)
     assert all(updated.models[name].state is fitted.state for name, fitted in result.models.items())
-    afresh = ft.forecast(shops(length=61), 6, models=["ets", "theta", "drift"])
+    afresh = ft.forecast(shops(length=61), 6, models=["ets", "theta", "linear"])
     np.testing.assert_allclose(updated.table["forecast"], afresh.table["forecast"], rtol=0.05)
     higher = result.update(NEW_MONTH.with_columns(pl.col("sales") * 1.2))
     assert higher.table["forecast"].sum() > updated.table["forecast"].sum()

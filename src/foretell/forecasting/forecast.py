@@ -5,7 +5,7 @@ from typing import Any
 
 from foretell.data.reading import ReadOptions
 from foretell.errors import require_whole_number
-from foretell.forecasting import options
+from foretell.forecasting import engine, options
 from foretell.forecasting.outcome import Settings
 from foretell.forecasting.request import Request
 from foretell.forecasting.result import ForecastResult
@@ -92,6 +92,7 @@ def forecast(
         threads=1 if spread and threads is None else usable_threads(threads),
         progress=options.read_switch("progress", progress) and not spread,
     )
+    engine.check_settings(settings)
     columns = {"time": time, "target": target, "by": by, "past": past}
     steps = {"horizon": horizon, "freq": freq, "aggregate": aggregate, "missing": missing, "rolling": rolling}
     request = Request(
