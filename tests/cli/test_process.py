@@ -14,6 +14,11 @@ AIRLINE = Path(__file__).resolve().parents[2] / "examples" / "airline.csv"
 FORETELL = [sys.executable, "-m", "foretell"]
 
 
+def heed_ctrl_c():
+    """A job in the background inherits an order to ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_version():
     assert subprocess.check_output([*FORETELL, "--version"], text=True) == f"foretell {foretell.__version__}\n"
 
@@ -41,11 +46,27 @@ def test_the_first_run_says_that_it_compiles_and_ctrl_c_leaves_nothing(tmp_path)
         env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")},
         stderr=PIPE,
         text=True,
-        # A job in the background inherits an order to ignore Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_ctrl_c,
     ) as process:
         assert "Compiling" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
     assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_ctrl_c_ends_compiled_code_that_would_run_for_minutes():
+    script = """
+import hashlib, threading
+from foretell.cli.interrupts import stop_promptly_on_signals
+stop_promptly_on_signals()
+threading.Timer(0.3, print, ["working"], {"flush": True}).start()
+hashlib.pbkdf2_hmac("sha512", b"", b"", 2_000_000_000)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=PIPE, preexec_fn=heed_ctrl_c) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        try:
+            assert process.wait(timeout=30) == 130
+        finally:
+            process.kill()

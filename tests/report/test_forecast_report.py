@@ -58,6 +58,11 @@ def test_values_that_cross_zero_get_no_percentage_error():
     assert "%" not in summary.figures[0].value
 
 
+def test_several_targets_are_named_in_the_title():
+    result = ft.forecast(EXAMPLES / "bakery.csv", 3, target=["loaves", "price"], models=QUICK)
+    assert result.summary().title == "Forecast of loaves and price"
+
+
 def test_the_plot_draws_the_table(airline):
     traces = {trace.name: trace for trace in airline.plot().data}
     np.testing.assert_allclose(traces["Forecast"].y, airline.table["forecast"], rtol=1e-4)

@@ -17,10 +17,17 @@ writing = threading.Lock()
 def stop_promptly_on_signals() -> None:
     """Python acts on a signal only when the main thread is back in Python, so another thread keeps the deadline."""
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    sys.unraisablehook = _report_unless_stopping
     listening, ringing = socket.socketpair()
     ringing.setblocking(False)
     signal.set_wakeup_fd(ringing.detach())
     threading.Thread(target=_exit_after_signal, args=(listening,), daemon=True).start()
+
+
+def _report_unless_stopping(failure: "sys.UnraisableHookArgs") -> None:
+    """An interrupt that lands in a callback, as it often does while compiling, is printed and lost by default."""
+    if not issubclass(failure.exc_type, KeyboardInterrupt | SystemExit):
+        sys.__unraisablehook__(failure)
 
 
 def _exit_after_signal(listening: socket.socket) -> None:

@@ -60,14 +60,19 @@ class _Report:
         grids = [Grid(self.result.frame, "Forecast", limit=12)]
         if self.scores.compared:
             grids.insert(0, leaderboard_grid(board, brief=True))
-        return Summary(f"Forecast of {self.target}", verdict, figures, grids, self._subtitle())
+        return Summary(self._title(), verdict, figures, grids, self._subtitle())
+
+    def _title(self) -> str:
+        targets = self.result.source.rules.roles.targets or (self.target,)
+        return f"Forecast of {listed(targets) if len(targets) <= 3 else counted(len(targets), 'column')}"
 
     def _subtitle(self) -> str:
         source, calendar = self.result.source, self.panel.calendar
         first, last = moment(calendar, int(self.panel.first.min())), moment(calendar, int(self.panel.last.max()))
+        by = [column for column in source.by if column != source.rules.roles.target_key]
         parts = [
             source.name if any(self.result.inputs) else "",
-            "" if self.alone else f"{len(self.panel):,} series by {listed(source.by)}",
+            "" if self.alone else f"{len(self.panel):,} series" + (f" by {listed(by)}" if by else ""),
             f"{calendar.describe()}, {first} to {last}",
             f"{span(calendar, source.horizon)} ahead",
         ]
