@@ -196,8 +196,11 @@ def _learn_number(series: pl.Series, part: str) -> Feature:
     known = values[~np.isnan(values)]
     if not len(known):
         return Feature(series.name, part)
-    spread = float(known.std()) if known.min() < known.max() else 1.0
-    return Feature(series.name, part, centre=float(known.mean()), spread=spread, has_blanks=len(known) < len(values))
+    # Dividing by a power of two is exact, and keeps the squares of very large and very small values in range.
+    unit = 2.0 ** (int(np.frexp(np.abs(known).max())[1]) - 1)
+    centre, spread = float((known / unit).mean()) * unit, float((known / unit).std()) * unit
+    spread = spread if spread and known.min() < known.max() else 1.0
+    return Feature(series.name, part, centre=centre, spread=spread, has_blanks=len(known) < len(values))
 
 
 def _learn_date(series: pl.Series) -> Iterator[Feature]:

@@ -71,7 +71,8 @@ def is_identifier(series: pl.Series, alone: bool = False) -> bool:
     counts_rows = distinct == 1 and int(values.max()) - int(values.min()) < 2 * len(known)
     if not words or words[-1] in _ID_WORDS:
         return counts_rows or (distinct == 1 and len(known) >= _LEAST_ROWS and bool(words) and words[-1] != "index")
-    return counts_rows and len(known) >= _LEAST_ROWS and not alone and not _MEASURE_WORDS.intersection(words)
+    from_start = len(known) >= _LEAST_ROWS and 0 <= values.min() <= len(known) // 10
+    return counts_rows and from_start and not alone and not _MEASURE_WORDS.intersection(words)
 
 
 def _flaw(series: pl.Series) -> str | None:

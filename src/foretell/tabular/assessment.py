@@ -44,10 +44,9 @@ class Assessment:
         taught = self.problem.target[np.concatenate([result.scored for result in self.results])]
         predictions = dict(zip(self.names, zip(self._held_out, training, strict=True), strict=True))
         predictions[self.final] = self.predicted, self.combiner.combine(training)
-        seconds = {name: sum(result.trials[name].seconds for result in self.results) for name in self.names}
         rows = [
             {"model": name, **_scores(self._actual, held_out), **_scores(taught, fitted, "train_")}
-            | {"weight": self.weights.get(name), "seconds": seconds.get(name, sum(seconds.values()))}
+            | {"weight": self.weights.get(name)}
             for name, (held_out, fitted) in predictions.items()
         ]
         board = pl.DataFrame(rows)

@@ -57,6 +57,6 @@ def bearings(plain: Floats, coordinates: Integers) -> Floats:
 def is_multiplicative(lesson: Lesson) -> bool:
     """Whether the target is an amount with a long upper tail, such as a price, whose causes tend to multiply."""
     target = lesson.target
-    if lesson.classes or target.min() < 0 or target.min() == target.max():
+    if lesson.classes or target.min() < 0 or target.min() == target.max() or not target[~lesson.watched].any():
         return False
     return bool((((target - target.mean()) / target.std()) ** 3).mean() > 1.5)

@@ -6,7 +6,7 @@ from foretell.arrays import Floats
 from foretell.data.encoding import Encoder
 from foretell.tabular.problem import Problem
 
-_SUSPECT = 0.98
+_SUSPECT_NUMBERS, _SUSPECT_CLASSES = 0.98, 0.95
 
 
 def leak_notes(problem: Problem, seed: int) -> list[str]:
@@ -16,13 +16,14 @@ def leak_notes(problem: Problem, seed: int) -> list[str]:
     # Shuffled, so that rows with equal values are not neighbours merely because the file is sorted by the target.
     rows = np.random.default_rng(seed).permutation(len(problem.target))[:5000]
     frame, target = problem.frame[rows], problem.target[rows]
-    encoder = Encoder.fit(frame)
+    encoder, classes = Encoder.fit(frame), len(problem.classes) > 0
     return [
         f"Column {feature.column!r} may be a leak: on its own it all but gives {problem.target_name!r} away. If it is "
         "not known when predictions are made, leave it out with --exclude."
         for feature, values in zip(encoder.features, encoder.plain(frame).T, strict=True)
         if feature.part in ("number", "category") and encoder.columns != [feature.column]
-        if _agreement(target[np.argsort(values, kind="stable")], len(problem.classes) > 0) > _SUSPECT
+        if _agreement(target[np.argsort(values, kind="stable")], classes)
+        > (_SUSPECT_CLASSES if classes else _SUSPECT_NUMBERS)
     ]
 
 

@@ -50,6 +50,9 @@ class Linear:
                 own[()] += reference
                 for level in levels:
                     own[level] -= reference
+            for level in levels:
+                if plain.levels and not features[level[0]].centre:  # such as a weekday with no rows
+                    del own[level]
         return [(_term_name(term, encoder), weight) for term, weight in own.items()]
 
 

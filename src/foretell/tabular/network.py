@@ -23,13 +23,14 @@ class Network:
     link: str  # "identity", "exp" or "softmax"
     centre: float
     spread: float
+    ceiling: float  # keeps an exponential output from running away on a wild row
     loss_curve: Floats  # [epochs] the training loss of the first network
     length: float  # the epoch at which the rows set aside were fitted best
 
     def predict(self, rows: Rows) -> Floats:
         matrix = self.inputs.matrix(rows)
         outputs = [_forward(_layers(flat, self.sizes), matrix, self.link)[-1] for flat in self.weights]
-        return np.array(outputs, np.float64).mean(axis=0) * self.spread + self.centre
+        return np.minimum(np.array(outputs, np.float64).mean(axis=0) * self.spread + self.centre, self.ceiling)
 
 
 def learn_network(
@@ -63,7 +64,8 @@ def learn_network(
         trainer.train(lesson, matrix, goals, watched, epochs, batch, learning_rate)
     curve = np.array(trainers[0].losses) * spread**2
     weights = np.array([trainer.flat for trainer in trainers])
-    return Network(inputs, sizes, weights, link, centre, spread, curve, trainers[0].best_epoch)
+    ceiling = 2 * float(lesson.target.max()) if link == "exp" else np.inf
+    return Network(inputs, sizes, weights, link, centre, spread, ceiling, curve, trainers[0].best_epoch)
 
 
 def _link(lesson: Lesson) -> tuple[str, float, float]:

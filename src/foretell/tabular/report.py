@@ -74,7 +74,7 @@ def _judge_numbers(final: dict[str, float], baseline: dict[str, float]) -> tuple
             "good" if gain > _CLEAR_GAIN else "caution",
         ),
         Figure("Mean absolute error", number(final["mae"]), f"the mean gives {number(baseline['mae'])}"),
-        Figure("R²", number(final["r2"], 0.1), "the share of variation explained"),
+        Figure("R²", number(round(final["r2"], 3)), "the share of variation explained"),
         Figure("80% interval held", percent(final["coverage"]), "of the held-out values"),
     ]
 
@@ -97,7 +97,7 @@ def _judge_classes(model: Model, final: dict[str, float], baseline: dict[str, fl
             "good" if gain > _CLEAR_GAIN else "caution",
         ),
         Figure("Accuracy", right, f"the baseline gives {usual}"),
-        Figure("AUC", number(final["auc"], 0.1), "0.5 is chance, 1 is perfect"),
+        Figure("AUC", number(round(final["auc"], 3)), "0.5 is chance, 1 is perfect"),
     ]
 
 
@@ -114,11 +114,14 @@ def _drivers(model: Model, explanation: Explanation) -> list[Block]:
 
 
 def _models(evidence: Evidence) -> list[Block]:
-    caption = "Columns that begin with train_ score the rows a model learned from; the others score held-out rows."
-    if evidence.final == ENSEMBLE:
-        caption += " The ensemble is scored on rows that did not set its weights."
-    board = evidence.leaderboard.drop("coverage", "seconds", strict=False)
-    blocks: list[Block] = [Grid(board, "Leaderboard", caption, percent=["weight"], highlight=evidence.final)]
+    board, training = evidence.leaderboard.drop("coverage", strict=False), pl.selectors.starts_with("train_")
+    board = board.with_columns(pl.selectors.ends_with("r2", "weight").round(3))
+    caption = "The ensemble is scored on rows that did not set its weights." if evidence.final == ENSEMBLE else ""
+    overfit = "A model that does far better here than on held-out rows has partly learned noise."
+    blocks: list[Block] = [
+        Grid(board.drop(training), "Leaderboard: held-out rows", caption, percent=["weight"], highlight=evidence.final),
+        Grid(board.select("model", training), "Training rows", overfit, highlight=evidence.final),
+    ]
     if evidence.search.height:
         blocks.append(
             Grid(evidence.search, "Search", "Each combination's held-out error. The best was refitted.", limit=30)

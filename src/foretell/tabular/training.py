@@ -37,7 +37,6 @@ class Trial:
     training: Floats  # [scored training rows, outputs]
     losses: list[float]  # on the test rows, for each setting in the grid
     lengths: list[float | None]
-    seconds: float
     predictor: Predictor | None
 
 
@@ -125,7 +124,6 @@ class Trainer:
     def _try(self, candidate: Candidate, exam: _Exam, keep: bool) -> Trial:
         """Every setting is scored on the test rows, for the final choice; but the fold's own is chosen without them."""
         self.progress.advance(f"Checking {candidate.name}", 0)
-        began = time.perf_counter()
         losses: list[float] = [math.inf] * len(candidate.grid)
         lengths: list[float | None] = [None] * len(candidate.grid)
         best_inner = math.inf
@@ -140,7 +138,7 @@ class Trainer:
                 best_inner, chosen = inner_loss, (predictor, held_out)
         training = predict_in_pieces(chosen[0], exam.lesson.rows[self._scored(exam)])
         self.progress.advance("Checking models")
-        return Trial(chosen[1], training, losses, lengths, time.perf_counter() - began, chosen[0] if keep else None)
+        return Trial(chosen[1], training, losses, lengths, chosen[0] if keep else None)
 
     def _answer(self, candidate: Candidate, settings: dict[str, Any], exam: _Exam) -> tuple[Predictor, Floats]:
         predictor = candidate.learn(exam.lesson, settings)
