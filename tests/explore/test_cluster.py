@@ -74,6 +74,13 @@ def test_one_blob_is_no_clusters(draw):
     assert "No clusters" in repr(result)
 
 
+def test_a_flat_shape_in_many_noisy_columns_is_still_found():
+    random = np.random.default_rng(1)
+    flat, labels = datasets.make_moons(10_000, noise=0.06, random_state=0)
+    rows = flat @ random.normal(size=(2, 10)) + random.normal(0, 0.02, (10_000, 10))
+    assert adjusted_rand_score(labels, cluster(rows).table["cluster"]) > 0.95
+
+
 def test_profiles_speak_in_the_columns_own_units():
     random = np.random.default_rng(0)
     rich = np.arange(300) < 100
@@ -103,6 +110,14 @@ def test_a_blank_does_not_move_a_row_between_clusters():
     rows, labels = datasets.make_blobs(300, centers=[[0, 0, 0], [9, 9, 9]], random_state=0)
     rows[::5, 0] = np.nan
     assert adjusted_rand_score(labels, cluster(rows).table["cluster"]) == 1
+
+
+def test_a_sensor_code_does_not_hide_the_clusters():
+    rows, labels = datasets.make_blobs(300, centers=[[0, 0], [12, 0], [24, 0]], random_state=0)
+    rows[0, 0] = -9999
+    result = cluster(rows)
+    assert adjusted_rand_score(labels[1:], result.table["cluster"][1:]) > 0.97
+    assert any("1 row with a value far beyond" in note for note in result.notes)
 
 
 def test_cosine_groups_by_direction():

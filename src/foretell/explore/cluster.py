@@ -22,6 +22,7 @@ from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.report.words import counted
 
 _METRICS = ("euclidean", "cosine", "manhattan")
 
@@ -45,7 +46,8 @@ class Clustering:
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         parts = {"space": Space.from_saved(saved["space"]), "anchors": Anchors(**saved["anchors"])}
-        return cls(**saved | parts | {"silhouettes": dict(saved["silhouettes"])})
+        fields: dict[str, Any] = saved | parts | {"silhouettes": dict(saved["silhouettes"])}
+        return cls(**fields)
 
 
 class ClusterResult(Exploration):
@@ -146,13 +148,18 @@ def cluster(
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
     frame, notes = choose_columns(table, columns, exclude, least_rows=2)
     with Progress(progress, total=3) as bar:
-        space = Space.fit(frame, scale)
+        wild = _wild_rows(frame) if method == "auto" else np.zeros(frame.height, bool)
+        space = Space.fit(frame.filter(~wild), scale)
         points = _points(space, frame, metric)
         bar.advance("Finding clusters")
-        answer = METHODS[method](points, settings)
+        answer = METHODS[method](points[~wild], settings)
         bar.advance("Labelling the rows")
         points = points if answer.used is None else points[:, answer.used]
         anchors, labels = answer.anchors.largest_first(answer.anchors.label(points, threads))
+    if wild.any():
+        notes.append(
+            f"Did not learn from {counted(int(wild.sum()), 'row')} with a value far beyond its column's others."
+        )
     if anchors.count == 0:
         answer.notes.append("No clusters: every row is noise. A larger --eps or a smaller --min-size finds more.")
     silhouette = _silhouette(points, labels, settings)
@@ -185,12 +192,25 @@ def _settle_method(method: str, settings: Settings) -> str:
     return method
 
 
+def _wild_rows(frame: pl.DataFrame) -> Flags:
+    """One value such as -9999 would squeeze the rest of its column together, and pass for a cluster."""
+    wild = np.zeros(frame.height, bool)
+    for column in frame.select(pl.selectors.numeric().cast(pl.Float64).fill_nan(None)):
+        low, high = column.quantile(0.01, "higher"), column.quantile(0.99, "lower")
+        if low is not None and high is not None and low < high:
+            margin = 3 * (high - low)
+            wild |= ~column.is_between(low - margin, high + margin).fill_null(True).to_numpy()
+    # In a short or sparse table, extremes are too common to set aside.
+    return wild if wild.mean() <= 0.05 else np.zeros_like(wild)
+
+
 def _points(space: Space, frame: pl.DataFrame, metric: str) -> Floats:
     points = space.points(frame)
     if metric != "cosine":
         return points
     # A direction is taken from each column's own zero, not from its mean.
-    return unit_rows(space.original_units(points) / [each.spread if space.scale else 1.0 for each in space.features])
+    spreads = np.array([each.spread if space.scale else 1.0 for each in space.features])
+    return unit_rows(space.original_units(points) / spreads)
 
 
 def _silhouette(points: Floats, labels: Integers, settings: Settings) -> float | None:

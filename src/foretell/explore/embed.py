@@ -38,7 +38,8 @@ class Embedding:
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         projection = _METHODS[saved["method"]](**saved["projection"])
-        return cls(**saved | {"space": Space.from_saved(saved["space"]), "projection": projection})
+        fields: dict[str, Any] = saved | {"space": Space.from_saved(saved["space"]), "projection": projection}
+        return cls(**fields)
 
 
 class EmbedResult(Exploration):

@@ -9,8 +9,8 @@ from foretell.data.names import require_columns
 from foretell.explore.maps import MAP_ROWS, axis_title, grouped_scatter
 from foretell.explore.neighbours import sample_rows
 from foretell.explore.projection import Principal
-from foretell.report.blocks import Beside, Chart, Figure, Grid, Section, Summary
-from foretell.report.charts import BLUE, PALETTE, bars, chart, heatmap, scatter
+from foretell.report.blocks import Beside, Block, Chart, Figure, Grid, Section, Summary
+from foretell.report.charts import BLUE, PALETTE, Trace, bars, chart, heatmap, scatter
 from foretell.report.words import counted, percent
 
 if TYPE_CHECKING:
@@ -50,8 +50,11 @@ def sections(result: "EmbedResult") -> list[Section]:
         )
         variance = bars(result.added.columns, projection.explained, color=BLUE, horizontal=False)
         explained = chart(variance, title="Explained variance", yaxis={"tickformat": ".0%"})
-        blocks = [Grid(_dimensions(result, projection), percent=["explained"]), Beside([loadings, explained])]
-        found.append(Section("What the dimensions mean", blocks))  # type: ignore[arg-type]
+        blocks: list[Block] = [
+            Grid(_dimensions(result, projection), percent=["explained"]),
+            Beside([loadings, explained]),
+        ]
+        found.append(Section("What the dimensions mean", blocks))
     return found
 
 
@@ -73,7 +76,7 @@ def map_chart(result: "EmbedResult", color: str | None) -> Chart:
     return chart(*traces, title=title, caption=caption, x_title=x_title, y_title=y_title, height=520)
 
 
-def _coloured(x: np.ndarray, y: np.ndarray, column: pl.Series) -> list[dict]:
+def _coloured(x: np.ndarray, y: np.ndarray, column: pl.Series) -> list[Trace]:
     if (column.dtype.is_numeric() or column.dtype.is_temporal()) and column.n_unique() > len(PALETTE):
         trace = scatter(x, y, shade=column.to_physical().cast(pl.Float64), labels=column.to_list(), most=MAP_ROWS)
         trace["marker"]["showscale"] = column.dtype.is_numeric()

@@ -85,7 +85,8 @@ class Space:
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
-        return cls(**saved | {"encoder": Encoder.from_saved(saved["encoder"])})
+        fields: dict[str, Any] = saved | {"encoder": Encoder.from_saved(saved["encoder"])}
+        return cls(**fields)
 
 
 def choose_columns(table: Table, columns: Names, exclude: Names, least_rows: int) -> tuple[pl.DataFrame, list[str]]:
@@ -125,8 +126,11 @@ def in_words(value: float, part: str, spread: float) -> str:
     """A feature's value in its column's own units, with enough digits to tell it from its neighbours."""
     if part == "days":
         return str(np.datetime64(round(value * 1440), "m").astype("datetime64[D]" if spread > 3 else "datetime64[m]"))
-    text = number(value, min(abs(value), 10 * spread) or spread)
-    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    size = min(abs(value), 10 * spread) or spread
+    if not 1e-5 <= size < 1e15:
+        return number(value)
+    decimals = max(0, 2 - int(np.floor(np.log10(size))))
+    return f"{value:z,.{decimals}f}".rstrip("0").rstrip(".") if decimals else f"{value:z,.0f}"
 
 
 def as_written(value: float) -> str:

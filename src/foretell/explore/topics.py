@@ -54,7 +54,8 @@ class Topics:
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         fitted = MODELS[saved["method"]](**saved["fitted"])
-        return cls(**saved | {"vocabulary": Vocabulary(**saved["vocabulary"]), "fitted": fitted})
+        fields: dict[str, Any] = saved | {"vocabulary": Vocabulary(**saved["vocabulary"]), "fitted": fitted}
+        return cls(**fields)
 
 
 class TopicsResult(Exploration):

@@ -81,9 +81,14 @@ def best_k(trials: dict[int, Trial]) -> int:
     return max(trials, key=lambda k: trials[k].silhouette)
 
 
+def principal_spreads(rows: Floats) -> Floats:
+    with one_thread():
+        return np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False)
+
+
 def silhouette_by_chance(rows: Floats, k: int, seed: int) -> float:
     """What k-means scores on a single normal blob with these rows' size and shape."""
-    spreads = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False)
+    spreads = principal_spreads(rows)
     blob = np.random.default_rng(seed).normal(size=(len(rows), len(spreads))) * spreads
     return silhouette(pair_distances(blob), kmeans(blob, k, seed, starts=4)[1])
 
@@ -108,4 +113,6 @@ def _valley(rows: Floats, start: Floats, end: Floats, members: np.ndarray) -> fl
     along = along[across <= np.quantile(across[members], 0.8) + 1e-9 * (axis @ axis)]
     counts = (np.abs(along[:, None] - np.array([0, 1, 0.4, 0.5, 0.6])) < 0.2).sum(axis=0)
     ends, middle = counts[:2].min(), counts[2:].min()
-    return float((ends - middle) / np.sqrt(max(ends + middle, 1)))
+    depth = float((ends - middle) / np.sqrt(max(ends + middle, 1)))
+    # With enough rows, even the slight dip that a bend makes in the tube would be significant.
+    return depth if middle < 0.7 * ends else min(depth, 0.0)

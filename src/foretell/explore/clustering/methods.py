@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foretell.arrays import Flags, Floats, Integers
+from foretell.arrays import Flags, Floats
 from foretell.errors import InputError
 from foretell.explore.clustering import centres, density, peaks
 from foretell.explore.clustering.anchors import Anchors
@@ -54,7 +54,7 @@ def by_kmeans(rows: Floats, settings: Settings) -> Answer:
         found = centres.kmeans(sample, settings.k, seed)[0]
         return Answer("kmeans", Anchors.at_centres(centres.refine(rows, found, seed)), [])
     trials = centres.sweep(_small_sample(rows, seed), _USUAL_K, seed, settings.threads)
-    return _best_kmeans(rows, trials, seed) if trials else _no_clusters(rows, trials)
+    return _kmeans_answer(rows, trials, seed, centres.best_k(trials)) if trials else _no_clusters(rows, trials)
 
 
 def by_dbscan(rows: Floats, settings: Settings) -> Answer:
@@ -113,35 +113,46 @@ def _compare(rows: Floats, sample: Floats, settings: Settings, use_density: bool
     if settings.power == 2:
         near_count = range(count - 2, count + 7) if count <= 100 else ()
         trials = centres.sweep(_small_sample(sample, seed), [*_USUAL_K, *near_count], seed, threads)
-    if trials and (remark := _case_for_centres(sample, spread, trials, found, dimensions, seed)):
-        answer = _best_kmeans(rows, trials, seed)
-        answer.notes.append(remark)
-        return answer
+    if trials and (remark := _case_for_finer_centres(sample, spread, trials, count, dimensions, seed)):
+        return _kmeans_answer(rows, trials, seed, centres.best_k(trials), remark)
+    if count in trials and peaks.agreement(Anchors.at_centres(trials[count].centres).label(sample), found) > 0.9:
+        return _kmeans_answer(rows, trials, seed, count, "The dense regions give the same clusters.")
     if count == 1:
         return _no_clusters(rows, trials)
     note = "Clusters follow the dense regions, which fit these rows better than round groups about centres (k-means)."
     return Answer("peaks", peaks.anchor_dense_rows(spread, found, threads, settings.power), [note])
 
 
-def _case_for_centres(
-    sample: Floats, spread: Floats, trials: dict[int, centres.Trial], found: Integers, dimensions: float, seed: int
+def _case_for_finer_centres(
+    sample: Floats, spread: Floats, trials: dict[int, centres.Trial], count: int, dimensions: float, seed: int
 ) -> str | None:
-    """Why the best k-means answer is better than the peaks `found`, or None if it is not."""
-    k, count = centres.best_k(trials), found.max() + 1
-    gain = trials[k].silhouette - centres.silhouette_by_chance(_small_sample(sample, seed), k, seed)
-    if k < count or gain < 0.05 or not peaks.divides(trials[k].labels):
+    """Why the best k-means answer is right to find more clusters than the `count` peaks, or None if it is not."""
+    k = centres.best_k(trials)
+    if k <= count or not peaks.divides(trials[k].labels):
+        return None
+    small = _small_sample(sample, seed)
+    gain = trials[k].silhouette - centres.silhouette_by_chance(small, k, seed)
+    if gain < 0.05:
         return None
     labels = Anchors.at_centres(trials[k].centres).label(sample)
-    if k == count:
-        return "The dense regions give the same clusters." if peaks.agreement(labels, found) > 0.9 else None
     valleys = centres.valleys(spread, trials[k].centres, labels)
     # A handful of rows cannot reach two standard errors, however empty the space between them.
     if valleys.min() >= _CLEAR_VALLEY or (gain > 0.25 and len(sample) < 10 * k and valleys.min() >= 1):
         return "The rows thin out between neighbouring clusters."
     # In many dimensions valleys fill in, so a silhouette well above chance has to do.
-    if dimensions >= _MANY_DIMENSIONS and gain >= 0.09 and np.median(valleys) > -_CLEAR_VALLEY:
+    if (
+        min(dimensions, _main_directions(small)) >= _MANY_DIMENSIONS
+        and gain >= 0.09
+        and np.median(valleys) > -_CLEAR_VALLEY
+    ):
         return "The clusters overlap: they are tighter than chance would make them, but no gap separates them all."
     return None
+
+
+def _main_directions(rows: Floats) -> int:
+    """How many principal components hold 95% of the variance; slight noise fills many dimensions only close up."""
+    variances = centres.principal_spreads(rows) ** 2
+    return int(np.searchsorted(np.cumsum(variances), 0.95 * variances.sum())) + 1
 
 
 def _spread_ties(rows: Floats, seed: int) -> Floats:
@@ -158,10 +169,10 @@ def _small_sample(rows: Floats, seed: int) -> Floats:
     return rows[sample_rows(len(rows), centres.SILHOUETTE_ROWS, seed)]
 
 
-def _best_kmeans(rows: Floats, trials: dict[int, centres.Trial], seed: int) -> Answer:
-    k = centres.best_k(trials)
+def _kmeans_answer(rows: Floats, trials: dict[int, centres.Trial], seed: int, k: int, remark: str = "") -> Answer:
     sampled = f", on a sample of {centres.SILHOUETTE_ROWS:,} rows" if len(rows) > centres.SILHOUETTE_ROWS else ""
-    note = f"Chose k-means with k = {k}, the best silhouette from k = 2 to {max(trials)}{sampled}."
+    best = f", the best silhouette from k = 2 to {max(trials)}{sampled}" if k == centres.best_k(trials) else ""
+    note = f"Chose k-means with k = {k}{best}. {remark}".strip()
     anchors = Anchors.at_centres(centres.refine(rows, trials[k].centres, seed))
     return Answer("kmeans", anchors, [note], silhouettes={size: trial.silhouette for size, trial in trials.items()})
 

@@ -53,7 +53,7 @@ def explain(
 
 def _peers_middle(points: Floats, ordinary: Floats, spreads: Floats, used: np.ndarray, threads: int) -> Floats:
     peers = nearest((ordinary / spreads)[:, used], (points / spreads)[:, used], _PEERS, threads)[1]
-    return sum(ordinary[column] for column in peers.T) / np.float64(peers.shape[1])
+    return sum((ordinary[column] for column in peers.T), np.zeros_like(points)) / peers.shape[1]
 
 
 def _differences(points: Floats, expected: Floats, spreads: Floats, sources: np.ndarray) -> Floats:

@@ -77,4 +77,5 @@ class RowJudge:
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         detector = DETECTORS[saved["method"]](**saved["detector"])
-        return cls(**saved | {"space": Space.from_saved(saved["space"]), "detector": detector})
+        fields: dict[str, Any] = saved | {"space": Space.from_saved(saved["space"]), "detector": detector}
+        return cls(**fields)

@@ -97,7 +97,7 @@ class SeriesJudge:
 
     def _reason(self, rows: Rows, point: int, expected: float) -> str:
         roles, value = self.roles, rows.columns[0][point]
-        name = rows.keys[int(rows.series[point]), roles.target_key] if len(roles.targets) > 1 else roles.target_name
+        name = rows.keys[int(rows.series[point]), -1] if len(roles.targets) > 1 else roles.target_name
         when = "" if roles.time else f" at {rows.times[point]}"
         usual = in_words(expected, "number", abs(value - expected))
         return f"{name}{when} is {as_written(value)}, where its trend and seasons suggest about {usual}"

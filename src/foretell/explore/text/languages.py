@@ -58,11 +58,13 @@ def stop_words(codes: Sequence[str]) -> list[str]:
 
 def detect_languages(words: pl.Series, counts: pl.Series) -> list[str]:
     """Languages whose stop words cover a good share of the text; then, for a script left unexplained, its largest."""
-    left, total = pl.DataFrame({"word": words, "count": counts}), counts.sum()
+    left, total = pl.DataFrame({"word": words, "count": counts}), int(counts.sum())
     found: list[str] = []
     common = left.top_k(5_000, by=["count", "word"])
     while True:
-        covers = {code: common.filter(pl.col("word").is_in(_stop_words(code)))["count"].sum() for code in LANGUAGES}
+        hits = {code: common.filter(pl.col("word").is_in(_stop_words(code)))["count"] for code in LANGUAGES}
+        # One word proves nothing: "dog" is a Danish stop word.
+        covers = {code: each.sum() * (len(each) >= 5) for code, each in hits.items()}
         best = max(covers, key=covers.__getitem__)
         if covers[best] <= _LEAST_COVER * total:
             break

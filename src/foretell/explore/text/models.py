@@ -65,7 +65,7 @@ class Mixture:
         start = np.eye(k)[centres.kmeans(points, k, seed, starts=3 if len(points) > 5_000 else 10)[1]]
         # Soft shares let a text's weaker themes count, but too soft, and topics melt into one another.
         for sharpness in (1.0, 2.0, 4.0, 8.0, 16.0):
-            shares = start
+            shares: Floats = start
             for _ in range(_ROUNDS):
                 totals = (weights.T @ shares).T + 0.1 * weights.sum() / (k * weights.shape[1])
                 model = cls(totals / totals.sum(axis=1, keepdims=True), rarities, sharpness)
