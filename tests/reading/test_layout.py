@@ -198,6 +198,12 @@ def test_a_quotation_mark_that_is_never_closed_is_refused(read):
         read('item,sales\nx,1\n"y,2\nz,3\nw,4')
 
 
+def test_ditto_marks_are_an_error_and_print_nothing(read, capfd):
+    with pytest.raises(InputError):
+        read("a\n" + "1\n" * 300 + '"\n' * 7).numbers("a")
+    assert capfd.readouterr().err == ""
+
+
 def test_spaces_keep_a_date_with_its_time_and_a_name_whole(read):
     assert read("time value\n2020-01-01 10:00 5\n2020-01-01 11:00 6\n").frame.row(0) == (datetime(2020, 1, 1, 10), 5)
     assert read("city      sales\nNew York  5\nParis     6\n").frame.rows() == [("New York", 5), ("Paris", 6)]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import MAXYEAR, UTC, datetime
 
 import polars as pl
 
@@ -23,8 +23,8 @@ def parse_times(strings: pl.Series | Sequence[str], date_format: str | None = No
     column = strings if isinstance(strings, pl.Series) else pl.Series(strings, dtype=pl.String)
     if column.dtype.is_numeric() and date_format is None:
         return plainest(times_from_numbers(column))
-    if column.dtype.is_float() and (column == column.round()).all():
-        column = column.cast(pl.Int64, strict=False)
+    if column.dtype.is_float() and ((column == column.round()) & (column.abs() < 2**63)).all():
+        column = column.cast(pl.Int64)
     texts = column.cast(pl.String)
     if not texts.count():
         return texts.cast(pl.Date)
@@ -96,7 +96,11 @@ def _zoned(texts: pl.Series, local: pl.Series, offsets: pl.Series, zone: str | N
     if offsets.has_nulls():
         problem = "which has no time zone although other rows have one. Give all of them one, or none."
         raise NoReading(texts.filter(offsets.is_null())[0], problem)
-    return in_zone(local, offsets, zone)
+    times = in_zone(local, offsets, zone)
+    beyond = times.dt.convert_time_zone("UTC").dt.year() > MAXYEAR
+    if beyond.any():
+        raise NoReading(texts.filter(beyond)[0], "which is past the last time that can be held. Leave it empty.")
+    return times
 
 
 def _from_format(texts: pl.Series, date_format: str) -> pl.Series:

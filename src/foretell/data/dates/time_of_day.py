@@ -78,7 +78,7 @@ def in_zone(local: pl.Series, offsets: pl.Series, named: str | None) -> pl.Serie
     changes = pl.col("offset").ne_missing(pl.col("offset").shift(1)) | pl.col("offset").ne_missing(
         pl.col("offset").shift(-1)
     )
-    probes = ordered.filter(changes).head(40).rows()
+    probes = ordered.filter(changes & (pl.col("instant").dt.year() < 9999)).head(40).rows()
     for zone in _candidate_zones(ordered["offset"], named):
         rules = zoneinfo.ZoneInfo(zone)
         if all(when.astimezone(rules).utcoffset().total_seconds() == 60 * gap for when, gap in probes):

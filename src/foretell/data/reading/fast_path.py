@@ -49,6 +49,8 @@ def read_with_polars(
     size = source.stat().st_size if isinstance(source, Path) else len(source)
     if size * len(schema) > MOST_CELLS:
         require_shape(sum(int(np.count_nonzero(block == ord("\n"))) for block in _blocks(source)), len(schema), name)
+    if _has_lone_quote(source, separator):
+        return None
     if pl.Int64() in schema and _has_leading_zeros(source, separator):
         schema = [pl.String() if dtype == pl.Int64 else dtype for dtype in schema]
     as_text: list[pl.DataType] = [pl.String()] * len(schema)
@@ -87,9 +89,21 @@ def _has_leading_zeros(source: Path | bytes, separator: str) -> bool:
     return False
 
 
+def _has_lone_quote(source: Path | bytes, separator: str) -> bool:
+    """Whether any field is a quotation mark alone, such as a ditto mark. Polars panics on it, and says so aloud."""
+    for block in _blocks(source):
+        quotes = block[1:-1] == ord('"')
+        if quotes.any():
+            edges = (block == ord(separator)) | (block == ord("\n")) | (block == ord("\r"))
+            if (edges[:-2] & quotes & edges[2:]).any():
+                return True
+    return False
+
+
 def _blocks(source: Path | bytes) -> Iterator[NDArray[np.uint8]]:
     """Pieces small enough to stay in the processor's cache, each with the first two bytes of the next."""
     content = np.asarray(np.memmap(source, mode="r")) if isinstance(source, Path) else np.frombuffer(source, np.uint8)
     yield np.frombuffer(b"\n" + content[:2].tobytes(), np.uint8)
     for start in range(0, len(content), _BLOCK):
         yield content[start : start + _BLOCK + 2]
+    yield np.frombuffer(content[-2:].tobytes() + b"\n", np.uint8)

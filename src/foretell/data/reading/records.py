@@ -77,7 +77,7 @@ class Records:
         count = 0
         for row in reader:
             own_lines = list(islice(copies, reader.line_num - count))
-            if len(own_lines) > 1:
+            if len(own_lines) > 1 or (row and row[-1].endswith("\n")):
                 self._require_closed_quotes(own_lines, count + 1)
             count = reader.line_num
             yield row, count
