@@ -109,7 +109,10 @@ def test_categories_alone_can_make_clusters():
 def test_a_blank_does_not_move_a_row_between_clusters():
     rows, labels = datasets.make_blobs(300, centers=[[0, 0, 0], [9, 9, 9]], random_state=0)
     rows[::5, 0] = np.nan
-    assert adjusted_rand_score(labels, cluster(rows).table["cluster"]) == 1
+    result = cluster(rows)
+    assert adjusted_rand_score(labels, result.table["cluster"]) == 1
+    blank = pl.DataFrame(rows[:2]).with_columns(pl.when(pl.int_range(2) == 1).then(pl.all()))
+    assert result.predict(blank)["cluster"].to_list() == [-1, result.table[1, "cluster"]]
 
 
 def test_a_sensor_code_does_not_hide_the_clusters():

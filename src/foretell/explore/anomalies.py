@@ -9,6 +9,7 @@ from foretell.data.reading import ReadOptions, Table, read_table
 from foretell.data.series.roles import Names
 from foretell.data.source import Source
 from foretell.errors import InputError, require_choice
+from foretell.explore.neighbours import one_thread
 from foretell.explore.outliers.detectors import DETECTORS
 from foretell.explore.outliers.rows import RowJudge
 from foretell.explore.outliers.series import SeriesJudge
@@ -99,7 +100,8 @@ def anomalies(
             )
         else:
             frame, notes = choose_columns(table, columns, exclude, _LEAST_ROWS)
-            judge, added = RowJudge.fit(frame, method, share, seed, threads, bar)
+            with one_thread():
+                judge, added = RowJudge.fit(frame, method, share, seed, threads, bar)
     if share is None:
         notes.append(
             f"Flagged scores above {number(judge.threshold)}, where ordinary ones end; --share sets it instead."

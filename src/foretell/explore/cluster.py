@@ -17,7 +17,7 @@ from foretell.explore.clustering import centres
 from foretell.explore.clustering.anchors import NOISE, Anchors
 from foretell.explore.clustering.methods import METHODS, Settings
 from foretell.explore.clustering.profiles import profile
-from foretell.explore.neighbours import sample_rows, unit_rows
+from foretell.explore.neighbours import one_thread, sample_rows, unit_rows
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
 from foretell.progress import Progress
@@ -112,7 +112,9 @@ class ClusterResult(Exploration):
         model = self.model
         frame, notes = model.space.read(table)
         points = _points(model.space, frame, model.metric)
-        return _column(model.anchors.label(points if model.used is None else points[:, model.used], threads)), notes
+        return _column(
+            _label(model.anchors, frame, points if model.used is None else points[:, model.used], threads)
+        ), notes
 
 
 def cluster(
@@ -147,7 +149,8 @@ def cluster(
     method = _settle_method(method, settings)
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
     frame, notes = choose_columns(table, columns, exclude, least_rows=2)
-    with Progress(progress, total=3) as bar:
+    # Taken once here, since taking the limit costs milliseconds and every small step would repeat that.
+    with Progress(progress, total=3) as bar, one_thread():
         wild = _wild_rows(frame) if method == "auto" else np.zeros(frame.height, bool)
         space = Space.fit(frame.filter(~wild), scale)
         points = _points(space, frame, metric)
@@ -155,7 +158,7 @@ def cluster(
         answer = METHODS[method](points[~wild], settings)
         bar.advance("Labelling the rows")
         points = points if answer.used is None else points[:, answer.used]
-        anchors, labels = answer.anchors.largest_first(answer.anchors.label(points, threads))
+        anchors, labels = answer.anchors.largest_first(_label(answer.anchors, frame, points, threads))
     if wild.any():
         notes.append(
             f"Did not learn from {counted(int(wild.sum()), 'row')} with a value far beyond its column's others."
@@ -211,6 +214,12 @@ def _points(space: Space, frame: pl.DataFrame, metric: str) -> Floats:
     # A direction is taken from each column's own zero, not from its mean.
     spreads = np.array([each.spread if space.scale else 1.0 for each in space.features])
     return unit_rows(space.original_units(points) / spreads)
+
+
+def _label(anchors: Anchors, frame: pl.DataFrame, points: Floats, threads: int) -> Integers:
+    """A row that is blank throughout is in no cluster, wherever its estimates put it."""
+    blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    return np.where(blank, NOISE, anchors.label(points, threads))
 
 
 def _silhouette(points: Floats, labels: Integers, settings: Settings) -> float | None:

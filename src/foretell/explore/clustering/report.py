@@ -27,7 +27,7 @@ def summary(result: "ClusterResult") -> Summary:
     figures = [Figure("Clusters", f"{result.k:,}", f"by {_NAMES[result.method]}")]
     if result.silhouette is not None:
         figures.append(_separation(result.silhouette, result.method))
-    if result.method != "kmeans":
+    if noise or result.method != "kmeans":
         figures.append(Figure("Noise", counted(noise, "row"), f"{percent(noise / result.added.height)}, in no cluster"))
     verdict = f"The {rows} form {counted(result.k, 'cluster')}." if result.k else f"No clusters: all {rows} are noise."
     return Summary(title, verdict, figures, [Grid(result.described[0][:, :4], percent=["share"], limit=15)])
