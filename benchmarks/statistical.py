@@ -18,11 +18,10 @@ def against_statsforecast(model: str, peer: str, data_set: str, quick: bool) -> 
 
     about = json.loads(shared_data("forecasts", "sets.json").read_text())[data_set]
     horizon, season = about["horizon"], about["season"]
-    frame = pl.read_parquet(shared_data("forecasts", f"{data_set}.parquet")).sort("series", "time")
+    frame = pl.read_parquet(shared_data("forecasts", f"{data_set}.parquet"))
     if quick:
-        frame = _some_series(frame, _QUICK_SERIES)
-    held_out = pl.int_range(pl.len()).reverse().over("series") < horizon
-    past, actual = frame.filter(~held_out), frame.filter(held_out)
+        frame = some_series(frame, _QUICK_SERIES)
+    past, actual = hold_out(frame, horizon)
 
     def ours(table: pl.DataFrame) -> pl.DataFrame:
         result = ft.forecast(table, horizon, time="time", target="value", by="series", models=[model], threads=2)
@@ -35,23 +34,33 @@ def against_statsforecast(model: str, peer: str, data_set: str, quick: bool) -> 
 
     seconds, scores = [], []
     for side in (ours, theirs):
-        side(_some_series(past, _WARM_UP_SERIES))
+        side(some_series(past, _WARM_UP_SERIES))
         taken, forecasts = timed(lambda side=side: side(past))
         seconds.append(taken)
-        scores.append(_mase(past, actual, forecasts, season))
+        scores.append(mase(past, actual, forecasts, season))
     case = f"{model}, {data_set}, {frame['series'].n_unique():,} series"
     return Comparison(case, seconds[0], f"statsforecast's {peer}", seconds[1], "MASE", *scores)
 
 
-def _some_series(frame: pl.DataFrame, count: int) -> pl.DataFrame:
+def hold_out(frame: pl.DataFrame, horizon: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    frame = frame.sort("series", "time")
+    held_out = pl.int_range(pl.len()).reverse().over("series") < horizon
+    return frame.filter(~held_out), frame.filter(held_out)
+
+
+def some_series(frame: pl.DataFrame, count: int) -> pl.DataFrame:
     names = frame["series"].unique().sort()
     return frame.filter(pl.col("series").is_in(names.gather_every(max(len(names) // count, 1)).to_list()))
 
 
-def _mase(past: pl.DataFrame, actual: pl.DataFrame, forecasts: pl.DataFrame, season: int) -> float:
+def mase(past: pl.DataFrame, actual: pl.DataFrame, forecasts: pl.DataFrame, season: int) -> float:
     scales = past.group_by("series").agg(scale=pl.col("value").diff(season).abs().mean())
     forecasts = forecasts.with_columns(pl.col("time").cast(actual.schema["time"]))
     rows = actual.join(forecasts, on=["series", "time"]).join(scales, on="series")
     if len(rows) != len(actual):
         raise ValueError("Some forecasts are missing or misdated.")
-    return rows.select(((pl.col("value") - pl.col("median")).abs() / pl.col("scale")).mean()).item()
+    return (
+        rows.filter(pl.col("scale") > 0)
+        .select(((pl.col("value") - pl.col("median")).abs() / pl.col("scale")).mean())
+        .item()
+    )

@@ -1,5 +1,6 @@
 """From a panel to forecasts: `learn` a recipe by backtesting a sample, then `apply` it to every series."""
 
+import threading
 import time
 from dataclasses import asdict
 from functools import partial
@@ -8,12 +9,11 @@ from numbers import Real
 
 import numpy as np
 
-from foretell.arrays import Flags
 from foretell.data.panel import Panel
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.forecasting.backtest import Windows, visible
 from foretell.forecasting.cutoffs import choose_cutoffs, choose_series, sample_series
-from foretell.forecasting.engine_notes import SHORT_HISTORY, backtest_notes, forecast_notes
+from foretell.forecasting.engine_notes import backtest_notes, forecast_notes
 from foretell.forecasting.ensemble import Blend, blend_opinions
 from foretell.forecasting.finishing import finish
 from foretell.forecasting.leaderboard import BASELINE, build_leaderboard
@@ -90,19 +90,20 @@ def check_settings(settings: Settings) -> None:
 
 def apply(recipe: Recipe, panel: Panel, settings: Settings, fitted: dict[str, Fitted] | None = None) -> Outcome:
     """Forecast every series, a chunk at a time. With `fitted`, from the same series earlier, nothing is searched."""
-    task = Task(settings.horizon, settings.seed, settings.threads)
+    interrupted = threading.Event()
+    task = Task(settings.horizon, settings.seed, settings.threads, must_stop=interrupted.is_set)
     blend = Blend(**recipe.blend).for_horizon(settings.horizon)
     shape = (len(panel), settings.horizon)
     forecasts = Forecasts(*(np.empty(shape + extra) for extra in ((), (), (len(settings.levels),), (2,))))
     states: dict[str, list[State]] = {name: [] for name in recipe.models}
     failed = {name: np.zeros(len(panel), dtype=bool) for name in recipe.models}
-    flags: dict[str, Flags] = {name: np.zeros(len(panel), dtype=bool) for name in ("short", "spiked")}
+    known, spikes = np.empty((2, len(panel)))
     panel = visible(panel, settings)
     with serial_blas(), Progress(settings.progress, len(panel) * len(recipe.models)) as progress:
         for chunk in _chunks(panel, settings.horizon):
             past = Past(panel.take(chunk), task)
             consult = partial(_consult, past, chunk, recipe, fitted, progress)
-            answers = map_in_threads(consult, recipe.models, settings.threads)
+            answers = map_in_threads(consult, recipe.models, settings.threads, interrupted)
             opinions = [opinion for _, opinion in answers]
             for name, (state, opinion) in zip(recipe.models, answers, strict=True):
                 states[name].append(state)
@@ -110,13 +111,13 @@ def apply(recipe: Recipe, panel: Panel, settings: Settings, fitted: dict[str, Fi
             part = finish(blend_opinions(blend, opinions, past.traits.sparse.astype(np.int64)), past.traits, settings)
             for field in Forecasts.__match_args__:
                 getattr(forecasts, field)[chunk] = getattr(part, field)
-            flags["short"][chunk], flags["spiked"][chunk] = past.traits.known < SHORT_HISTORY, past.spiked
+            known[chunk], spikes[chunk] = past.traits.known, past.spike_positions()
     if fitted is None:
         fitted = {
             name: Fitted(model, states[name][0] if model.pooled else _joined(states.pop(name)))
             for name, model in recipe.models.items()
         }
-    return Outcome(forecasts, fitted, forecast_notes(panel, recipe, flags, failed))
+    return Outcome(forecasts, fitted, forecast_notes(panel, recipe, known, spikes, failed))
 
 
 def _consult(

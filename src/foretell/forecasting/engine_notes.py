@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from foretell.arrays import Flags
+from foretell.arrays import Flags, Floats
 from foretell.data.panel import Panel
 from foretell.forecasting.outcome import Backtest, Recipe
 
 _NAMED = 3
-SHORT_HISTORY = 8
+_SHORT_HISTORY = 8
 
 
 def _which(panel: Panel, chosen: Flags) -> str:
@@ -44,15 +44,21 @@ def backtest_notes(
     return notes
 
 
-def forecast_notes(panel: Panel, recipe: Recipe, flags: dict[str, Flags], failed: dict[str, Flags]) -> list[str]:
+def forecast_notes(panel: Panel, recipe: Recipe, known: Floats, spikes: Floats, failed: dict[str, Flags]) -> list[str]:
     notes = []
-    if flags["short"].any():
+    if (short := known < _SHORT_HISTORY).any():
         notes.append(
-            f"There are fewer than {SHORT_HISTORY} values in {_which(panel, flags['short'])}: "
+            f"There are fewer than {_SHORT_HISTORY} values in {_which(panel, short)}: "
             "such a short history gives only a rough forecast."
         )
-    if flags["spiked"].any():
-        notes.append(f"The models left out one value far outside all the others in {_which(panel, flags['spiked'])}.")
+    if (spiked := np.isfinite(spikes)).any():
+        index = int(spiked.argmax())
+        position = int(spikes[index])
+        value = panel.series(index)[position - panel.first[index]]
+        notes.append(
+            f"The models left out a lone value far outside all the others in {_which(panel, spiked)}: "
+            f"{'in the first, ' if spiked.sum() > 1 else ''}{value:,.10g} at {panel.calendar.label(position)}."
+        )
     stand_in = "the seasonal naive forecast" if len(failed) == 1 else "the other models, or else seasonal naive,"
     alike: dict[str, list[str]] = {}
     for name, where in failed.items():

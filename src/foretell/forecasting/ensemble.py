@@ -29,7 +29,7 @@ class Blend:
 
     def needs(self) -> Flags:
         """[members]; which ones are worth fitting again."""
-        return (self.median_weights + self.mean_weights + self.spread_weights).any(axis=0)
+        return (self.median_weights + self.mean_weights + self.spread_weights).sum(axis=0) > 0
 
     def for_kinds(self, kinds: Integers) -> "Blend":
         """Where all of `kinds` are the same, the other kind takes that one's weights and calibration."""
@@ -63,7 +63,7 @@ def blend_opinions(blend: Blend, opinions: list[Opinion], kinds: Integers) -> Op
         mean=mix(blend.mean_weights, [opinion.mean for opinion in opinions]),
         median=mix(blend.median_weights, [opinion.median for opinion in opinions]),
         offsets=stretched(offsets, blend.stretch[kinds]),
-        failed=failed.all(axis=0),
+        failed=np.logical_and.reduce(failed),
     )
 
 

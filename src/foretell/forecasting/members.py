@@ -1,6 +1,5 @@
 """Run one model on one window of the past, and turn its answer into a checked distribution."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -10,7 +9,8 @@ import numpy as np
 from foretell.arrays import Flags, Floats
 from foretell.data.panel import Panel
 from foretell.kernels.traits import find_spikes
-from foretell.models.base import LEVELS, Model, State, Task
+from foretell.metrics import mean_of_known
+from foretell.models.base import LEVELS, Model, State, Stop, Task
 from foretell.models.baselines import SeasonalNaive
 from foretell.models.gaps import fill_gaps
 from foretell.models.traits import measure_traits
@@ -48,8 +48,17 @@ class Past:
         self.panel.values[self.panel.starts[self.traits.known == 0]] = 0.0
         spikes = np.empty(len(panel), dtype=np.int64)
         find_spikes(self.panel.values, self.panel.starts, self.panel.ends, _SPIKE_RATIO, spikes)
+        for index in np.flatnonzero(spikes >= 0).tolist():
+            if _driver_stands_out(self.panel, index, spikes[index]):
+                spikes[index] = -1
         self.spiked = spikes >= 0
         self._spikes = spikes[self.spiked]
+
+    def spike_positions(self) -> Floats:
+        """[series]; the calendar position of the value that models are not shown, or NaN."""
+        positions = np.full(len(self.panel), np.nan)
+        positions[self.spiked] = self._spikes + (self.panel.first - self.panel.starts)[self.spiked]
+        return positions
 
     @cached_property
     def _without_spikes(self) -> Panel:
@@ -66,9 +75,11 @@ class Past:
     def shown_to(self, model: Model) -> Panel:
         return self._without_spikes if model.handles_gaps else self._filled
 
-    def fit(self, model: Model, previous: State | None = None, must_stop: Callable[[], bool] | None = None) -> State:
-        task = self.task if must_stop is None else replace(self.task, must_stop=must_stop)
-        return model.fit(self.shown_to(model), task, previous)
+    def _task(self, must_stop: Stop | None) -> Task:
+        return self.task if must_stop is None else replace(self.task, must_stop=must_stop)
+
+    def fit(self, model: Model, previous: State | None = None, must_stop: Stop | None = None) -> State:
+        return model.fit(self.shown_to(model), self._task(must_stop), previous)
 
     @cached_property
     def baseline(self) -> Opinion:
@@ -79,8 +90,8 @@ class Past:
         offsets = np.nan_to_num(prediction.spread)[..., None] * NORMAL_SCORES
         return Opinion(prediction.mean, prediction.mean, offsets, np.zeros(len(self.panel), dtype=bool))
 
-    def ask(self, model: Model, state: State) -> Opinion:
-        prediction = model.predict(state, self.shown_to(model), self.task)
+    def ask(self, model: Model, state: State, must_stop: Stop | None = None) -> Opinion:
+        prediction = model.predict(state, self.shown_to(model), self._task(must_stop))
         mean, median, offsets = prediction.mean, prediction.mean, self.baseline.offsets
         if prediction.quantiles is not None:
             median = prediction.quantiles[..., MIDDLE]
@@ -102,3 +113,13 @@ class Past:
         low, high = np.where(seen, self.traits.low, 0.0), np.where(seen, self.traits.high, 0.0)
         reach = _PLAUSIBLE_REACH * (high - low) * (1 + self.task.horizon / self.panel.lengths) + np.abs(high)
         return (forecast.min(axis=1) >= low - reach) & (forecast.max(axis=1) <= high + reach)
+
+
+def _driver_stands_out(panel: Panel, index: int, at: int) -> bool:
+    """Whether an event or an unusual driver falls on a value, which makes it evidence rather than a mistake."""
+    if panel.drivers is None:
+        return False
+    start = panel.drivers.starts[index]
+    rows = panel.drivers.values[start : start + panel.lengths[index]]
+    squares = (rows - mean_of_known(rows, axis=0)) ** 2
+    return bool((squares[at - panel.starts[index]] > 9 * mean_of_known(squares, axis=0)).any())

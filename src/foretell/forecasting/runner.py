@@ -3,14 +3,13 @@
 import math
 import threading
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from foretell.forecasting.backtest import Windows
 from foretell.forecasting.members import Opinion, Past
 from foretell.forecasting.outcome import Settings
 from foretell.kernels.threads import map_in_threads
-from foretell.models.base import Model, State
+from foretell.models.base import Model, State, Stop
 from foretell.progress import Progress
 
 # Of the time limit; the rest is for the final fits.
@@ -53,7 +52,9 @@ class Runner:
             fitting_began = time.monotonic()
             state = past.fit(model, state, must_stop)
             asking_began = time.monotonic() if model.pooled else fitting_began
-            opinions.append(past.ask(model, state))
+            opinions.append(past.ask(model, state, self._interrupted.is_set if required else must_stop))
+            if must_stop() and opinions[-1].failed.any() and not required:
+                return None
             asking = time.monotonic() - asking_began
             self._progress.advance(f"Backtesting {name}")
         self.seconds[name] = time.monotonic() - began
@@ -78,6 +79,6 @@ class Runner:
         names = [name for name, model in models.items() if model.pooled][::-1]
         return dict(zip(names, map_in_threads(fit, names, self._threads, self._interrupted), strict=True))
 
-    def _stopper(self, share: float) -> Callable[[], bool]:
+    def _stopper(self, share: float) -> Stop:
         deadline = self._began + share * self._limit
         return lambda: self._interrupted.is_set() or time.monotonic() + self._reserved > deadline

@@ -27,14 +27,13 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
     """`@kernel` or `@kernel(inline="always")`: compiled on first call, without the GIL, dividing as NumPy does."""
     if function is None:
         return lambda later: kernel(later, **options)
-    options = {"nogil": True, "error_model": "numpy"} | options
     folder = _cache_folder(function.__module__.rpartition(".")[2])
     with _configuring:
         # Numba reads the folder once, while decorating; other libraries' kernels keep their own.
         settings: Any = numba.config
         usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
         try:
-            return numba.njit(cache=folder is not None, **options)(function)
+            return numba.njit(cache=folder is not None, nogil=True, error_model="numpy", **options)(function)
         finally:
             settings.CACHE_DIR = usual
 

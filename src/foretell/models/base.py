@@ -12,9 +12,13 @@ from foretell.data.panel import Panel
 
 # The levels at which a model that knows its own quantiles gives them.
 LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
+# The mean of a distribution from those quantiles, joined by straight lines against the normal score.
+_MEAN_WEIGHTS = np.array([0.0698, 0.0979, 0.2026, 0.2594, 0.2026, 0.0979, 0.0698])
 
 # What a model learned, as arrays and text, so that it can be saved. Only a user's own estimator is anything else.
 State: TypeAlias = dict[str, Any]
+# Whether time is up, or Ctrl-C was pressed. A model that works for seconds at a stretch asks often.
+Stop: TypeAlias = Callable[[], bool]
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Task:
     seed: int = 0
     threads: int = 1
     rehearsal: bool = False  # a backtest window, where a costly model may lean on its previous state
-    must_stop: Callable[[], bool] = lambda: False  # time is up, or Ctrl-C; a model that trains in rounds asks often
+    must_stop: Stop = lambda: False
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,11 @@ class Prediction:
     mean: Floats  # [series, horizon]
     spread: Floats | None = None  # [series, horizon]; the error's standard deviation, where the model has a theory
     quantiles: Floats | None = None  # [series, horizon, LEVELS], in order
+
+    @classmethod
+    def from_quantiles(cls, quantiles: Floats) -> "Prediction":
+        middle = quantiles[..., len(LEVELS) // 2]
+        return cls(middle + (quantiles - middle[..., None]) @ _MEAN_WEIGHTS, quantiles=quantiles)
 
 
 @dataclass(frozen=True)

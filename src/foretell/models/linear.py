@@ -59,7 +59,8 @@ def _with_intercept(table: Floats) -> Floats:
 
 def _robust_ridge(table: Floats, targets: Floats, weights: Floats) -> Floats:
     """Reweighted least squares, approaching the absolute loss."""
-    table, coefficients = table.astype(np.float64), np.zeros(table.shape[1])
+    table = table.astype(np.float64)
+    coefficients: Floats = np.zeros(table.shape[1])
     for _ in range(3):
         weighted = table.T * (weights / np.maximum(np.abs(targets - table @ coefficients), 0.3))
         coefficients = np.linalg.solve(weighted @ table + _PENALTY * np.eye(table.shape[1]), weighted @ targets)

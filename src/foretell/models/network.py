@@ -1,6 +1,5 @@
 """A small network in NumPy: two hidden layers and a linear skip, trained on the quantile loss."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from foretell.arrays import Floats
 from foretell.kernels.training import adam_step, pinball_gradient
-from foretell.models.base import LEVELS
+from foretell.models.base import LEVELS, Stop
 
 _WIDTH = 128
 _LEVELS = LEVELS.astype(np.float32)
@@ -20,7 +19,7 @@ class Schedule:
     batch: int
     rate: float
     decay: float  # of the weights towards their anchor, per unit of rate
-    must_stop: Callable[[], bool] = lambda: False
+    must_stop: Stop = lambda: False
 
 
 class Network:

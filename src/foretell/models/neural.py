@@ -13,8 +13,6 @@ from foretell.models.base import Model, Prediction, State, Task
 from foretell.models.examples import COMMON_FEATURES, Examples
 from foretell.models.network import Network, Schedule
 
-# The mean of a distribution from its quantiles at LEVELS, joined by straight lines against the normal score.
-_MEAN_WEIGHTS = np.array([0.0698, 0.0979, 0.2026, 0.2594, 0.2026, 0.0979, 0.0698])
 _LONGEST_WINDOW_HORIZON = 400
 
 
@@ -27,8 +25,7 @@ def _prior() -> Network:
 
 def _prediction(examples: Examples, scaled: Floats) -> Prediction:
     quantiles = examples.restore(examples.latest, scaled.reshape(len(examples.panel), examples.horizon, -1))
-    middle = quantiles[..., len(_MEAN_WEIGHTS) // 2]
-    return Prediction(middle + (quantiles - middle[..., None]) @ _MEAN_WEIGHTS, quantiles=quantiles)
+    return Prediction.from_quantiles(quantiles)
 
 
 def _effort(task: Task, previous: State | None) -> float:
