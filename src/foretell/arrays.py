@@ -18,3 +18,10 @@ def offsets(lengths: Integers) -> Integers:
 def spans(starts: Integers, lengths: Integers) -> Integers:
     """The indices of every range start..start+length, one after another."""
     return np.repeat(starts - offsets(lengths), lengths) + np.arange(lengths.sum())
+
+
+def sample_rows(count: int, most: int, seed: int) -> Integers:
+    """At most `most` of range(count), in order."""
+    return (
+        np.arange(count) if count <= most else np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
+    )

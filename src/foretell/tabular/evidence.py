@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Flags, Floats
+from foretell.arrays import Flags, Floats, sample_rows
 from foretell.data.encoding import Encoder
 from foretell.data.reading import Table
 from foretell.tabular.assessment import Assessment
 from foretell.tabular.candidates import Candidate
-from foretell.tabular.lesson import Predictor, Rows, sample_positions
+from foretell.tabular.lesson import Predictor, Rows
 from foretell.tabular.linear import Linear
 from foretell.tabular.problem import Problem
 from foretell.tabular.training import FoldResult, grid_losses
@@ -119,4 +119,4 @@ def _points(problem: Problem, encoder: Encoder, inliers: Flags | None) -> pl.Dat
         {"x": x, "y": problem.target, "inlier": np.ones(len(x), bool) if inliers is None else inliers}
     )
     points = points.filter(pl.col("x").to_physical().is_finite())
-    return points[sample_positions(points.height, 3000, 0)]
+    return points[sample_rows(points.height, 3000, 0)]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats
+from foretell.arrays import Floats, sample_rows
 from foretell.data.encoding import Feature
 from foretell.kernels.threads import map_in_threads
-from foretell.tabular.lesson import Rows, contained, sample_positions
+from foretell.tabular.lesson import Rows, contained
 from foretell.tabular.model import Model
 from foretell.tabular.problem import Problem
 from foretell.tabular.stacking import Stack
@@ -41,11 +41,11 @@ class Explainer:
         for result in results:
             members = [trial.predictor for trial in result.trials.values()]
             if room > 0 and all(members):
-                test = result.test[sample_positions(len(result.test), room, seed)]
+                test = result.test[sample_rows(len(result.test), room, seed)]
                 rows = Rows.encode(problem.frame[test], result.encoder)
                 self._samples.append(_Sample(rows, problem.target[test], Stack(members, model.stack.combiner)))
                 room -= len(test)
-        self._typical = problem.frame[sample_positions(problem.frame.height, 2000, seed)]
+        self._typical = problem.frame[sample_rows(problem.frame.height, 2000, seed)]
 
     def explain(self) -> Explanation:
         with contained():
@@ -83,7 +83,7 @@ class Explainer:
         else:
             ordered = values.drop_nulls().sort()
             grid = ordered.gather((np.linspace(0.02, 0.98, 20) * len(ordered)).astype(int)).unique(maintain_order=True)
-        base = sample_positions(self._typical.height, 100, self._seed)
+        base = sample_rows(self._typical.height, 100, self._seed)
         rows = Rows.encode(self._typical[np.tile(base, len(grid))], self._model.encoder)
         outputs = self._model.stack.predict(_with_values(rows, grid.gather(np.repeat(np.arange(len(grid)), len(base)))))
         means = outputs.reshape(len(grid), len(base), -1).mean(axis=1)

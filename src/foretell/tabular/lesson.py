@@ -11,7 +11,7 @@ from typing import Protocol, Self
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Flags, Floats, Integers
+from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.data.encoding import Encoder
 from foretell.kernels.threads import serial_blas
 
@@ -68,7 +68,7 @@ class Lesson:
     def sample(self, most: int) -> Self:
         if len(self.rows) <= most:
             return self
-        kept = sample_positions(len(self.rows), most, self.seed)
+        kept = sample_rows(len(self.rows), most, self.seed)
         return replace(self, rows=self.rows[kept], target=self.target[kept], watched=self.watched[kept])
 
 
@@ -77,13 +77,6 @@ class Predictor(Protocol):
 
     def predict(self, rows: Rows) -> Floats:
         """[rows, 1] for regression; [rows, classes] of probabilities for classification."""
-
-
-def sample_positions(count: int, most: int, seed: int) -> Integers:
-    """At most `most` of range(count), in order."""
-    return (
-        np.arange(count) if count <= most else np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
-    )
 
 
 def softmax(scores: Floats) -> Floats:

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from foretell import metrics
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers, sample_rows
 from foretell.data.encoding import Encoder
 from foretell.errors import InputError
 from foretell.kernels.threads import map_in_threads
 from foretell.progress import Progress
 from foretell.tabular.candidates import Candidate
-from foretell.tabular.lesson import Lesson, Predictor, Rows, predict_in_pieces, sample_positions
+from foretell.tabular.lesson import Lesson, Predictor, Rows, predict_in_pieces
 from foretell.tabular.problem import Problem
 from foretell.tabular.selection import best_columns
 from foretell.tabular.validation import Layout
@@ -151,7 +151,7 @@ class Trainer:
         return predictor, predicted
 
     def _scored(self, exam: _Exam) -> Integers:
-        return sample_positions(len(exam.train), _MOST_SCORED, self.layout.seed)
+        return sample_rows(len(exam.train), _MOST_SCORED, self.layout.seed)
 
     def _map(self, work: Callable[[Item], Answer], items: list[Item]) -> list[Answer]:
         def alone(item: Item) -> Answer:
