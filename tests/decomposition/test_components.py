@@ -3,7 +3,7 @@ import pytest
 from decomposition_panels import noise, panel_of, predicted, wave
 
 from foretell.data.panel import DriverColumn
-from foretell.forecasting.components import explain
+from foretell.forecasting.explaining.components import explain
 from foretell.models import Decomposition
 
 STEPS = np.arange(414)

@@ -7,9 +7,9 @@ from interface.samples import QUICK, monthly, months, priced, seasonal, shops
 from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.forecasting.hierarchy import find_hierarchy
 from foretell.forecasting.outcome import Forecasts
-from foretell.forecasting.reconciliation import reconcile
+from foretell.forecasting.totals.hierarchy import find_hierarchy
+from foretell.forecasting.totals.reconciliation import reconcile
 
 BY = ["state", "town", "item"]
 KEYS = pl.DataFrame({"state": ["N", "N", "S", "S"], "town": list("abcd")}).join(

@@ -9,8 +9,8 @@ from foretell.forecasting import engine, options
 from foretell.forecasting.outcome import Settings
 from foretell.forecasting.request import Request
 from foretell.forecasting.result import ForecastResult
-from foretell.forecasting.spread_result import ClusterResult
-from foretell.forecasting.spreading import Spread, is_dask_frame
+from foretell.forecasting.spreading.result import ClusterResult
+from foretell.forecasting.spreading.spread import Spread, is_dask_frame
 from foretell.kernels.threads import usable_threads
 from foretell.models import Model
 from foretell.quantiles import read_levels

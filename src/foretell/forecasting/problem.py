@@ -10,11 +10,11 @@ from foretell.data.reading import Table
 from foretell.data.series import SeriesData
 from foretell.data.series.keys import find_series
 from foretell.forecasting import engine
-from foretell.forecasting.hierarchy import Hierarchy, find_hierarchy, stack_totals
 from foretell.forecasting.leaderboard import build_leaderboard
 from foretell.forecasting.outcome import ENSEMBLE, Evidence, Forecasts, Outcome, Recipe, Settings
 from foretell.forecasting.past import add_past_drivers, past_forecasts
-from foretell.forecasting.reconciliation import reconcile
+from foretell.forecasting.totals.hierarchy import Hierarchy, find_hierarchy, stack_totals
+from foretell.forecasting.totals.reconciliation import reconcile
 from foretell.models.base import Fitted
 
 

@@ -20,7 +20,7 @@ from foretell.report.blocks import Chart, Section, Summary
 from foretell.results import Result
 
 if TYPE_CHECKING:
-    from foretell.forecasting.components import Explanation
+    from foretell.forecasting.explaining.components import Explanation
 
 
 class ForecastResult(Result):
@@ -66,7 +66,7 @@ class ForecastResult(Result):
 
     @cached_property
     def explanation(self) -> "Explanation":
-        from foretell.forecasting.components import explain
+        from foretell.forecasting.explaining.components import explain
 
         panel, mean = self.source.panel, self.outcome.forecasts.mean
         return explain(panel, mean, self.settings.models or (), threads=self.settings.threads)
@@ -94,7 +94,7 @@ class ForecastResult(Result):
 
     def total(self, over: str | Sequence[str] = "time", by: str | Sequence[str] | None = None) -> Any:
         """Totals with their own quantiles: over "time", "series" or both. `by` names columns to keep apart."""
-        from foretell.forecasting.total_tables import total_table
+        from foretell.forecasting.totals.tables import total_table
 
         return self._handed_back(total_table(self.problem, self.evidence.backtest, self.outcome.forecasts, over, by))
 
@@ -147,19 +147,19 @@ class ForecastResult(Result):
         return self.frame
 
     def summary(self) -> Summary:
-        from foretell.forecasting import report
+        from foretell.forecasting.reporting import sections
 
-        return report.summary(self)
+        return sections.summary(self)
 
     def sections(self) -> list[Section]:
-        from foretell.forecasting import report
+        from foretell.forecasting.reporting import sections
 
-        return report.sections(self)
+        return sections.sections(self)
 
     def main_chart(self) -> Chart:
-        from foretell.forecasting import report
+        from foretell.forecasting.reporting import sections
 
-        return report.main_chart(self)
+        return sections.main_chart(self)
 
     def to_saved(self) -> dict[str, Any]:
         from foretell.forecasting.saving import to_saved

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from foretell.forecasting.hierarchy import Hierarchy
 from foretell.forecasting.leaderboard import BASELINE
 from foretell.forecasting.outcome import ENSEMBLE
-from foretell.forecasting.report_charts import residual_charts
-from foretell.forecasting.report_scores import Scores
-from foretell.forecasting.report_verdict import naive_rule
+from foretell.forecasting.reporting.charts import residual_charts
+from foretell.forecasting.reporting.scores import Scores
+from foretell.forecasting.reporting.verdict import naive_rule
+from foretell.forecasting.totals.hierarchy import Hierarchy
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Beside, Block, Grid, Section
 from foretell.report.charts import BLUE, GREY, PALE_BLUE, bars, chart

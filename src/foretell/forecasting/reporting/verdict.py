@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foretell.data.calendar import Calendar
-from foretell.forecasting.report_scores import Scores
+from foretell.forecasting.reporting.scores import Scores
 from foretell.report.blocks import Figure, Tone
 from foretell.report.words import MISSING, counted, number, percent
 

@@ -13,7 +13,7 @@ from foretell.data.frames import to_library
 from foretell.destinations import check_destination
 from foretell.errors import InputError
 from foretell.forecasting.result import ForecastResult
-from foretell.forecasting.spreading import Lesson, Spread
+from foretell.forecasting.spreading.spread import Lesson, Spread
 
 _PART = "forecast-{:05}.parquet"
 _MOST_PART_NOTES = 5

@@ -1,4 +1,4 @@
-"""A forecast's summary and report."""
+"""The sections of a forecast's report, in order, and its summary."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from foretell.forecasting import report_charts as drawn
 from foretell.forecasting.outcome import ENSEMBLE
-from foretell.forecasting.report_evidence import leaderboard_grid, leaderboard_section, residuals_section
-from foretell.forecasting.report_scores import Scores, series_names
-from foretell.forecasting.report_verdict import judge, moment, next_span, span
+from foretell.forecasting.reporting import charts as drawn
+from foretell.forecasting.reporting.evidence import leaderboard_grid, leaderboard_section, residuals_section
+from foretell.forecasting.reporting.scores import Scores, series_names
+from foretell.forecasting.reporting.verdict import judge, moment, next_span, span
 from foretell.report.blocks import Beside, Block, Bullets, Chart, Grid, Listing, Section, Summary
 from foretell.report.words import counted, listed
 
 if TYPE_CHECKING:
-    from foretell.forecasting.components import Explanation
+    from foretell.forecasting.explaining.components import Explanation
     from foretell.forecasting.result import ForecastResult
 
 _LEADING = 6  # series drawn at the top
@@ -144,7 +144,7 @@ class _Report:
 
     @cached_property
     def _explanation(self) -> "Explanation":
-        from foretell.forecasting.components import explain
+        from foretell.forecasting.explaining.components import explain
 
         models = self.result.settings.models or ()
         return explain(self.panel, self.scores.forecasts.mean, models=models, chosen=np.array(self._drawn_series))

@@ -8,7 +8,7 @@ from foretell.arrays import Floats, Integers
 from foretell.data.calendar import Calendar
 from foretell.forecasting.leaderboard import BASELINE
 from foretell.forecasting.outcome import ENSEMBLE
-from foretell.forecasting.report_scores import Scores, ratio
+from foretell.forecasting.reporting.scores import Scores, ratio
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Chart
 from foretell.report.charts import BLUE, GREY, INK, ORANGE, Trace, band, chart, histogram, line, scatter

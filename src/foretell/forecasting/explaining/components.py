@@ -12,7 +12,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.data.panel import Panel
-from foretell.forecasting.effects import Effects
+from foretell.forecasting.explaining.effects import Effects
 from foretell.models.base import Model, State, Task
 from foretell.models.decomposition import Decomposition
 from foretell.models.decomposition.batches import Batch, batches, for_each

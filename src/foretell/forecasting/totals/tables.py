@@ -10,11 +10,11 @@ from foretell.arrays import Floats, Integers
 from foretell.data.names import require_columns
 from foretell.errors import InputError, require_choice
 from foretell.forecasting import tables
-from foretell.forecasting.hierarchy import group_numbers
 from foretell.forecasting.options import column_list
 from foretell.forecasting.outcome import Backtest, Forecasts
 from foretell.forecasting.problem import Problem
-from foretell.forecasting.totals import Joint, Terms, sum_by
+from foretell.forecasting.totals.hierarchy import group_numbers
+from foretell.forecasting.totals.sums import Joint, Terms, sum_by
 
 Names = str | Sequence[str] | None
 

@@ -1,0 +1,1 @@
+"""A forecast split into trend, seasons, holidays and drivers, and their effects in words."""

@@ -1,0 +1,1 @@
+"""A forecast's summary and report."""

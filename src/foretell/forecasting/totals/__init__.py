@@ -1,0 +1,1 @@
+"""Sums of forecasts: totals with their own quantiles, and hierarchies that add up."""
