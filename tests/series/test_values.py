@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from series_tables import assert_same_series, days, months, noted, ramp, read
+from series_tables import assert_same_series, days, months, noted, ramp, read, table
 
 from foretell.errors import InputError
 
@@ -158,6 +158,14 @@ def test_a_code_is_a_value_among_values_like_it():
     assert with_value(-9999, level=-10_000).panel.values[30] == -9999
 
 
+@pytest.mark.parametrize("later", [-1e6, 1e6, 0])
+@pytest.mark.parametrize("code", [-9999, 9999])
+def test_later_values_do_not_decide_what_is_a_code(code, later):
+    values = [code, *range(20, 40), code, *[later] * 9]
+    frame = pl.DataFrame({"day": days(31), "y": values}, strict=False).reverse()
+    np.testing.assert_array_equal(read(frame).panel.values[:22], [np.nan, *range(20, 40), np.nan])
+
+
 def test_a_code_is_cleared_before_it_is_averaged():
     frame = {"time": hours(72), "y": [5.0] * 30 + [-9999.0] + [5.0] * 41}
     assert read(frame, freq="day", aggregate="mean").panel.values.tolist() == [5, 5, 5]
@@ -203,3 +211,24 @@ def test_blank_final_rows_are_the_times_to_forecast_unless_blanks_are_usual():
     assert read({"day": days(9), "y": [1.5] * 6 + [None] * 3}).future()[0]["day"].to_list() == days(9)[6:]
     patchy = {"day": days(9), "y": [1.5, None, 1.5] * 2 + [1.5, 1.5, None]}
     assert read(patchy, horizon=2).future()[0]["day"].to_list() == days(11)[9:]
+
+
+@pytest.mark.parametrize("stray", [date(2204, 1, 31), date(1900, 1, 1)])
+def test_a_mistyped_year_is_refused(stray):
+    frame = ramp([*days(30), stray])
+    with pytest.raises(InputError, match=f"{stray}.*--missing"):
+        read(frame)
+    assert read(frame, missing="unknown").panel.lengths[0] > 40_000
+    assert len(read(frame.with_columns(id=pl.Series(["a"] * 30 + ["b"])), by="id").panel) == 2
+
+
+def test_a_name_typed_in_two_ways_is_one_series():
+    clean = pl.DataFrame({"shop": ["Airport"] * 9 + ["Mall"] * 9, "day": days(9) * 2, "y": np.arange(18) + 0.5})
+    typed = clean.with_columns(clean["shop"].clone().scatter([3, 8], "AIRPORT"))
+    assert_same_series(read(clean), read(typed))
+    assert noted(read(typed), "'AIRPORT' as 'Airport'")
+    assert_same_series(read(clean), read(clean.filter(pl.int_range(18) != 8)).append(table(typed[8])))
+
+
+def test_like_names_that_share_a_time_are_two_series():
+    assert len(read({"id": ["a"] * 9 + ["A"] * 9, "day": days(9) * 2, "y": np.arange(18) + 0.5}).panel) == 2

@@ -5,10 +5,13 @@ import polars as pl
 from foretell.data.names import quoted
 
 
+def plain_spelling(label: pl.Expr) -> pl.Expr:
+    return label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+|\.$", "")
+
+
 def other_spellings(labels: pl.Series) -> pl.DataFrame:
     """`label`, `count`, first `position` and `usual` form of each label like `NORTH` or `North.` beside `North`."""
     label = pl.col("label")
-    same_word = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+|\.$", "")
     return (
         labels.to_frame("label")
         .with_row_index("position")
@@ -16,7 +19,7 @@ def other_spellings(labels: pl.Series) -> pl.DataFrame:
         .group_by("label")
         .agg(pl.len().alias("count"), pl.col("position").min())
         .sort(["count", "position"], descending=[True, False])
-        .with_columns(usual=label.first().over(same_word))
+        .with_columns(usual=label.first().over(plain_spelling(label)))
         .filter(label != pl.col("usual"))
     )
 

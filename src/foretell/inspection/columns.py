@@ -57,7 +57,8 @@ def _profile(table: Table, values: pl.Series) -> ColumnProfile:
 
 def _numbers(values: pl.Series) -> ColumnProfile:
     written = values.cast(pl.Float64).to_numpy()
-    one_series = Rows(pl.DataFrame(), np.zeros(len(written), dtype=np.int64), values, [written])
+    at_one_time = np.zeros(len(written), dtype=np.int64)
+    one_series = Rows(pl.DataFrame(), at_one_time, pl.Series(at_one_time), [written])
     codes = find_codes(written, one_series, None)
     infinities = np.flatnonzero(np.isinf(written))
     usable = written.copy()

@@ -4,11 +4,14 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Integers
+from foretell.data import clock
 from foretell.data.calendar import Calendar
 from foretell.data.series.grid import Grid
 from foretell.data.series.keys import counted, name_point
 from foretell.data.series.rows import Rows
 from foretell.errors import InputError
+
+_ENOUGH_STEPS = 8  # beside a time, to call it a stray
 
 
 def split_final_rows(rows: Rows, wide: bool, horizon: int | None, continued: bool = False) -> tuple[Rows, Rows | None]:
@@ -78,6 +81,24 @@ def require_meaning(grid: Grid, absent: Flags, rows: Rows, calendar: Calendar, t
             f"{name_point(rows.keys, series, calendar.label(position))}). Give --missing zero if an absent time "
             "means that there were none, or --missing unknown if it was not recorded."
         )
+
+
+def refuse_far_time(rows: Rows, calendar: Calendar) -> None:
+    """2203 typed for 2023 would start the forecast in 2203. A short series of its own may lie anywhere."""
+    positions = rows.positions
+    earliest, latest = positions.argmin(), positions.argmax()
+    if calendar.unit == "step" or positions[latest] - positions[earliest] < 2:
+        return
+    inner = (positions > positions[earliest]) & (positions < positions[latest])
+    low, high = positions.min(where=inner, initial=positions[latest]), positions.max(where=inner, initial=-(1 << 61))
+    for row, gap in ((earliest, low - positions[earliest]), (latest, positions[latest] - high)):
+        is_far = high - low >= _ENOUGH_STEPS and gap > max(2 * (high - low), clock.YEAR / calendar.duration)
+        if is_far and np.count_nonzero(rows.series == rows.series[row]) > _ENOUGH_STEPS:
+            raise InputError(
+                f"The row at {name_point(rows.keys, rows.series[row], clock.show(rows.times[int(row)]))} is {gap:,} "
+                "steps from the nearest other time. Correct or remove that stray time, or keep the gap with "
+                "--missing unknown or --missing zero."
+            )
 
 
 def note_gaps(grid: Grid, absent: int, blank: int, missing: str, notes: list[str]) -> None:

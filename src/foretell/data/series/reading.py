@@ -9,6 +9,7 @@ from foretell.data.labels import spelling_notes
 from foretell.data.names import listing
 from foretell.data.panel import Panel
 from foretell.data.reading import Table
+from foretell.data.series.absences import refuse_far_time
 from foretell.data.series.ahead import require_horizon
 from foretell.data.series.data import SeriesData, panels_of
 from foretell.data.series.duplicates import AGGREGATES
@@ -20,6 +21,7 @@ from foretell.data.series.regrouping import measure_coverage
 from foretell.data.series.roles import Names, as_names, infer_roles
 from foretell.data.series.rows import Rows, read_rows
 from foretell.data.series.seasons import find_seasons
+from foretell.data.series.spellings import with_one_spelling
 from foretell.data.series.suspects import note_spikes
 from foretell.data.series.timeline import find_timeline
 from foretell.errors import InputError, require_choice, require_whole_number
@@ -53,7 +55,7 @@ def read_series(
     if taken := [name for name in past if name in (*roles.time, *roles.targets, *roles.by)]:
         raise InputError(f"Column {taken[0]!r} is the time, the target or a column of by, so it cannot be in --past.")
 
-    rows = read_rows(table, roles, past, notes, distinct=aggregate == "mean")
+    rows = with_one_spelling(read_rows(table, roles, past, notes, distinct=aggregate == "mean"), notes)
     timeline = find_timeline(rows, freq, missing, notes)
     rules = Rules(roles, timeline, aggregate, missing, rolling, past)
     history, final = split_history(
@@ -61,6 +63,8 @@ def read_series(
     )
     rules = _with_coverage(rules, history, notes)
     record, history = record_history(history, rules, notes)
+    if missing is None:
+        refuse_far_time(history, timeline.calendar)
     rules, record, steps_given = with_drivers(rules, record, history, table, final, future, notes)
 
     if rolling and rolling > (longest := record.observed.lengths.max()):

@@ -13,10 +13,11 @@ from foretell.data.series.rows import Rows
 
 _NINES = (999.9, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0, 9999999.0, 32767.0)
 SENSOR_CODES = (*_NINES, *(-code for code in _NINES), -99.9, -99.99, -999.0, -999.25, -999.99, -32768.0)
+_FIRST_VALUES = 7  # of a series; they judge a code that comes among them
 
 
 def without_codes(rows: Rows, names: list[str], notes: list[str], known: Floats | None = None) -> Rows:
-    """Blank codes such as -9999 where they lie far outside the rest of their series.
+    """Blank codes such as -9999 where they lie far outside the earlier values of their series.
 
     `known` is [columns, 2, series]: the least and greatest values that the series had before these rows.
     """
@@ -45,18 +46,34 @@ def find_codes(column: Floats, rows: Rows, known: Floats | None) -> Integers:
     found = values.is_in(possible).arg_true().to_numpy() if possible else np.zeros(0, dtype=np.int64)
     if not found.size:
         return found
-    series, codes = rows.series[found], column[found]
-    affected = np.zeros(rows.series_count, dtype=bool)
-    affected[series] = True
-    others = affected[rows.series]
-    others[found] = False
-    bounds = np.full((2, rows.series_count), np.nan) if known is None else known.copy()
-    np.fmin.at(bounds[0], rows.series[others], column[others])
-    np.fmax.at(bounds[1], rows.series[others], column[others])
-    least, most = bounds[:, series]
+    codes = column[found]
+    least, most = _ranges_so_far(column, rows, found)
+    if known is not None:
+        least, most = np.fmin(least, known[0, rows.series[found]]), np.fmax(most, known[1, rows.series[found]])
     below = (codes < 0) & (least > codes / 4) & ((least >= 0) & (codes <= -999) | (least - codes > most - least))
     above = (codes > 0) & (most < codes / 8)
     return found[below | above | ((codes <= -999) & np.isnan(least))]
+
+
+def _ranges_so_far(column: Floats, rows: Rows, found: Integers) -> tuple[Floats, Floats]:
+    """[found] each; the least and greatest other values up to each code. Later ones would leak into a backtest."""
+    others = np.isin(rows.series, rows.series[found]) & ~np.isnan(column)
+    others[found] = False
+    table = pl.DataFrame({"series": rows.series, "time": rows.times.to_physical(), "value": column})
+    value, place = pl.col("value"), pl.int_range(pl.len())
+    ranges = (
+        table.filter(others)
+        .sort(pl.all())
+        .select(
+            "series",
+            time=pl.when(place > 0).then("time").otherwise(table["time"].min()).over("series"),
+            least=pl.min_horizontal(value.cum_min(), value.head(_FIRST_VALUES).min()).over("series"),
+            most=pl.max_horizontal(value.cum_max(), value.head(_FIRST_VALUES).max()).over("series"),
+        )
+    )
+    codes = table[found].with_row_index().sort("time")
+    codes = codes.join_asof(ranges, on="time", by="series", check_sortedness=False).sort("index")
+    return codes["least"].to_numpy(), codes["most"].to_numpy()
 
 
 def note_spikes(panel: Panel, name: str, notes: list[str]) -> None:

@@ -17,6 +17,7 @@ from foretell.data.series.keys import conform, counted, find_series, name_point,
 from foretell.data.series.known_ahead import known_drivers, rows_ahead, split_history
 from foretell.data.series.open_period import after_open_rows, open_rows
 from foretell.data.series.rows import Rows, read_rows
+from foretell.data.series.spellings import with_one_spelling
 from foretell.data.series.suspects import without_codes
 from foretell.errors import InputError
 
@@ -50,7 +51,7 @@ def with_future(source: SeriesData, table: Table) -> SeriesData:
 
 def append(source: SeriesData, table: Table, future: Table | None) -> SeriesData:
     rules, notes = source.rules, list(table.notes)
-    rows = _placed_rows(table, rules, notes)
+    rows = with_one_spelling(_placed_rows(table, rules, notes), notes, source.record.keys)
     record = _with_keys(source.record, rows.filter(~np.isnan(rows.columns[0])))
     history, final = split_final_rows(rows.among(record.keys), rules.roles.wide, source.horizon, continued=True)
     history = without_codes(history, rules.value_names, notes, _ranges(record.observed))
