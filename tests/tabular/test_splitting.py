@@ -101,3 +101,11 @@ def test_bad_settings(settings, message):
 def test_a_blank_time_is_named():
     with pytest.raises(ft.InputError, match="row 2"):
         ft.ts_train_test_split(pl.DataFrame({"date": [date(2024, 1, 1), None, date(2024, 1, 2)]}), "date")
+
+
+def test_numpy_durations_elapsed_times_and_endless_durations():
+    frame = dated(date(2024, 1, 1), date(2024, 1, 20), "1d").with_columns(elapsed=pl.col("date") - date(2024, 1, 1))
+    assert len(ft.ts_train_test_split(frame, "date", np.timedelta64(5, "D"))[1]) == 5
+    assert ft.ts_train_test_split(frame.reverse(), "elapsed", 2)[1].tolist() == [1, 0]
+    with pytest.raises(ft.InputError, match="longer than the calendar"):
+        ft.ts_train_test_split(frame, "date", "999999 years")

@@ -35,7 +35,11 @@ _UNITS = {
 def row_times(table: Table, columns: Sequence[str], wanted: pl.Series | None = None) -> pl.Series:
     """What orders the `wanted` rows: dates, a time built from several columns, or any numbers."""
     first = table.frame.get_column(columns[0])
-    times = first if len(columns) == 1 and first.dtype.is_numeric() else read_times(table, columns)
+    times = (
+        first
+        if len(columns) == 1 and (first.dtype.is_numeric() or first.dtype == pl.Duration)
+        else read_times(table, columns)
+    )
     blank = times.is_null() if wanted is None else times.is_null() & wanted
     if blank.any():
         raise InputError(
@@ -60,7 +64,7 @@ class Timeline:
 
     def folds(self, count: int, test_size: Size | None, gap: Size, clipping: bool = False) -> list[Fold]:
         """`count` test windows laid back from the last time, each with the training window before it."""
-        times = len(self.distinct)
+        times, test_size, gap = len(self.distinct), _as_python(test_size), _as_python(gap)
         starts = [self._test_start(test_size, back, count) for back in range(count, 0, -1)]
         stops = [*starts[1:], times]
         ends = [self._before(start, gap, "gap") if 0 < start < times else 0 for start in starts]
@@ -96,17 +100,25 @@ class Timeline:
 
     def _shift(self, index: int, duration: str | timedelta, times: int, option: str) -> pl.Series:
         """The moment `times` durations before a time. A month before a month's end is a month's end."""
-        if not self.distinct.dtype.is_temporal():
+        if self.distinct.dtype not in (pl.Date, pl.Datetime):
             raise InputError(
-                f"{option} is the duration {duration!r}, but column {self.distinct.name!r} holds plain numbers. "
+                f"{option} is the duration {duration!r}, but column {self.distinct.name!r} holds no dates. "
                 "Give a count of distinct times."
             )
         count, unit = _parse_duration(duration, option)
         moment = self.distinct[index : index + 1]
         moment = moment.cast(pl.Datetime("us")) if moment.dtype == pl.Date else moment
-        shifted = moment.dt.offset_by(f"-{count * times}{unit}")
+        try:
+            shifted = moment.dt.offset_by(f"-{count * times}{unit}")
+        except pl.exceptions.ComputeError as error:
+            raise InputError(f"{option} is {duration!r}, which is longer than the calendar. Shorten it.") from error
         at_month_end = unit in ("mo", "q", "y") and moment.dt.month_end().equals(moment)
         return shifted.dt.month_end() if at_month_end else shifted
+
+
+def _as_python(size: Any) -> Any:
+    """NumPy counts its durations among the integers."""
+    return size.astype("timedelta64[us]").item() if isinstance(size, np.timedelta64) else size
 
 
 def _parse_duration(duration: str | timedelta, option: str) -> tuple[int, str]:
