@@ -140,3 +140,26 @@ def test_the_library_prints_and_warns_nothing(capfd, recwarn):
     frame = pd.DataFrame({"x": np.linspace(0, 1, 40), "y": np.arange(40) > 20})
     ft.fit(frame, models=["boosted", LogisticRegression(max_iter=1)]).predict(frame)
     assert capfd.readouterr() == ("", "") and not recwarn.list
+
+
+@pytest.mark.parametrize("column", ["area", "price"])
+def test_a_number_too_large_to_square_is_named(houses, column):
+    frame = houses(50)
+    with pytest.raises(ft.InputError, match=f"'{column}' holds 1.7e\\+308 in row 4"):
+        ft.fit(frame.with_columns(frame[column].scatter(3, 1.7e308)), target="price")
+
+
+def test_a_number_too_large_to_square_is_named_in_new_rows(default_model, houses):
+    with pytest.raises(ft.InputError, match="'area' holds"):
+        default_model.predict(houses(1).with_columns(area=-1e300))
+
+
+def test_a_class_spelt_in_two_ways_is_noted(houses):
+    frame = houses(60)
+    model = ft.fit(frame.with_columns(frame["district"].scatter(0, "North")), target="district", models="ridge")
+    assert any("both 'north' and 'North'" in note for note in model.notes)
+
+
+def test_one_pair_of_positions_is_a_split(houses):
+    train, test = ft.ts_train_test_split(frame := houses(60))
+    assert ft.fit(frame, target="price", models="ridge", split=(train, test)).held_out["row"].to_list() == sorted(test)

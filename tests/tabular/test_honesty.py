@@ -1,5 +1,6 @@
 """No score may come from rows that taught the model."""
 
+from datetime import date
 from typing import ClassVar
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 import foretell as ft
 
@@ -108,3 +109,50 @@ def test_threads_change_nothing(houses):
     one, three = (ft.fit(houses(120), target="price", threads=threads) for threads in (1, 3))
     assert_frame_equal(one.predict(houses(9000, 1), threads=1), three.predict(houses(9000, 1)), check_exact=True)
     assert_frame_equal(one.importance, three.importance, check_exact=True)
+
+
+def random_walk(column="day"):
+    days = pl.date_range(date(2020, 1, 1), date(2020, 10, 26), eager=True)
+    return pl.DataFrame({column: days.scatter(7, None), "y": np.random.default_rng(0).normal(size=300).cumsum()})
+
+
+def test_a_date_is_taken_as_the_time_so_that_a_random_walk_is_not_predictable():
+    model = ft.fit(random_walk(), target="y", models="boosted")
+    assert any("Took 'day' as the time" in note for note in model.notes)
+    assert model.held_out["row"].min() >= 150 and model.leaderboard["r2"].max() < 0.5
+
+
+@pytest.mark.parametrize(("column", "split"), [("day", 5), ("date_of_birth", None)])
+def test_random_rows_are_held_out_on_request_and_for_birthdays(column, split):
+    model = ft.fit(random_walk(column), target="y", models="ridge", split=split)
+    assert model.held_out.height == 300 and any("without regard to" in note for note in model.notes)
+
+
+def test_a_splitter_that_trains_on_the_future_is_noted(houses):
+    for split, noted in ((KFold(3), True), (TimeSeriesSplit(3), False)):
+        notes = ft.fit(houses(60), target="price", time="sold", split=split, models="ridge").notes
+        assert any("too good" in note for note in notes) == noted
+
+
+def test_copies_of_a_row_are_held_out_together():
+    noise = pl.from_numpy(np.random.default_rng(0).normal(size=(100, 4)))
+    model = ft.fit(pl.concat([noise] * 3), target="column_3", models="knn")
+    assert model.leaderboard["r2"].max() < 0.05 and any("200 of the rows repeat" in note for note in model.notes)
+
+
+def test_rows_that_coincide_by_chance_are_not_copies():
+    frame = pl.from_numpy(np.random.default_rng(0).integers(0, 2, (300, 7)))
+    assert not any("repeat" in note for note in ft.fit(frame, target="column_6", models="ridge").notes)
+
+
+@pytest.mark.parametrize(
+    ("added", "target", "named"),
+    [
+        ({"band": (pl.col("price") // 20).cast(pl.String) + " k"}, "price", "'band' may be a leak"),
+        ({"rest": pl.col("price") - pl.col("area") * 3}, "price", "leak in the columns 'area', 'rest'"),
+        ({"dear": pl.col("price") > 300, "paid": pl.when(pl.col("price") > 300).then("sold")}, "dear", "'paid' may"),
+        ({"agent_id": pl.int_range(pl.len()) // 5}, "price", "'agent_id' is an id that repeats"),
+    ],
+)
+def test_leaks_through_categories_sums_dates_and_ids_are_named(houses, added, target, named):
+    assert any(named in note for note in ft.fit(houses(200).with_columns(**added), target, models="ridge").notes)

@@ -53,12 +53,13 @@ def test_a_default_model_is_saved_as_arrays_and_text(default_model, tmp_path):
     assert repr(opened) == repr(default_model)
 
 
-def test_the_default_stack(default_model):
-    board = default_model.leaderboard
+def test_the_default_stack(houses):
+    model = ft.fit(houses(500), target="price", split=5)
+    board = model.leaderboard
     assert set(board["model"]) == {"ensemble", "boosted", "neural", "gaussian_process", "ridge", "baseline"}
     assert board["weight"].sum() == pytest.approx(1)
     assert board.filter(model="ensemble")["rmse"][0] < 1.03 * board["rmse"].min()
-    assert default_model.importance["feature"][:2].to_list() == ["area", "district"]
+    assert model.importance["feature"][:2].to_list() == ["area", "district"]
 
 
 def test_coefficients_are_in_the_columns_own_units():

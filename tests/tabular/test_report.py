@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from datetime import date
 
 import polars as pl
 from browser import open_report
@@ -41,3 +42,10 @@ def test_a_report_on_classes_draws_and_keeps_text_as_text(houses, tmp_path):
         text = page.inner_text("body")
     for part in ("Confusion matrix", "Calibration", "AUC", "Suspected leaks and ids", label, "<script>"):
         assert part in text
+
+
+def test_the_effect_of_a_date_does_not_zigzag_with_the_weekday():
+    days = pl.date_range(date(2023, 1, 1), date(2023, 12, 31), eager=True)
+    frame = pl.DataFrame({"day": days, "y": days.dt.ordinal_day() / 10 + 50 * (days.dt.weekday() > 5).cast(int)})
+    (effect,) = ft.fit(frame, target="y", models="linear")._explanation.effects
+    assert effect[:, 1].is_sorted()

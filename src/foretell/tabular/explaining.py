@@ -1,6 +1,7 @@
 """Which columns the model leans on, and how its prediction moves with each."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -85,7 +86,12 @@ class Explainer:
             grid = ordered.gather((np.linspace(0.02, 0.98, 20) * len(ordered)).astype(int)).unique(maintain_order=True)
         base = sample_rows(self._typical.height, 100, self._seed)
         rows = Rows.encode(self._typical[np.tile(base, len(grid))], self._model.encoder)
-        outputs = self._model.stack.predict(_with_values(rows, grid.gather(np.repeat(np.arange(len(grid)), len(base)))))
+        given = grid.gather(np.repeat(np.arange(len(grid)), len(base)))
+        if feature.part == "days" and grid[-1] - grid[0] > timedelta(weeks=20):
+            # Each row keeps its weekday and hour. Those that the grid happens to fall on would make the curve zigzag.
+            own = rows.frame.get_column(feature.column)
+            given = given.dt.truncate("1w") + (own - own.dt.truncate("1w"))
+        outputs = self._model.stack.predict(_with_values(rows, given))
         means = outputs.reshape(len(grid), len(base), -1).mean(axis=1)
         return pl.DataFrame([grid, *(pl.Series(f"{grid.name} {index}", mean) for index, mean in enumerate(means.T))])
 

@@ -1,7 +1,7 @@
 """`fit`: read a table, hold rows out, fit the candidates, stack them, and refit on all the rows."""
 
 import math
-from numbers import Real
+from numbers import Integral, Real
 from time import monotonic
 from typing import Any
 
@@ -26,8 +26,10 @@ from foretell.tabular.problem import Problem, read_problem
 from foretell.tabular.result import FitResult
 from foretell.tabular.selection import METHODS
 from foretell.tabular.stacking import Stack
+from foretell.tabular.ties import group_copies, infer_time
 from foretell.tabular.training import Trainer
 from foretell.tabular.validation import Layout, plan_folds
+from foretell.tabular.windows import Fold
 
 _CHECKING_SHARE = 0.6  # of a time limit; the rest is for the refit
 
@@ -60,8 +62,9 @@ def fit(
     """Learn to predict the column `target` from the others, and measure how well on rows held out.
 
     With `time`, the rows held out are later than those learned from; with `group`, they are of other groups. `split`
-    is a number of folds or any scikit-learn splitter. `models` are names or scikit-learn estimators, and several are
-    stacked. `search` is a grid of their settings, and `select` is how many columns to keep.
+    is a number of folds or any scikit-learn splitter. With none of the three, a column of dates is taken as the time.
+    `models` are names or scikit-learn estimators, and several are stacked. `search` is a grid of their settings, and
+    `select` is how many columns to keep.
     """
     began, limit = monotonic(), _read_time_limit(time_limit)
     seed, threads = require_whole_number("seed", seed, least=0) % 2**30, usable_threads(threads)
@@ -70,6 +73,7 @@ def fit(
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
     time = _splitters_time(split, table.frame) if time is None else time
     problem = read_problem(table, target, implied_task(models) if task is None else task, time, group, columns, exclude)
+    problem = _with_ties(problem, split)
     candidates = choose_candidates(models, search, len(problem.target), len(problem.classes))
     layout = Layout.of(problem, seed, split)
     folds = plan_folds(problem, layout, split, table.frame)
@@ -87,7 +91,8 @@ def fit(
         model = Model(problem.target_name, problem.classes, rows.encoder, stack, intervals)
         validation = layout.describe(len(results), split)
         evidence = gather_evidence(table, validation, assessment, band, candidates, rows, fitted)
-        notes = problem.notes + leak_notes(problem, seed) + evidence.notes() + _layout_notes(problem, rows, split)
+        notes = problem.notes + leak_notes(problem, seed) + evidence.notes()
+    notes += _selection_notes(problem, rows) + _order_notes(problem, layout, folds)
     if cut_short:
         notes.append(f"The time limit of {limit:g} seconds cut training short; more time may give a better model.")
     explainer = Explainer(problem, results, model, seed, threads)
@@ -109,6 +114,13 @@ def _splitters_time(split: Any, frame: pl.DataFrame) -> Names:
     return time_names(frame, split.ts_column)
 
 
+def _with_ties(problem: Problem, split: Any) -> Problem:
+    if problem.groups is not None or problem.times is not None:
+        return problem
+    problem = infer_time(problem) if split is None else problem
+    return group_copies(problem) if problem.times is None and isinstance(split, Integral | None) else problem
+
+
 def _worth_refitting(candidates: list[Candidate], assessment: Assessment) -> list[Candidate]:
     """Those with weight, and linear ones, which are quick and supply the coefficients."""
     trials = assessment.results[0].trials
@@ -117,14 +129,16 @@ def _worth_refitting(candidates: list[Candidate], assessment: Assessment) -> lis
     ]
 
 
-def _layout_notes(problem: Problem, rows: Rows, split: Any) -> list[str]:
-    notes, kept = [], rows.encoder.columns
-    if len(kept) < problem.frame.width:
-        notes.append(f"Kept {len(kept)} of {problem.frame.width} columns: {listing(kept)}. Each fold chose its own.")
+def _selection_notes(problem: Problem, rows: Rows) -> list[str]:
+    kept, offered = rows.encoder.columns, problem.frame.width
+    note = f"Kept {len(kept)} of {offered} columns: {listing(kept)}. Each fold chose its own."
+    return [note] if len(kept) < offered else []
+
+
+def _order_notes(problem: Problem, layout: Layout, folds: list[Fold]) -> list[str]:
+    if (times := layout.times) is not None:
+        ahead = any(times[train].max() >= times[test].min() for train, test in folds)
+        return ["The split given trains on rows no earlier than some it tests on, so scores may be too good."] * ahead
     dates = [name for name, kind in problem.frame.schema.items() if kind in (pl.Date, pl.Datetime)]
-    if dates and problem.times is None and split is None:
-        notes.append(
-            f"Rows were held out without regard to {listing(dates)}. To learn how well later rows are predicted, "
-            "name the time with --time."
-        )
-    return notes
+    advice = "To learn how well later rows are predicted, name the time with --time."
+    return [f"Rows were held out without regard to {listing(dates)}. {advice}"] if dates else []

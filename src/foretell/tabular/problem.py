@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
+from foretell.data.labels import other_spellings
 from foretell.data.names import listing, require_columns
 from foretell.data.reading import Table
 from foretell.data.series.roles import Names, as_names
@@ -15,6 +16,7 @@ from foretell.tabular.windows import row_times
 
 _LEAST_ROWS = 10
 _MOST_CLASSES = 100
+_LARGEST = 1e150  # squares of larger numbers overflow
 _TARGET_NAMES = ("target", "y", "label", "class")
 
 
@@ -64,6 +66,7 @@ def read_problem(
         raise InputError(
             " ".join([f"No column is left to predict {target!r} from.", *skipped[:5], "Add one that varies."])
         )
+    require_moderate(table, [target, *used])
     return Problem(
         frame=frame[used],
         target_name=target,
@@ -74,6 +77,19 @@ def read_problem(
         groups=table.frame[list(group)].to_struct().filter(known).rank("dense") if group else None,
         notes=notes + skipped,
     )
+
+
+def require_moderate(table: Table, columns: list[str]) -> None:
+    """Numbers this large are a program's mark for a missing value, and no error could be measured beside them."""
+    for name in columns:
+        values = table.frame.get_column(name)
+        sizes = np.abs(values.to_numpy()) if values.dtype == pl.Float64 else np.zeros(0)
+        if (wild := (sizes > _LARGEST) & (sizes < np.inf)).any():
+            position = int(wild.argmax())
+            raise InputError(
+                f"Column {name!r} holds {values[position]:g} in {table.place(position)}, which is past the limit of "
+                f"{_LARGEST:g}. Correct it, or leave the cell empty."
+            )
 
 
 def _one_name(target: Names) -> str:
@@ -137,6 +153,12 @@ def _find_classes(values: pl.Series, task: str | None, notes: list[str]) -> pl.S
             f"The target {values.name!r} has {len(classes):,} different values in {len(values):,} rows, too many for "
             f"classes (at most {_MOST_CLASSES}, and two rows each). Merge rare ones, or give --task regression."
         )
+    if values.dtype == pl.String:
+        notes += [
+            f"The target {values.name!r} has both {usual!r} and {label!r}, which were kept as different classes. If "
+            "they are one, spell them alike."
+            for label, _, _, usual in other_spellings(values).head(1).rows()
+        ]
     return classes
 
 

@@ -8,10 +8,11 @@ from foretell.tabular import plots
 from foretell.tabular.candidates import BASELINE, ENSEMBLE
 from foretell.tabular.evidence import Evidence
 from foretell.tabular.explaining import Explanation
+from foretell.tabular.leaks import LEAK, REPEATED_ID
 from foretell.tabular.model import Model
 
 _CLEAR_GAIN = 0.02
-_LEAK, _ID = "may be a leak", "looks like an id"
+_SUSPICIONS = (LEAK, REPEATED_ID, "looks like an id")
 
 
 def summary(model: Model, evidence: Evidence, notes: list[str]) -> Summary:
@@ -20,7 +21,7 @@ def summary(model: Model, evidence: Evidence, notes: list[str]) -> Summary:
         board.row(by_predicate=pl.col("model") == name, named=True) for name in (evidence.final, BASELINE)
     )
     verdict, figures = _judge_classes(model, final, baseline) if len(model.classes) else _judge_numbers(final, baseline)
-    if any(_LEAK in note for note in notes):
+    if any(LEAK in note for note in notes):
         verdict += " A column may give the answer away, so these scores may be too good: see the notes."
     shown = board.select(*board.columns[:4], "weight")
     used = counted(len(model.encoder.columns), "column")
@@ -43,7 +44,7 @@ def main_chart(model: Model, evidence: Evidence) -> Chart:
 
 
 def sections(model: Model, evidence: Evidence, explanation: Explanation, notes: list[str]) -> list[Section]:
-    suspects = [note for note in notes if _LEAK in note or _ID in note]
+    suspects = [note for note in notes if any(words in note for words in _SUSPICIONS)]
     chosen = [
         Section("Suspected leaks and ids", [Bullets(suspects[:20])] if suspects else []),
         Section("The fitted curve", [] if evidence.points is None else [plots.fitted_curve(model, evidence.points)]),

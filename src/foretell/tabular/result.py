@@ -20,6 +20,7 @@ from foretell.tabular.evidence import Evidence
 from foretell.tabular.explaining import Explainer, Explanation
 from foretell.tabular.lesson import Rows
 from foretell.tabular.model import Model
+from foretell.tabular.problem import require_moderate
 
 
 class FitResult(Result):
@@ -55,6 +56,7 @@ class FitResult(Result):
         encoder = self._model.encoder
         table = read_table(new, ReadOptions(sheet, encoding, separator, decimal, date_format), encoder.text_columns)
         rows, source = Rows.encode(encoder.select(table), encoder), Source.of(new, table)
+        require_moderate(table, encoder.columns)
         added = self._model.predict(rows, usable_threads(threads))
         remarks = [*table.notes, *self._order_notes(table), *encoder.new_category_notes(rows.frame, rows.plain)]
         self.notes = list(dict.fromkeys([*self._fit_notes, *remarks, *source.renaming_notes(added)]))

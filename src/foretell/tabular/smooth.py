@@ -58,7 +58,7 @@ class SmoothInputs:
             dense = rows.encoder.standardise(plain)
             values = np.hstack([dense[:, self.numbers], derived.ratios(plain, self.ratio_pairs)])
             values = np.where(np.isnan(values), self.middles, values)
-            tamed = 2 * np.arcsinh((values - self.middles) / (2 * self.spreads))
+            tamed = 2 * np.arcsinh(np.clip((values - self.middles) / (2 * self.spreads), -500, 500))
             ramps = np.clip((values[:, self.ramp_columns] - self.ramp_starts) / self.ramp_widths, 0, 1) - 0.5
             matrix[start : start + 4096] = np.hstack([dense[:, self.indicators], tamed, ramps])
         return matrix

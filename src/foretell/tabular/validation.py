@@ -87,8 +87,8 @@ class Layout:
         if self.groups is None:
             owners, keys = np.arange(len(rows)), np.zeros(len(rows)) if self.labels is None else self.labels[rows]
         else:
-            _, owners, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)
-            keys = -sizes
+            _, firsts, owners, sizes = np.unique(self.groups[rows], True, True, True)
+            keys = -sizes if self.labels is None else self.labels[rows[firsts]] - sizes * (self.labels.max() + 1)
         shuffled = np.random.default_rng(self.seed).permutation(len(keys))
         parts = np.empty(len(keys), np.int64)
         parts[shuffled[np.argsort(keys[shuffled], kind="stable")]] = np.arange(len(keys)) % count
@@ -133,6 +133,8 @@ def _users_folds(problem: Problem, layout: Layout, split: Any, table: pl.DataFra
     from foretell.tabular.splitting import MovingWindowKFold
 
     rows = np.arange(len(problem.target))
+    if isinstance(split, tuple) and all(isinstance(side, np.ndarray) for side in split):
+        split = [split]  # one pair of positions, as `ts_train_test_split` gives
     try:
         if isinstance(split, MovingWindowKFold) and problem.times is not None:
             folds = split.folds(problem.times)[::-1]
@@ -151,5 +153,8 @@ def _users_folds(problem: Problem, layout: Layout, split: Any, table: pl.DataFra
     except InputError:
         raise
     except (ValueError, TypeError, IndexError) as error:
-        raise InputError(f"split failed: {error} Give a scikit-learn splitter that suits these rows.") from error
+        raise InputError(
+            f"split failed: {str(error).rstrip('.')}. Give a number of folds, a list of (train, test) positions, or a "
+            "scikit-learn splitter that suits these rows; one that needs groups gets them from --group."
+        ) from error
     return [(train, test) for train, test in folds if len(train) > 1 and len(test)]
