@@ -89,3 +89,15 @@ def test_pandas_needs_no_pyarrow():
         "assert to_library(read_table(frame).frame, 'pandas').equals(frame)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_an_arrow_offset_becomes_a_zone_and_stored_row_numbers_go():
+    times = pd.date_range("2024-01-01", periods=3, freq="h", tz="+05:30")
+    frame = read_table(pa.Table.from_pandas(pd.DataFrame({"when": times}, index=[5, 2, 9]))).frame
+    assert frame.columns == ["when"]
+    assert frame["when"][0].isoformat() == "2024-01-01T00:00:00+05:30"
+
+
+def test_numbers_beside_the_times_of_an_index_are_kept():
+    index = pd.MultiIndex.from_product([[7, 8], pd.date_range("2024-01-01", periods=2)])
+    assert read_table(pd.Series(range(4), index)).frame["level_0"].to_list() == [7, 7, 8, 8]

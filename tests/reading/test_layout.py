@@ -217,3 +217,34 @@ def test_spaces_cannot_stand_for_a_missing_value(read):
 def test_late_rows_that_break_the_first_rows_promise(read):
     table = read("date,code,sales\n" + "2020-01-01,100,1.5\n" * 300 + "2020-01-02 10:00,007,NA\n")
     assert table.frame.row(-1) == (datetime(2020, 1, 2, 10), "007", None)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        HEADER + "----,-----,------\n" + ROWS,
+        HEADER + "===============\n" + ROWS + "===============\n",
+        (HEADER + "-----+----+-----\n" + ROWS + "(4 rows)\n").replace(",", " | "),
+        (HEADER + ":---,---,---:\n" + ROWS).replace(",", "|"),
+        (HEADER + "----,----,-----\n" + ROWS + "\n(4 rows affected by it)\n").replace(",", "  "),
+        HEADER + "TS,,EUR\n,,Avg\n" + ROWS,
+        "Price,shop,sales\nTicker,A,A\ndate,,\n" + ROWS,
+    ],
+)
+def test_lines_and_labels_under_the_header_do_not_name_the_columns(read, content):
+    assert_frame_equal(read(content).frame, EXPECTED)
+
+
+def test_the_labels_of_a_pivot_table_are_filled_down(read):
+    table = read("shop,year,month,sold\nA,2020,Jan,1\n,,Feb,2\n,2021,Jan,3\n,,Feb,4\nB,2020,Jan,5\n,,Feb,6\n")
+    assert table.frame["shop"].to_list() == list("AAAABB")
+    assert table.frame["year"].to_list() == [2020, 2020, 2021, 2021, 2020, 2020]
+
+
+def test_a_sparse_first_column_is_not_filled_down(read):
+    rows = [f"{'sale' * (day % 4 == 1)},2020-01-{day:02},{day}" for day in range(1, 21)]
+    assert read("\n".join(["promotion,date,sold", *rows])).frame["promotion"].count() == 5
+
+
+def test_a_year_and_a_number_are_a_week_where_the_name_says_so(read):
+    assert read("week,sold\n2020-52,1\n2020-53,2\n2021-01,3\n").times("week")[-1] == date(2021, 1, 4)

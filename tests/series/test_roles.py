@@ -177,3 +177,65 @@ def test_a_target_that_stops_early_continues_from_its_own_end():
 
 def test_a_name_spelt_in_two_ways_is_noted():
     assert noted(read({"shop": ["Airport"] * 8 + ["AIRPORT"], "day": days(9), "y": range(9)}), "'Airport'", "'AIRPORT'")
+
+
+MONTH_NAMES = [f"{month:%b}" for month in months(12)]
+
+
+@pytest.mark.parametrize("labels", [MONTH_NAMES, ["Q1", "Q2", "Q3", "Q4"], [f"M{month:02}" for month in range(1, 13)]])
+def test_the_periods_of_a_year_may_be_columns_or_labels(labels):
+    values = [*np.arange(3 * len(labels) - 2) + 0.5, None, None]
+    clean = read({"time": months(36)[:: 12 // len(labels)][:-2], "value": values[:-2]}, horizon=4)
+    years = [2020, 2021, 2022]
+    across = {label: values[index :: len(labels)] for index, label in enumerate(labels)}
+    # The year's total must not become a driver of its own months.
+    assert_same_series(clean, read({"Year": years, **across, "Annual": [7.5, 8.5, 3.5]}, horizon=4))
+    down = {"year": np.repeat(years, len(labels)), "period": labels * 3, "value": values}
+    assert_same_series(clean, read(down, horizon=4))
+
+
+@pytest.mark.parametrize(("pattern", "kind"), [("%H%M%S", str), ("%H%M%S", int), ("%H%M", int)])
+def test_a_time_of_day_without_colons_tells_no_series_apart(pattern, kind):
+    times = [datetime(2024, 1, 1 + index // 24, index % 24) for index in range(72)]
+    clocks = [kind(time.strftime(pattern)) for time in times]
+    source = read({"<DATE>": [time.date() for time in times], "<TIME>": clocks, "value": np.arange(72) + 0.5})
+    assert_same_series(source, read({"time": times, "value": np.arange(72) + 0.5}))
+
+
+def test_columns_made_from_the_date_are_neither_time_nor_target():
+    frame = pl.DataFrame({"date": days(90), "sold": np.arange(90) + 0.5})
+    dates = pl.col("date")
+    source = read(frame.with_columns(period=dates.dt.truncate("1mo"), month=dates.dt.month(), year=2024))
+    assert_same_series(source, read(frame))
+    with pytest.raises(InputError, match="--time"):
+        read(frame.with_columns(shipped=dates.dt.offset_by("2d")))
+
+
+def test_a_label_of_the_headers_does_not_name_the_time():
+    assert read({"Series ID": months(9), "A1": range(9), "A2": range(9), "A3": range(9)}).time == "time"
+
+
+@pytest.mark.parametrize("extra", [[], ["Total 2020"]])
+def test_no_dated_column_is_lost_to_a_point_or_a_footnote_mark(extra):
+    headers = ["Mar. 2020", "Apr. 2020", "May 2020", "Jun. 2020", "Jul. 2020*", "Aug. 2020 (p)", *extra]
+    source = read({"shop": ["a"], **{header: [index + 0.5] for index, header in enumerate(headers)}})
+    assert source.panel.values.tolist() == [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]
+
+
+def test_years_of_two_digits_get_their_century():
+    source = read({"FY": np.repeat(["FY99", "FY00"], 4), "quarter": [1, 2, 3, 4] * 2, "y": np.arange(8) + 0.5})
+    assert source.future()[0]["time"][0] == date(2001, 1, 1)
+
+
+def test_a_fiscal_year_beside_calendar_months_is_refused():
+    july_on = MONTH_NAMES[6:] + MONTH_NAMES[:6]
+    with pytest.raises(InputError, match="fiscal year"):
+        read({"year": np.repeat([2020, 2021], 12), "month": july_on * 2, "y": np.arange(24) + 0.5})
+    with pytest.raises(InputError, match="--target"):
+        read({"year": [2020, 2021, 2022], **{month: [1.5, 2, 3] for month in july_on}})
+
+
+def test_a_ledger_that_dates_only_each_first_row_is_refused():
+    dates = [day if line == 0 else None for day in days(30) for line in range(3)]
+    with pytest.raises(InputError, match="60 of the 90 rows"):
+        read({"date": dates, "y": np.ones(90)}, freq="week", aggregate="sum")

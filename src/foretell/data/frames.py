@@ -28,7 +28,7 @@ def from_library(data: Any) -> tuple[pl.DataFrame, str]:
     if pandas and isinstance(data, pandas.DataFrame):
         return _from_pandas(data), "pandas"
     if arrow and isinstance(data, arrow.Table | arrow.RecordBatch):
-        return pl.DataFrame(data.rename_columns(unique_names(data.column_names))), "pyarrow"
+        return _from_arrow(data), "pyarrow"
     raise InputError(
         f"The data is of type {type(data).__name__}. Give a path, a pandas or Polars frame, or an Arrow table."
     )
@@ -58,6 +58,31 @@ def _to_pandas_column(column: pl.Series) -> Any:
     return pandas.Series(column.to_numpy(writable=True))
 
 
+def without_row_numbers(frame: pl.DataFrame) -> pl.DataFrame:
+    """pandas stores an unnamed index under these names. Times and labels there are data, and row numbers are not."""
+    stored = [column for column in frame if column.name in ("__index_level_0__", "__null_dask_index__")]
+    times = [column.name for column in stored if column.dtype.is_temporal() and "time" not in frame.columns]
+    return frame.drop(column.name for column in stored if column.dtype.is_integer()).rename(
+        dict.fromkeys(times, "time")
+    )
+
+
+def _from_arrow(table: Any) -> pl.DataFrame:
+    columns = zip(unique_names(table.column_names), table.columns, strict=True)
+    return without_row_numbers(pl.DataFrame([_from_arrow_column(column).alias(name) for name, column in columns]))
+
+
+def _from_arrow_column(column: Any) -> pl.Series:
+    """Arrow may give a zone as an offset, such as +05:30, and Polars knows zones by name only."""
+    if not (getattr(column.type, "tz", None) or "").startswith(("+", "-")):
+        return pl.Series(column)
+    import pyarrow.compute
+
+    local = pl.Series(pyarrow.compute.local_timestamp(column)).dt.cast_time_unit("us")
+    instants = pl.Series(column.cast(pyarrow.timestamp(column.type.unit)))
+    return in_zone(local, (local - instants.dt.cast_time_unit("us")).dt.total_minutes(), None)
+
+
 def _from_pandas(frame: Any) -> pl.DataFrame:
     names = [_label_text(label) for label in frame.columns]
     columns = [frame.iloc[:, position] for position in range(len(names))]
@@ -71,14 +96,15 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 def _index_columns(index: Any, taken: list[str]) -> dict[str, Any]:
     """The levels of an index that carry meaning: named ones, times and labels, but not bare row numbers."""
     columns = {}
-    for level in range(index.nlevels):
-        values = index.get_level_values(level)
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    is_timed = [values.inferred_type in ("datetime64", "datetime", "date", "period") for values in levels]
+    for level, values in enumerate(levels):
         if values.name is not None:
             if str(values.name) not in taken:
                 columns[str(values.name)] = values.to_series()
-        elif values.inferred_type in ("datetime64", "datetime", "date", "period"):
+        elif is_timed[level]:
             columns["index" if "time" in taken else "time"] = values.to_series()
-        elif values.inferred_type in ("string", "categorical"):
+        elif values.inferred_type in ("string", "categorical") or any(is_timed[level:]):
             columns["index" if index.nlevels == 1 else f"level_{level}"] = values.to_series()
     return columns
 
@@ -101,7 +127,7 @@ def _from_pandas_column(column: Any) -> pl.Series:
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return _from_zoned(column)
     if isinstance(column.array, pandas.arrays.ArrowExtensionArray):
-        return pl.Series(column.array.__arrow_array__())
+        return _from_arrow_column(column.array.__arrow_array__())
     if isinstance(dtype, np.dtype) and dtype.kind in "Mm":
         return pl.Series(column.dt.as_unit("us").to_numpy())
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":

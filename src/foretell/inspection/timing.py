@@ -8,11 +8,12 @@ import polars as pl
 from foretell.arrays import Integers
 from foretell.data.calendar import Calendar
 from foretell.data.reading import Table
+from foretell.data.series.dated_headers import dated_headers
 from foretell.data.series.keys import number_series, series_count
 from foretell.data.series.roles import Names, as_names
 from foretell.data.series.series_columns import infer_series_columns
 from foretell.data.series.spacing import infer_calendar
-from foretell.data.series.time_columns import dated_headers, infer_time, read_times
+from foretell.data.series.time_columns import infer_time, read_times
 from foretell.data.unreadable import UnreadableColumn
 from foretell.errors import InputError
 

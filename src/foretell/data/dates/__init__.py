@@ -8,12 +8,13 @@ import polars as pl
 
 from foretell.data.dates.choosing import NoReading, TwoReadings, choose_reading, shared_readings
 from foretell.data.dates.months import month_number, month_numbers
-from foretell.data.dates.numeric import times_from_numbers
+from foretell.data.dates.numeric import is_named_as_week, times_from_numbers
 from foretell.data.dates.time_of_day import in_zone, split_stamps
 from foretell.data.unreadable import AmbiguousColumn, UnreadableColumn
 
-__all__ = ["iso_format", "month_number", "month_numbers", "parse_times", "plainest"]
+__all__ = ["FOOTNOTE_MARK", "iso_format", "month_number", "month_numbers", "parse_times", "plainest"]
 
+FOOTNOTE_MARK = r"\s*(?:[*†]+|[(\[][a-zA-Z0-9][)\]])$"  # as on a provisional year
 _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d)?)?")
 _ORDERS = {"dmy": ("dmy",), "mdy": ("mdy",), "ymd": ("ymd", "short ymd")}
 
@@ -31,7 +32,9 @@ def parse_times(strings: pl.Series | Sequence[str], date_format: str | None = No
     if date_format is None and (times := _from_iso(texts)) is not None:
         return plainest(times)
     distinct = texts.drop_nulls().unique(maintain_order=True)
-    tidy = distinct.str.normalize("NFKC").str.strip_chars()
+    tidy = distinct.str.normalize("NFKC").str.strip_chars().str.replace(FOOTNOTE_MARK, "")
+    if is_named_as_week(texts.name) and date_format is None:
+        tidy = tidy.str.replace(r"^([0-9]{4})[-/_ ]([0-9]{1,2})$", "${1}-W${2}")
     try:
         times = plainest(_from_text(tidy) if date_format is None else _from_format(tidy, date_format))
     except NoReading as failure:

@@ -100,11 +100,11 @@ def _lacks_years(parts: list[Parts]) -> bool:
 
 
 def _dates(reading: str, parts: list[Parts]) -> list[date]:
-    years = _full_years({year for year, _, _ in parts if year < 100})
+    years = full_years({year for year, _, _ in parts if year < 100})
     return [to_date(reading, (years.get(year, year), month, day)) for year, month, day in parts]
 
 
-def _full_years(short: set[int]) -> dict[int, int]:
+def full_years(short: set[int]) -> dict[int, int]:
     """Centuries that keep the years together: 65 to 75 are never split, and 98 comes before 02."""
     if not short:
         return {}

@@ -18,6 +18,10 @@ def is_named_as_date(column: str) -> bool:
     return bool(_DATE_NAME.search(column))
 
 
+def is_named_as_week(column: str) -> bool:
+    return bool(re.search(r"(?i)week|woche|kw(?!h)", column))
+
+
 def times_from_numbers(numbers: pl.Series) -> pl.Series:
     """Datetime where all the numbers spell times. Other whole numbers are years or steps, and stay as they are."""
     values = numbers.cast(pl.Float64)
@@ -43,7 +47,7 @@ def _from_whole(numbers: pl.Series) -> pl.Series | None:
     if digits not in _COMPACT or not (numbers // 10 ** (digits - 4)).is_between(*YEARS).all():
         return None
     texts = numbers.cast(pl.String)
-    if digits == 6 and (re.search("(?i)week|woche|kw", numbers.name) or _are_weeks(numbers)):
+    if digits == 6 and (is_named_as_week(numbers.name) or _are_weeks(numbers)):
         times = (texts + "1").str.to_datetime("%G%V%u", time_unit="us", strict=False)
     else:
         filled = texts + "00000101000000"[digits:]

@@ -6,13 +6,14 @@ from enum import Enum
 
 from foretell.data.dates.days import day_readings
 from foretell.data.dates.time_of_day import day_part
-from foretell.data.reading.spellings import CURRENCY, MISSING_MARKERS
+from foretell.data.reading.spellings import ACCOUNTING_ZERO, CURRENCY, MISSING_MARKERS, ROW_COUNT, RULE
 
 Row = list[str]
 
 _NUMBER = re.compile(
     rf"(?:{CURRENCY}|[-+−–(%\s])*(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][+-]?\d+)?\)?"
     rf"(?:\s?(?:{CURRENCY}|[%‰]|°[CF]?)|\s[^\W\d](?:[^\W\d]|/){{0,5}})?(?:(?<![a-z])[)-])?|(?i:[-+]?inf(?:inity)?)"
+    rf"|{ACCOUNTING_ZERO}"
 )
 _MONTH_POINT_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
 _CLOCK_ALONE = re.compile(r"\d{1,2}:\d\d(?::\d\d)?")
@@ -46,6 +47,13 @@ def kind_of(cell: str) -> Kind:
 
 def is_clock(cell: str) -> bool:
     return bool(_CLOCK_ALONE.fullmatch(cell))
+
+
+def is_decoration(row: Row) -> bool:
+    """A line of dashes, or a database's count of rows."""
+    text = " ".join(filled(row))
+    is_rule = not text.strip(RULE) and any(len(cell) > 2 for cell in row)
+    return is_rule or bool(re.match(ROW_COUNT, text))
 
 
 def filled(row: Row) -> list[str]:

@@ -5,7 +5,7 @@ from math import isclose
 
 import polars as pl
 
-from foretell.data.reading.cells import Kind, Row, filled, kind_of, tidy
+from foretell.data.reading.cells import Kind, Row, filled, is_decoration, kind_of, tidy
 from foretell.data.reading.header import Profile
 from foretell.data.reading.spellings import FOOTNOTE, SUMMARY, TOTAL
 
@@ -46,6 +46,8 @@ def _last_gap(rows: list[Row], profile: Profile) -> int:
 def _is_footer(row: Row, after_gap: bool, profile: Profile, frame: pl.DataFrame) -> bool:
     first = next(column for column, cell in enumerate(row) if cell)
     label = row[first]
+    if is_decoration(row) and len(profile.used) > 1:
+        return True
     if kind_of(label) is not Kind.TEXT or profile.is_dated(row):
         return False
     if re.match(TOTAL, label):

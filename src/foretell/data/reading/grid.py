@@ -9,6 +9,7 @@ from foretell.data.names import quoted, unique_names
 from foretell.data.reading.cells import Kind, Row, filled, is_clock
 from foretell.data.reading.footer import rows_under_table
 from foretell.data.reading.header import Header, Profile
+from foretell.data.reading.merged_cells import fill_down
 from foretell.data.reading.spellings import SUMMARY
 
 _LONG = 20_000
@@ -40,6 +41,7 @@ def make_grid(body: pl.DataFrame, header: Header) -> Grid:
     _drop_empty_rows(grid, profile)
     _drop_undated_rows(grid, profile, labels)
     _name_columns(grid, labels)
+    grid.frame = fill_down(grid.frame, grid.notes)
     return grid
 
 

@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
+from foretell.data.dates.numeric import is_named_as_date
 from foretell.data.names import quoted
-from foretell.data.reading.cells import Kind, Row, filled, is_clock, kind_of
+from foretell.data.reading.cells import Kind, Row, filled, is_clock, is_decoration, kind_of
 from foretell.data.reading.spellings import UNIT
 
 HEAD_ROWS = 200
@@ -60,6 +61,9 @@ class Profile:
 
 def find_header(rows: list[Row]) -> Header:
     """`rows` are the first rows, of equal length, and at least one has a cell."""
+    written = rows
+    rows = [[""] * len(row) if is_decoration(row) else row for row in rows]
+    rows = rows if any(map(any, rows)) else written
     profile = Profile.of(rows)
     top = _past_titles(rows, profile)
     if not _is_naming(rows[top], rows[top + 1 : top + 2], profile):
@@ -72,7 +76,12 @@ def find_header(rows: list[Row]) -> Header:
         groups = [cell if kind is not Kind.BLANK else "" for cell, kind in zip(above[-1], profile.kinds, strict=True)]
         if _needs_groups(labels, groups):
             labels, above = _grouped(groups, labels), above[:-1]
-    notes = [*_skipped(above, "above the header"), *_skipped(rows[position + 1 : start], "under the header")]
+    corner, *others = rows[start - 1]
+    if not any(others) and profile.time == 0 and is_named_as_date(corner) and not is_named_as_date(labels[0]):
+        # Under several rows of column names, pandas gives the name of the index a row of its own.
+        labels = [corner, *labels[1:]]
+    start += any(map(is_decoration, written[start : start + 1]))
+    notes = [*_skipped(above, "above the header"), *_skipped(written[position + 1 : start], "under the header")]
     return Header(labels, start, profile.kinds, notes)
 
 
@@ -155,9 +164,9 @@ def _describes_columns(row: Row, first: Row, follows_description: bool, profile:
     if profile.fits(row):
         are_years = _counts_on(row, profile) and bool(_YEAR.fullmatch(cells[-1])) and not _counts_on(first, profile)
         return (are_years and names_more_columns) or (follows_description and has_word_for_date)
-    is_rule = all(set(cell) <= set("-=:") for cell in cells) and any(len(cell) > 2 for cell in cells)
     clashes = profile.clashes(row)
-    return has_word_for_date or is_rule or _is_units(cells) or clashes > 1 or (clashes == 1 and names_more_columns)
+    goes_on = follows_description and profile.time is not None and not row[profile.time]
+    return has_word_for_date or _is_units(cells) or clashes > 1 or (clashes == 1 and (names_more_columns or goes_on))
 
 
 def _is_units(cells: Row) -> bool:

@@ -7,7 +7,7 @@ import polars as pl
 
 from foretell.data.dates import month_number
 from foretell.data.names import quoted
-from foretell.data.reading.spellings import CURRENCY, MISSING_MARKERS
+from foretell.data.reading.spellings import ACCOUNTING_ZERO, CURRENCY, MISSING_MARKERS
 from foretell.data.unreadable import AmbiguousColumn, UnreadableColumn
 
 _CELL = (
@@ -70,7 +70,7 @@ class WrittenNumbers:
     """A column of text, taken apart into signs, digits and units."""
 
     def __init__(self, texts: pl.Series) -> None:
-        self.texts = without_markers(texts)
+        self.texts = without_markers(texts.str.replace(ACCOUNTING_ZERO, "0"))
         plain = self.texts.str.normalize("NFKC").str.strip_chars().str.replace_many(["−", "–", "’"], ["-", "-", "'"])
         unbalanced = plain.str.contains("(", literal=True) != plain.str.contains(")", literal=True)
         digits = pl.when(~unbalanced).then("digits")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from foretell.data.frames import without_row_numbers
 from foretell.data.names import with_usable_names
 from foretell.data.size_limits import require_shape
 from foretell.errors import InputError
@@ -26,12 +27,7 @@ def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{name} cannot be read as Parquet: {reason}. Save it again.") from error
-    # pandas stores an unnamed index under these names. Times and labels there are data, and row numbers are not.
-    return frame.drop(
-        column.name
-        for column in frame
-        if column.name in ("__index_level_0__", "__null_dask_index__") and column.dtype.is_integer()
-    )
+    return without_row_numbers(frame)
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -52,7 +52,7 @@ def with_drivers(
     roles = rules.roles
     used = {*roles.time, *roles.targets, *roles.by, *record.keys.columns, *rules.past}
     ahead = rows_ahead(rules, record.keys, final, future)
-    if ahead is None or (future is None and not roles.time):
+    if ahead is None or (future is None and not roles.targets):
         return rules, record, 0
     if future is not None:
         used |= {*future_time_columns(future, roles), roles.target_name}

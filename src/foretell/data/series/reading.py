@@ -63,7 +63,7 @@ def read_series(
     )
     rules = _with_coverage(rules, history, notes)
     record, history = record_history(history, rules, notes)
-    if missing is None:
+    if missing is None and (aggregate or record.observed.lengths.sum() > len(history)):  # else there are no gaps
         refuse_far_time(history, timeline.calendar)
     rules, record, steps_given = with_drivers(rules, record, history, table, final, future, notes)
 
@@ -76,7 +76,7 @@ def read_series(
         calendar = replace(panel.calendar, found_seasons=find_seasons(panel))
         rules, panel = replace(rules, timeline=replace(timeline, calendar=calendar)), replace(panel, calendar=calendar)
     _note_panel(panel, rules, notes)
-    if roles.time and final is None and future is None:
+    if roles.targets and final is None and future is None:
         _note_unused(table, rules, notes)
     if horizon is None:
         horizon = require_horizon(steps_given or panel.calendar.default_horizon)

@@ -8,27 +8,35 @@ import polars as pl
 
 from foretell.data.names import listing
 from foretell.data.reading import Table, require_columns
+from foretell.data.series.dated_headers import dated_headers
+from foretell.data.series.periods import are_years, periods_among
 from foretell.data.series.series_columns import (
     holds_numbers,
     infer_row_names,
     infer_series_columns,
     is_identifier,
 )
-from foretell.data.series.time_columns import dated_headers, infer_time, read_times, words_of
+from foretell.data.series.time_columns import infer_time, read_times, words_of
 from foretell.errors import InputError
 
 Names: TypeAlias = str | Sequence[str] | None
 EVERY_COLUMN = "*"
+_DATE_PARTS = ("year", "quarter", "month", "week", "day", "weekday", "dayofweek", "day_of_week", "dow")
 
 
 @dataclass(frozen=True)
 class Roles:
     time: tuple[str, ...]  # none when the dates are the columns
-    targets: tuple[str, ...]  # none when the dates are the columns
+    targets: tuple[str, ...]  # none when the dates, or the periods of a year, are the columns
     by: tuple[str, ...]
     time_name: str  # in results
     target_name: str
     target_key: str | None = None  # the column of results that tells several targets apart
+
+    @property
+    def periods_across(self) -> bool:
+        """A row per year, and a column for each of its months or quarters."""
+        return bool(self.time) and not self.targets
 
     @property
     def wide(self) -> bool:
@@ -69,7 +77,10 @@ def infer_roles(
     if not times:
         times = infer_time(table, free) or _no_time(frame)
         chosen.append(f"{listing(times)} as the time")
-    free = [name for name in free if name not in times]
+    periods = periods_among(free) if target is None else ()
+    in_order = periods == tuple(name for name in free if name in periods)  # July to June would be a fiscal year
+    periods = periods if periods and in_order and are_years(read_times(table, times)) else ()
+    free = [name for name in free if name not in (*times, *periods)]
     numbers = [
         name for name in free if frame[name].dtype.is_numeric() and name not in drivers and not is_identifier(name)
     ]
@@ -77,6 +88,10 @@ def infer_roles(
         candidates = [name for name in free if targets or [name] != numbers]
         keys = tuple(infer_series_columns(table, read_times(table, times), candidates, aggregate is not None))
         chosen += [f"{listing(keys)} as what tells the series apart"] if keys else []
+    if periods:
+        chosen.append(f"the columns from {periods[0]!r} to {periods[-1]!r} as the periods of each year")
+        notes.append(f"Took {'; '.join(chosen)}.")
+        return Roles(times, (), keys, _unused("time", keys), _unused("value", keys))
     if not targets:
         others = [name for name in free if name not in keys]
         others = [name for name in others if name not in drivers] or others
@@ -84,7 +99,9 @@ def infer_roles(
         chosen.append(f"{listing(targets, 4)} as the target{'s' * (len(targets) > 1)}")
     if chosen:
         notes.append(f"Took {'; '.join(chosen)}.")
-    time_name = times[0] if len(times) == 1 else _unused("time", keys + targets)
+    # Over a column of dates, `Series ID` labels the row of headers.
+    is_corner = time is None and len(targets) > 1 and is_identifier(times[0])
+    time_name = times[0] if len(times) == 1 and not is_corner else _unused("time", keys + targets)
     if len(targets) == 1:
         return Roles(times, targets, keys, time_name, targets[0])
     taken = (*keys, time_name)
@@ -129,7 +146,7 @@ def _roles_of_dated_columns(
 def _no_time(frame: pl.DataFrame) -> tuple[str, ...]:
     raise InputError(
         f"No column holds dates or times. The columns are {listing(frame.columns)}. "
-        "Name a column of dates, years or step numbers with --time."
+        "Name a column of dates, years or step numbers with --time (a pandas index of numbers needs a name)."
     )
 
 
@@ -151,7 +168,7 @@ def _infer_targets(table: Table, columns: list[str], times: tuple[str, ...], eve
         return tuple(parts if len(parts) > 1 else candidates)
     for chosen in (
         [name for name in candidates if name.lower() in ("y", "target", "value")],
-        [name for name in candidates if not is_identifier(name)],
+        [name for name in candidates if not is_identifier(name) and name.lower() not in _DATE_PARTS],
         _empty_at_the_end(frame, read_times(table, times), candidates),
     ):
         if len(chosen) == 1:
@@ -163,7 +180,7 @@ def _infer_targets(table: Table, columns: list[str], times: tuple[str, ...], eve
 
 
 def _is_row_number(column: pl.Series) -> bool:
-    unnamed = set(words_of(column.name)) <= {"unnamed", "column", "index", "no", "row", "id", "instant", "n"}
+    unnamed = set(words_of(column.name)) <= {"unnamed", "column", "index", "no", "row", "id", "instant", "record", "n"}
     return unnamed and column.dtype.is_integer() and column.n_unique() == len(column)
 
 

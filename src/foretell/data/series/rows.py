@@ -9,9 +9,11 @@ import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.reading import Table, require_columns
+from foretell.data.series.dated_headers import dated_headers
 from foretell.data.series.keys import counted, find_series, number_series, series_count
+from foretell.data.series.periods import are_years, period_starts, periods_among
 from foretell.data.series.roles import Roles
-from foretell.data.series.time_columns import dated_headers, read_times
+from foretell.data.series.time_columns import read_times
 from foretell.errors import InputError
 
 
@@ -73,17 +75,38 @@ def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[str],
         return _from_dated_columns(table, roles)
     keys, series = number_series(frame.select(roles.by), frame.height)
     times = read_times(table, roles.time)
-    targets = sorted(roles.targets)
+    targets = list(periods_among(frame.columns)) if roles.periods_across else sorted(roles.targets)
+    if not targets or (roles.periods_across and not are_years(times)):
+        raise InputError("This table is not years by months or quarters, as the first was. Give it the same layout.")
     rows = Rows(keys, series, times, [table.numbers(name).to_numpy() for name in (*targets, *past)])
     if distinct and (repeats := frame.height - frame.n_unique()):
         notes.append(f"Dropped {counted(repeats, 'row')} that repeated another exactly.")
         rows = rows.filter(frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy())
     if rows.times.has_nulls():
+        _require_most_times(rows, table)
         notes.append(f"Left out {counted(rows.times.null_count(), 'row')} with no time.")
         rows = rows.filter(rows.times.is_not_null().to_numpy())
     if not len(rows):
         raise InputError(f"Column {roles.time[0]!r} is empty. Name the column that holds the times with --time.")
-    return _stack(rows, roles.target_key, targets) if roles.target_key else rows
+    if not roles.wide:
+        return rows
+    stacked = _stack(rows, roles.target_key or roles.time_name, targets)
+    if roles.periods_across:
+        series = stacked.series // len(targets)
+        return replace(stacked, keys=keys, series=series, times=period_starts(rows.times, len(targets)))
+    return stacked
+
+
+def _require_most_times(rows: Rows, table: Table) -> None:
+    """A ledger may date only each day's first row, and leaving out the others would shrink every sum."""
+    valued = ~np.isnan(rows.columns[0])
+    untimed = np.flatnonzero(rows.times.is_null().to_numpy() & valued)
+    if rows.times.count() and untimed.size >= max(3, 0.4 * valued.sum()):
+        first = untimed[0] if rows.origin is None else rows.origin[untimed[0]]
+        raise InputError(
+            f"{untimed.size:,} of the {valued.sum():,} rows with a value have no time in {rows.times.name!r}, such as "
+            f"{table.place(int(first))}. Give each row its time, or remove those rows."
+        )
 
 
 def _stack(rows: Rows, key: str, targets: list[str]) -> Rows:

@@ -1,21 +1,21 @@
-"""Where a table keeps its time: in one column, in several, or in its header."""
+"""Where a table keeps its time: in one column, or in several."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from foretell.data import clock
-from foretell.data.dates import month_numbers, parse_times
+from foretell.data.dates import month_numbers
+from foretell.data.dates.choosing import full_years
 from foretell.data.names import listing
 from foretell.data.reading import Table
-from foretell.data.unreadable import AmbiguousColumn
+from foretell.data.series.periods import is_period, periods_among
 from foretell.errors import InputError
 
 _PART_NAMES = {
-    "year": "year yr yyyy jahr année annee año ano anno jaar rok год 年",
+    "year": "year yr fy yyyy jahr année annee año ano anno jaar rok год 年",
     "quarter": "quarter qtr q quartal trimestre квартал",
     "month": "month mon mo mnth mm monat mois mes mês mese maand месяц 月",
     "week": "week wk kw woche semaine semana неделя",
@@ -37,7 +37,15 @@ def words_of(name: str) -> list[str]:
 
 def _part_of(name: str) -> str | None:
     words = [word for word in words_of(name) if word not in ("fiscal", "iso", "calendar", "name", "number", "no")]
-    return _PARTS.get(words[0]) if len(words) == 1 else None
+    return _PARTS.get(words[0]) if len(words) == 1 and not re.fullmatch(r"(?i)q[1-4]", name) else None
+
+
+def _part_in(column: pl.Series) -> str | None:
+    """By its name or else, as in a `period` of M01 to M12 or Q1 to Q4, by its values."""
+    if (part := _part_of(column.name)) or column.dtype != pl.String:
+        return part
+    labels = column.drop_nulls().unique().to_list() if is_period(column[0] or "") else []
+    return {12: "month", 4: "quarter"}.get(len(labels)) if len(periods_among(labels)) == len(labels) else None
 
 
 def infer_time(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
@@ -46,6 +54,7 @@ def infer_time(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
     dated = [name for name in columns if _holds_dates(table, name)]
     if len(dated) > 1:
         dated = ["ds"] if "ds" in dated else [name for name in dated if frame[name].n_unique() > 1] or dated
+        dated = [name for name in dated if not any(_is_period_of(frame[name], frame[other]) for other in dated)]
     if dated:
         return _with_time_of_day(frame, _only(dated), columns)
     if parts := _date_parts(frame, columns):
@@ -60,6 +69,13 @@ def infer_time(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
         if chosen:
             return (_only(chosen),)
     return ()
+
+
+def _is_period_of(column: pl.Series, other: pl.Series) -> bool:
+    """The day, week or month of each time is no other reading of the time."""
+    if not (column.dtype.is_temporal() and other.dtype.is_temporal()) or column.n_unique() >= other.n_unique():
+        return False
+    return any(other.dt.truncate(unit).dt.date().equals(column.dt.date()) for unit in ("1d", "1w", "1mo", "1q", "1y"))
 
 
 def _only(candidates: list[str]) -> str:
@@ -95,7 +111,20 @@ def _with_time_of_day(frame: pl.DataFrame, date: str, columns: Sequence[str]) ->
     return date, clocks[0], *(name for name in columns if _part_of(name) == "minute")
 
 
+def _with_colons(column: pl.Series) -> pl.Series:
+    """Price lists write 09:30:00 as 93000 or 093000, and loggers as 930."""
+    if words_of(column.name) != ["time"] or not (column.dtype.is_integer() or column.dtype == pl.String):
+        return column
+    digits = column.cast(pl.String)
+    width = int(digits.str.len_bytes().fill_null(0).to_numpy().max(initial=0))
+    digits = digits.str.zfill(width + width % 2)
+    if not digits.str.contains("^([01][0-9]|2[0-4])([0-5][0-9]){1,2}$").all():
+        return column
+    return digits.str.replace_all("(..)", "${1}:").str.strip_suffix(":")
+
+
 def _is_clock(column: pl.Series) -> bool:
+    column = _with_colons(column)
     if column.dtype != pl.String:
         return column.dtype == pl.Time
     sample = column.head(50).drop_nulls()
@@ -103,36 +132,18 @@ def _is_clock(column: pl.Series) -> bool:
 
 
 def _date_parts(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[str, ...]:
-    named = {_part_of(name): name for name in reversed(columns)}
+    if not any(_part_of(name) == "year" for name in columns):
+        return ()
+    named = {_part_in(frame[name]): name for name in reversed(columns)}
     for chain in (["month", "day", "hour", "minute", "second"], ["week"], ["quarter"], ["day", "hour"]):
         parts = ["year"]
         for part in chain:
             if part not in named or (part == "day" and not frame[named[part]].dtype.is_numeric()):
                 break
             parts.append(part)
-        if "year" in named and len(parts) > 1 and not (parts[-1] == "month" and "week" in named):
+        if len(parts) > 1 and not (parts[-1] == "month" and "week" in named):
             return tuple(named[part] for part in parts)
     return ()
-
-
-def dated_headers(table: Table, columns: Sequence[str], least: int = 3) -> tuple[tuple[str, ...], pl.Series] | None:
-    """The columns that are named after times, and those times."""
-    shapes = {name: re.sub(r"[^\W\d_]+", "a", re.sub(r"\d+", "9", name.strip())) for name in columns}
-    common = Counter(shape for shape in shapes.values() if "9" in shape).most_common(1)
-    names = tuple(name for name in columns if common and shapes[name] == common[0][0])
-    if len(names) < least:
-        return None
-    numbered = [
-        re.fullmatch(r"(?i)(?:[dtvxy]|day|week|month|period|step|year|yr|fy)[ _]?(\d+)", name) for name in names
-    ]
-    headers = [match[1] for match in numbered if match] if all(numbered) and len(names) >= 2 * least else list(names)
-    try:
-        times = parse_times(pl.Series(headers), table.options.date_format)
-    except AmbiguousColumn:
-        raise
-    except InputError:
-        return None
-    return None if times.has_nulls() else (names, times.alias(words_of(names[0])[0] if all(numbered) else "time"))
 
 
 def read_times(table: Table, columns: Sequence[str]) -> pl.Series:
@@ -144,7 +155,7 @@ def read_times(table: Table, columns: Sequence[str]) -> pl.Series:
     clocks = [name for name in columns if name not in dates and _is_clock(frame[name])]
     rest = [name for name in columns if name not in dates and name not in clocks]
     order = list(_TICKS)[1:] if dates else ["year", "month", *_TICKS]
-    named = {_part_of(name) or fallback: name for name, fallback in zip(rest, order, strict=False)}
+    named = {_part_in(frame[name]) or fallback: name for name, fallback in zip(rest, order, strict=False)}
     if len(dates) > 1 or len(named) < len(rest) or not (dates or "year" in named):
         raise InputError(
             f"No time can be built from {listing(columns)}. Give --time a date and a time of day, "
@@ -172,18 +183,23 @@ def _part_numbers(table: Table, name: str, part: str) -> np.ndarray:
         if part == "month":
             numbers = numbers.fill_null(month_numbers(distinct))
         column = texts.replace_strict(distinct, numbers, default=None)
-    low, high = _LIMITS.get(part, (1, 9999) if part == "year" else (0, 60))
+    low, high = _LIMITS.get(part, (0, 9999) if part == "year" else (0, 60))
     fits = (column.is_between(low, high) & (column % 1 == 0)).fill_null(False)
     if (wrong := (table.frame[name].is_not_null() & ~fits).arg_true()).len():
         raise InputError(
             f"Column {name!r} holds {table.frame[name][wrong[0]]!r} in {table.place(wrong[0])}, which is no {part}. "
             "Correct it, or name other columns with --time."
         )
-    return column.fill_null(low).cast(pl.Int64).to_numpy()
+    column = column.cast(pl.Int64)
+    if part == "year" and (column < 100).all():
+        column = column.replace(full_years(set(column.drop_nulls().unique())))
+    return column.fill_null(low).to_numpy()
 
 
 def _days_from_parts(parts: dict[str, np.ndarray], given: np.ndarray, table: Table) -> np.ndarray:
     january = (parts["year"] - 1970) * 12
+    if "month" in parts:
+        _refuse_fiscal_years(parts["year"], parts["month"], table)
     if "week" in parts and "day" not in parts:
         fourth = clock.first_day(january) + 3  # ISO week 1 is the one that holds 4 January
         days = fourth - clock.weekday(fourth) + 7 * (parts["week"] - 1)
@@ -199,8 +215,20 @@ def _days_from_parts(parts: dict[str, np.ndarray], given: np.ndarray, table: Tab
     return days
 
 
+def _refuse_fiscal_years(years: np.ndarray, months: np.ndarray, table: Table) -> None:
+    """Years that turn between June and July would put each autumn after the spring that follows it."""
+    year_steps, month_steps = np.diff(years), np.diff(months)
+    turns = np.flatnonzero((np.abs(year_steps) == 1) & (month_steps == year_steps))
+    wraps = np.count_nonzero((np.abs(month_steps) == 11) & (year_steps == 0))
+    if wraps and turns.size and 2 * turns.size >= np.count_nonzero(year_steps):
+        raise InputError(
+            f"The year changes at month {months[turns[0] + 1]}, in {table.place(int(turns[0]) + 1)}, so it seems to be "
+            "a fiscal year. Give calendar years, or a column of dates with --time."
+        )
+
+
 def _time_of_day(table: Table, name: str) -> np.ndarray:
-    column = table.frame[name]
+    column = _with_colons(table.frame[name])
     if column.dtype == pl.Time:
         return column.to_physical().fill_null(0).to_numpy() // 1000
     pattern = r"(?i)^(\d{1,2})[:.](\d\d)(?:[:.](\d\d))? ?([ap]m)?$"
