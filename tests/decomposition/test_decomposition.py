@@ -30,6 +30,20 @@ def test_airline_reference_figures(shared_data, mode, least):
     assert result.modes["mode"].to_list() == ["additive" if mode == "additive" else "multiplicative"]
 
 
+def test_a_driver_that_barely_moved_does_not_blow_up_the_forecast():
+    driver = np.append(2 + noise(200, 1e-4, seed=1), np.full(5, 1.5))
+    assert worst_error(np.full(205, 100.0), 5, size=1.0, drivers={"price": driver}) < 2
+
+
+def test_a_clear_effect_goes_on_well_beyond_the_drivers_range():
+    price = np.append(10 + noise(200, 0.2, seed=1), np.full(5, 5.0))
+    assert worst_error(300 - 20 * price, 5, size=0.1, drivers={"price": price}, mode="additive") < 2
+
+
+def test_zeros_have_quantiles_of_exactly_zero():
+    assert not predicted(panel_of(np.zeros(60)), 5).quantiles.any()
+
+
 def test_auto_tells_the_modes_apart():
     steps = np.arange(200)
     trend, season = 50 + steps, wave(steps, 7)

@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Flags, Floats, Integers
 from foretell.data.panel import Panel
 from foretell.models.base import State
 from foretell.models.decomposition.regression import carry
-from foretell.models.decomposition.scaling import from_sum, standardise_drivers, to_target
+from foretell.models.decomposition.scaling import LEAST_SCALE, from_sum, standardise_drivers, to_target
 from foretell.models.decomposition.terms import Terms, driver_values
 
 if TYPE_CHECKING:
     from foretell.models.decomposition.model import Decomposition
 
 _FASTEST_FADING = 8  # a slope that is wholly in doubt fades by a factor of e in an eighth of the history's length
+# How far a driver's effect goes on, as a multiple of the furthest that the driver was seen from its origin.
+_CLEAR_REACH, _DOUBTFUL_REACH = 20.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,10 @@ def project(settings: "Decomposition", terms: Terms, state: State, panel: Panel,
     trend = trend_at(terms, state, positions)
     effects = calendar_effects(terms, coefficients, positions)
     drivers = standardise_drivers(state, driver_values(panel, steps, panel.lengths + horizon))
+    fitted = state["first"] + state["length"] - panel.first
+    drivers = _within_reach(drivers, fitted, state["clear"][:, terms.slices["drivers"]])
     drivers *= coefficients[:, None, terms.slices["drivers"]]
     residuals = to_target(state, panel.at(positions)) - trend - sum(effects.values()) - drivers.sum(axis=2)
-    fitted = state["first"] + state["length"] - panel.first
     level, transient, echo = carry(residuals, state["gains"], state["limit"], terms.echo, fitted)[0] * scale
     # The echo's mean over a whole season is level too.
     latest = np.arange(steps)[None]
@@ -59,6 +62,16 @@ def project(settings: "Decomposition", terms: Terms, state: State, panel: Panel,
     trend[future] = _continue_trend(settings, state, last_level, slope, horizon) - level[future][:, :1]
     effects = {name: effect * scale for name, effect in effects.items()}
     return Projection(trend, effects, drivers * scale[..., None], level, transient, echo)
+
+
+def _within_reach(drivers: Floats, fitted: Integers, clear: Flags) -> Floats:
+    """Limit the standardised drivers [series, steps, drivers] to about the range that their effects were fitted on.
+
+    The coefficient of a driver that barely moved is mostly noise, which a value far outside its range would multiply.
+    """
+    seen = np.abs(drivers).max(axis=1, where=(np.arange(drivers.shape[1]) < fitted[:, None])[..., None], initial=1.0)
+    reach = (seen * np.where(clear, _CLEAR_REACH, _DOUBTFUL_REACH))[:, None]
+    return np.clip(drivers, -reach, reach)
 
 
 def window_means(values: Floats, first: Integers, last: Integers) -> Floats:
@@ -155,4 +168,4 @@ def spread_of(terms: Terms, state: State, horizon: int) -> Floats:
     # Change points are taken to come as often, and as sharply, as they did before.
     from_changes = (state["coefficients"][:, terms.slices["change_points"]] ** 2).sum(axis=1)[:, None] * ahead**3 / 3
     variance = state["noise"][:, None] ** 2 * (np.cumsum(response**2, axis=1) + from_slope) + from_changes
-    return np.sqrt(variance) * state["scale"][:, None]
+    return np.sqrt(variance) * np.where(state["scale"] > LEAST_SCALE, state["scale"], 0.0)[:, None]

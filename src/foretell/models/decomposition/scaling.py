@@ -11,6 +11,7 @@ from foretell.models.decomposition.terms import Terms
 # would be the largest event in it.
 _LOWEST_SHARE = 0.2
 _LARGEST_LOG_RATIO = 20
+LEAST_SCALE = 1e-300  # that of a series of zeros
 
 
 def value_scales(values: Floats, multiplicative: Flags) -> State:
@@ -19,7 +20,7 @@ def value_scales(values: Floats, multiplicative: Flags) -> State:
     transformed = _transform(state, values)
     centre = mean_of_known(transformed, axis=1)
     deviation = mean_of_known(np.abs(transformed - centre[:, None]), axis=1)
-    return state | {"centre": centre, "scale": np.maximum(deviation, 1e-12 * np.abs(centre) + 1e-300)}
+    return state | {"centre": centre, "scale": np.maximum(deviation, 1e-12 * np.abs(centre) + LEAST_SCALE)}
 
 
 def _transform(state: State, values: Floats) -> Floats:
