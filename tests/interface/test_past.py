@@ -50,6 +50,13 @@ def test_the_second_stage_trains_on_forecasts_made_before_each_day(result):
     assert (seen_changed[day + 14 :] > seen[day + 14 :] + 100).all()
 
 
+def test_a_driver_that_moves_first_improves_the_forecast():
+    table = weather().with_columns(pl.col("sales").shift(1).over("shop"))
+    options = OPTIONS | {"horizon": 1, "models": "decomposition", "windows": 20}
+    helped, alone = (ft.forecast(table, **options | {"past": past}).leaderboard for past in ("warmth", None))
+    assert helped.filter(model="ensemble")["mae"].item() < 0.5 * alone.filter(model="ensemble")["mae"].item()
+
+
 def test_a_copy_of_the_target_gives_no_perfect_score():
     copied = ft.forecast(weather().with_columns(warmth="sales"), **OPTIONS)
     assert copied.leaderboard["mae"].min() > 5

@@ -1,7 +1,7 @@
 """Drivers known only up to now. The target's models never see them, only forecasts of them made out of sample.
 
-A driver's history is replaced by the forecasts that would have been made of it, a horizon at a time. A backtest window
-gets a fresh forecast from its own cutoff, and nothing that was made later.
+A driver's history is replaced by forecasts of each step from the one before, which follow it closely enough to show
+its effect. A backtest window gets a forecast of the horizon from its own cutoff, and nothing that was made later.
 """
 
 from dataclasses import dataclass, field, fields, replace
@@ -12,94 +12,49 @@ import numpy as np
 from foretell.arrays import Floats, Integers, offsets, spans
 from foretell.data.panel import DriverColumn, Drivers, Panel
 from foretell.forecasting.outcome import Settings
-from foretell.kernels.threads import serial_blas
-from foretell.models import Model, Task, model_class
-from foretell.models.gaps import fill_gaps
+from foretell.models import Task
+from foretell.models.decomposition import Decomposition
+from foretell.models.decomposition.batches import LONGEST_HISTORY
 
 if TYPE_CHECKING:
     from foretell.data.series import SeriesData
 
-# Each origin costs a fit, so only this many recent horizons are forecast; more where they would cover few steps.
-_ORIGINS = 24
-_LEAST_STEPS = 200
-_LEAST_WINDOW = 500
-_FITS_AT_ONCE = 2048
+_MODEL = Decomposition()
+_FIRST_FIT = 8  # steps
+_LONGEST_FIT = LONGEST_HISTORY // 2
 
 
-def _least_history(panel: Panel) -> Floats:
-    """[series]; a forecast from under two seasons is unlike the final one, and would mislead the second stage."""
-    seasons, half = np.array([4, *panel.calendar.seasons]), panel.lengths / 2
-    return np.minimum(2 * np.where(seasons <= half[:, None], seasons, 4).max(axis=1), half)
+def _first_steps(panel: Panel, count: int | Integers) -> Panel:
+    return replace(panel, ends=panel.starts + np.minimum(count, panel.lengths))
 
 
-class _DriverForecaster:
-    """Forecasts one driver from any origin, weighting a few fixed models by their errors up to that origin."""
+def _write_history(driver: Panel, task: Task, column: Floats, starts: Integers) -> None:
+    """Forecast each step from the one before, into the rows of `column` from `starts` [series].
 
-    def __init__(self, panel: Panel, task: Task) -> None:
-        self.panel, self.task = replace(panel, drivers=None), task
-        longest = max(panel.calendar.seasons, default=1)
-        names = ("theta", "ets", "decomposition") if longest > 24 else ("theta", "ets")
-        self.models: list[Model] = [model_class(name)() for name in names]
-        self.window = max(_LEAST_WINDOW, round(4 * longest))
-
-        horizon = task.horizon
-        count = min(max(_ORIGINS, _LEAST_STEPS // horizon), int(panel.lengths.max()) // horizon + 1)
-        # Multiples of the horizon: the origins do not move when rows or series are added.
-        origins = ((panel.last[:, None] - 1) // horizon + np.arange(1 - count, 1)) * horizon
-        series, block = np.nonzero(origins + 1 - panel.first[:, None] >= _least_history(panel)[:, None])
-        members = np.full((len(panel), count, horizon, len(self.models)), np.nan)
-        members[series, block] = self._members(series, origins[series, block])
-
-        self.positions = origins[:, :1] + np.arange(1, count * horizon + 1)
-        errors = members.reshape(len(panel), -1, len(self.models)) - panel.at(self.positions)[..., None]
-        compared = np.where(np.isfinite(errors).all(axis=2, keepdims=True), np.abs(errors), 0.0)
-        self._errors_so_far = np.pad(compared.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
-        self.history = self._blend(members, self._errors_so_far[:, :-1:horizon]).reshape(len(panel), -1)
-
-    def forecast(self, series: Integers, origins: Integers) -> Floats:
-        """[series, horizon]"""
-        seen = np.clip(origins + 1 - self.positions[series, 0], 0, self.positions.shape[1])
-        return self._blend(self._members(series, origins), self._errors_so_far[series, seen])
-
-    def _members(self, series: Integers, origins: Integers) -> Floats:
-        """[series, horizon, models]; NaN where the driver had no value yet."""
-        found = np.full((len(series), self.task.horizon, len(self.models)), np.nan)
-        for start in range(0, len(series), _FITS_AT_ONCE):
-            chunk = slice(start, start + _FITS_AT_ONCE)
-            whole = self.panel.take(series[chunk])
-            lengths = np.clip(origins[chunk] + 1 - whole.first, 0, whole.lengths)
-            known = replace(whole, ends=whole.starts + lengths).tail(self.window).compact()
-            values_before = np.concatenate([[0], np.isfinite(known.values).cumsum()])
-            usable = np.flatnonzero(values_before[known.ends] > values_before[known.starts])
-            if not len(usable):
-                continue
-            known = known.take(usable)
-            with serial_blas():
-                for index, model in enumerate(self.models):
-                    given = known if model.handles_gaps else fill_gaps(known)
-                    found[start + usable, :, index] = model.predict(model.fit(given, self.task), given, self.task).mean
-        return found
-
-    @staticmethod
-    def _blend(members: Floats, errors: Floats) -> Floats:
-        """[..., horizon] from members [..., horizon, models] and their past absolute errors [..., models]."""
-        relative = errors / np.maximum(errors.max(axis=-1, keepdims=True), 1e-300)
-        weights = np.isfinite(members) / (relative[..., None, :] + 1e-3) ** 4
-        with np.errstate(invalid="ignore"):
-            return (weights * np.nan_to_num(members)).sum(axis=-1) / weights.sum(axis=-1)
+    The model is fitted again whenever the history has grown by a third, so that it never forecasts a value it was
+    fitted on, and all the fits together cost about four of the whole.
+    """
+    fitted = _FIRST_FIT
+    while len(series := np.flatnonzero(driver.lengths > fitted)):
+        known = _first_steps(driver.take(series), fitted).tail(_LONGEST_FIT)
+        ahead = min(fitted, _LONGEST_FIT) // 3
+        counts = np.minimum(driver.lengths[series] - fitted, ahead)
+        grown = replace(known, ends=known.ends + counts)
+        forecasts = _MODEL.follow(_MODEL.fit(known, task), grown, replace(task, horizon=ahead))
+        column[spans(starts[series] + fitted, counts)] = forecasts[np.arange(ahead) < counts[:, None]]
+        fitted += ahead
 
 
 class _FirstStage:
     """Every past driver's forecasts, in rows that run from each series' first step to the end of the horizon."""
 
     def __init__(self, source: "SeriesData", task: Task) -> None:
-        self.first, self.horizon = source.panel.first, task.horizon
-        self.starts = offsets(source.panel.lengths + task.horizon)
-        self.forecasters = [_DriverForecaster(driver, task) for driver in source.past.values()]
-        self.values = np.full(((source.panel.lengths + task.horizon).sum(), len(self.forecasters)), np.nan)
-        for column, forecaster in zip(self.values.T, self.forecasters, strict=True):
-            steps = forecaster.positions - self.first[:, None]
-            column[(self.starts[:, None] + steps)[steps >= 0]] = forecaster.history[steps >= 0]
+        lengths = source.panel.lengths
+        self.task, self.first, self.starts = task, source.panel.first, offsets(lengths + task.horizon)
+        self.past = [replace(driver, drivers=None) for driver in source.past.values()]
+        self.values = np.full(((lengths + task.horizon).sum(), len(self.past)), np.nan)
+        for column, driver in zip(self.values.T, self.past, strict=True):
+            _write_history(driver, task, column, self.starts)
         self._look_ahead(self.values, np.arange(len(self.starts)), source.panel.last)
 
     def as_of(self, panel: Panel, drivers: Drivers) -> Drivers:
@@ -107,7 +62,7 @@ class _FirstStage:
         series = np.searchsorted(self.starts, drivers.starts, side="right") - 1
         ends = np.append(self.starts[1:], len(self.values))[series]
         values = drivers.values.copy()
-        ours = values[:, -len(self.forecasters) :]
+        ours = values[:, -len(self.past) :]
         later = drivers.starts + panel.lengths
         ours[spans(later, ends - later)] = np.nan
         begun = panel.lengths > 0
@@ -115,9 +70,11 @@ class _FirstStage:
         return replace(drivers, values=values)
 
     def _look_ahead(self, values: Floats, series: Integers, origins: Integers) -> None:
-        rows = (self.starts[series] + origins - self.first[series])[:, None] + np.arange(1, self.horizon + 1)
-        for index, forecaster in enumerate(self.forecasters):
-            values[rows, index] = forecaster.forecast(series, origins)
+        lengths = origins + 1 - self.first[series]
+        rows = (self.starts[series] + lengths)[:, None] + np.arange(self.task.horizon)
+        for column, driver in zip(values.T, self.past, strict=True):
+            known = _first_steps(driver.take(series), lengths)
+            column[rows] = _MODEL.predict(_MODEL.fit(known, self.task), known, self.task).mean
 
 
 @dataclass(frozen=True, eq=False)

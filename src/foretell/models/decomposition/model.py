@@ -84,6 +84,19 @@ class Decomposition(Model):
         for_each(predict_some, batches(self, panel, state["length"], task.horizon), task.threads)
         return Prediction(mean, spread, quantiles)
 
+    def follow(self, state: State, panel: Panel, task: Task) -> Floats:
+        """[series, horizon]; the steps after those that were fitted, each forecast from the values before it."""
+        forecasts = np.full((len(panel), task.horizon), np.nan)
+
+        def follow_some(batch: Batch) -> None:
+            own = batch.own(state)
+            total = project(self, batch.terms, own, batch.panel, task.horizon).total
+            steps = own["length"][:, None] + np.arange(task.horizon)
+            forecasts[batch.chosen] = from_sum(own, np.take_along_axis(total, steps, axis=1))
+
+        for_each(follow_some, batches(self, panel, state["length"], task.horizon), task.threads)
+        return forecasts
+
     def _distribution(self, batch: Batch, state: State, horizon: int) -> tuple[Floats, Floats, Floats]:
         """The mean, the spread and the quantiles, which are skewed in a multiplicative series."""
         total = project(self, batch.terms, state, batch.panel, horizon).total[horizon_of(batch.panel, horizon)]
