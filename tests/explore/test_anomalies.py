@@ -25,12 +25,36 @@ def clean(rows=1000, columns=4):
     return np.random.default_rng(0).normal(size=(rows, columns))
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_the_threshold_comes_from_the_data(method):
-    assert len(flagged(anomalies(clean(), method))) <= 2
+@pytest.mark.parametrize("columns", [1, 2, 4, 20])
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+def test_only_the_far_row_of_a_clean_table_is_flagged(draw, columns):
+    for seed in range(4):
+        rows = getattr(np.random.default_rng(seed), draw)(size=(1000, columns))
+        assert flagged(anomalies(rows)) == []
+        assert flagged(anomalies(np.vstack([rows, np.full(columns, 9)]))) == [1000]
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_the_other_methods_take_their_threshold_from_the_data(method):
+    assert len(flagged(anomalies(clean(), method))) <= 1
     found = flagged(anomalies(np.vstack([clean(), np.full(4, 9)]), method))
     assert 1000 in found
-    assert len(found) <= 3
+    assert len(found) <= 2
+
+
+def test_scattered_anomalies_do_not_pass_for_the_tail():
+    rows = clean(columns=5)
+    rows[:150] = np.random.default_rng(1).uniform(-8, 8, (150, 5))
+    found = flagged(anomalies(rows))
+    assert len(found) >= 130
+    assert max(found) < 150
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["auto", "lof"])
+def test_a_blank_beside_a_vast_value_does_not_overflow(method):
+    rows = np.vstack([clean(30, 2), [np.inf, 1e300]])
+    assert 30 in flagged(anomalies(rows, method))
 
 
 def test_many_anomalies_do_not_hide_each_other():
@@ -43,9 +67,11 @@ def test_a_small_cluster_is_ordinary_and_hides_nothing():
     rows = clean(columns=3)
     rows[:150] += 8
     rows[999] = 8, 0, 0
-    found = flagged(anomalies(rows))
-    assert 999 in found
-    assert len(found) <= 2
+    result = anomalies(rows)
+    assert result.table["anomaly_score"].arg_max() == 999
+    # One row of the small cluster is drawn 3.7 standard deviations from its centre, and lies on the threshold.
+    assert 999 in flagged(result)
+    assert len(flagged(result)) <= 2
 
 
 def test_a_wild_value_does_not_hide_a_lesser_one():

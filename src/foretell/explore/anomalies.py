@@ -9,12 +9,12 @@ from foretell.data.reading import ReadOptions, Table, read_table
 from foretell.data.series.roles import Names
 from foretell.data.source import Source
 from foretell.errors import InputError, require_choice
-from foretell.explore.neighbours import one_thread
 from foretell.explore.outliers.detectors import DETECTORS
 from foretell.explore.outliers.rows import RowJudge
 from foretell.explore.outliers.series import SeriesJudge
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import choose_columns
+from foretell.kernels.threads import serial_blas
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
 from foretell.report.words import counted, number
@@ -100,11 +100,14 @@ def anomalies(
             )
         else:
             frame, notes = choose_columns(table, columns, exclude, _LEAST_ROWS)
-            with one_thread():
+            with serial_blas():
                 judge, added = RowJudge.fit(frame, method, share, seed, threads, bar)
     if share is None:
+        limit = number(judge.threshold)
         notes.append(
-            f"Flagged scores above {number(judge.threshold)}, where ordinary ones end; --share sets it instead."
+            f"Flagged scores above {limit}, where ordinary ones end; --share sets it instead."
+            if added["is_anomaly"].any()
+            else f"No score is above {limit}, where ordinary ones end. --share 0.05 flags the oddest 5% anyway."
         )
     if unscored := added["anomaly_score"].null_count():
         notes.append(f"No score for {counted(unscored, 'row')} without a time, a value or enough history.")

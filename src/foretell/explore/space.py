@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Flags, Floats
+from foretell.arrays import Flags, Floats, sample_rows
 from foretell.data.encoding import DenseFeature, Encoder
 from foretell.data.names import listing, require_columns
 from foretell.data.reading import Table
 from foretell.data.series.roles import Names, as_names
 from foretell.data.usable import as_meant, usable_columns
 from foretell.errors import InputError
-from foretell.explore.neighbours import sample_rows, transform_rows
+from foretell.explore.neighbours import transform_rows
 from foretell.kernels.threads import serial_blas
 from foretell.report.words import counted, number
 
@@ -69,6 +69,7 @@ class Space:
             centres, spreads = (0.0, 1.0) if self.scale else self._standard
             filled = _fill((points[rows] - centres) / spreads, blanks[rows], self.regression)
             points[rows] = np.where(blanks[rows], filled * spreads + centres, points[rows])
+            np.clip(points, -_LARGEST, _LARGEST, out=points)
         return points
 
     def original_units(self, points: Floats) -> Floats:

@@ -5,18 +5,13 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from foretell.arrays import Flags, Floats, Integers
-from foretell.explore.neighbours import nearest_others, one_thread, sample_rows, transform_rows
-from foretell.kernels.threads import map_chunks
+from foretell.arrays import Flags, Floats, Integers, sample_rows
+from foretell.explore.neighbours import nearest_others, transform_rows
+from foretell.explore.outliers.distances import mean_distances, reduce_distances
+from foretell.kernels.threads import map_chunks, serial_blas
 
 _BLOCK = 100_000  # rows whose neighbours are held at once
-
-
-def _mean_distance(reference: Floats, points: Floats, count: int, threads: int) -> Floats:
-    blocks = map_chunks(
-        lambda rows: nearest_others(reference, points[rows], count, threads)[0].mean(axis=1), len(points), 1, _BLOCK
-    )
-    return np.concatenate([np.empty(0), *blocks])
+_CROWDS = 8
 
 
 @dataclass(frozen=True)
@@ -33,38 +28,44 @@ class Remoteness:
     typical: Floats  # whitened
     floor: float  # added to each distance, so that repeated rows do not make every other row look remote
     usual: Floats  # each view's median
+    apart: float  # the score of a point that is about a cluster's breadth from any other
 
     @classmethod
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
-        sample = points[sample_rows(len(points), 10_000, seed)]
+        sample = points[sample_rows(len(points), 2_000, seed)]
         chosen = sample_rows(len(sample), 512, seed)
         # Judged on measurements where there are any: a small category is no clump of anomalies.
-        measured = np.array([len(np.unique(column)) > 2 for column in sample.T])
-        is_typical, radius = _typical(sample[:, measured] if measured.any() else sample, chosen, threads)
+        measured = ((sample > sample.min(axis=0)) & (sample < sample.max(axis=0))).any(axis=0)
+        is_typical, radii = _typical(sample[:, measured] if measured.any() else sample, chosen, threads)
         typical = sample[is_typical]
-        with one_thread():
+        with serial_blas():
             variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(typical.T)))
         whitening = directions / np.sqrt(np.maximum(variances, 0) + 0.1 * (variances.mean() or 1.0))
         typical = transform_rows(typical[sample_rows(len(typical), 1024, seed)], whitening)
-        detector = cls(sample[chosen], whitening, typical, 0.04 * min(radius or 1.0, 1.0), np.ones(2))
-        return replace(detector, usual=np.median(detector._views(detector.everyone, threads), axis=0))
+        detector = cls(sample[chosen], whitening, typical, 0.04 * min(radii.mean() or 1.0, 1.0), np.ones(2), 0.0)
+        usual = np.median(detector._views(detector.everyone, threads), axis=0)
+        dimensions = variances.sum() ** 2 / (variances**2).sum() if variances.any() else 1.0
+        breadth = np.median(radii) * (2 * _CROWDS) ** (1 / dimensions)
+        return replace(detector, usual=usual, apart=float((breadth / usual).mean()))
 
     def score(self, points: Floats, threads: int) -> Floats:
         return (self._views(points, threads) / self.usual).mean(axis=1)
 
     def _views(self, points: Floats, threads: int) -> Floats:
-        wide = _mean_distance(self.everyone, points, max(len(self.everyone) // 32, 3), threads)
-        close = _mean_distance(self.typical, transform_rows(points, self.whitening), 3, threads)
+        wide = mean_distances(self.everyone, points, max(len(self.everyone) // 32, 3), threads)
+        close = mean_distances(self.typical, transform_rows(points, self.whitening), 3, threads)
         return np.column_stack([wide, close]) + self.floor
 
 
-def _typical(points: Floats, chosen: Integers, threads: int) -> tuple[Flags, float]:
-    """Which points lie in a crowd, and a crowd's mean radius. A crowd is an eighth of the `chosen` points."""
-    distances, crowds = nearest_others(points[chosen], points, max(len(chosen) // 8, 2), threads)
-    radii = distances.max(axis=1)
+def _typical(points: Floats, chosen: Integers, threads: int) -> tuple[Flags, Floats]:
+    """Which points lie in a crowd, and the radius of each one's crowd. A crowd is an eighth of the `chosen` points."""
+    size = max(len(chosen) // _CROWDS, 2)
+    squares = reduce_distances(points[chosen], points, lambda block: block, threads)
+    edges = np.partition(squares, size, axis=1)[:, size]
+    radii = np.sqrt(np.maximum(edges, 0))
     # A small cluster's crowds are all wide, so its rows are compared with one another too.
-    central = radii <= 1.3 * radii[chosen][crowds].min(axis=1)
-    return central | (radii <= np.quantile(radii, 0.8, method="higher")), float(radii.mean())
+    central = radii <= 1.3 * np.where(squares <= edges[:, None], radii[chosen], np.inf).min(axis=1)
+    return central | (radii <= np.quantile(radii, 0.8, method="higher")), radii
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class Forest:
     children: Integers  # [nodes, 2]; a leaf is its own child
     lengths: Floats  # at a leaf, the expected path length, as a share of a typical point's
     depth: int
+
+    apart = 0.75
 
     @classmethod
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
@@ -135,6 +138,8 @@ class LocalFactor:
     densities: Floats
     count: int
 
+    apart = 3.0
+
     @classmethod
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
         # Repeats would have infinite density, and give every point beside them an infinite score.
@@ -163,7 +168,7 @@ DETECTORS: dict[str, type[Detector]] = {"auto": Remoteness, "isolation_forest": 
 
 def robust_standard(points: Floats, seed: int) -> tuple[Floats, Floats]:
     """Each feature's centre and spread, in a form that the anomalies themselves hardly move."""
-    sample = points[sample_rows(len(points), 100_000, seed)]
+    sample = np.asfortranarray(points[sample_rows(len(points), 100_000, seed)])
     centres = np.median(sample, axis=0)
     return centres, np.array(
         [_spread(np.abs(column - centre)) for column, centre in zip(sample.T, centres, strict=True)]
@@ -174,7 +179,7 @@ def _spread(deviations: Floats) -> float:
     largest = deviations.max()
     if largest == 0:
         return 1.0
-    if np.isin(deviations, (0, largest)).all():
+    if ((deviations == 0) | (deviations == largest)).all():
         # Yes or no: the difference counts the same however rare it is.
         return float(largest / 1.5)
     cap = np.quantile(deviations, 0.99, method="lower")

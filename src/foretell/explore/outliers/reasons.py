@@ -5,7 +5,7 @@ import polars as pl
 
 from foretell.arrays import Floats
 from foretell.data.encoding import Feature
-from foretell.explore.neighbours import nearest
+from foretell.explore.outliers.distances import reduce_distances
 from foretell.explore.space import Space, as_written, in_words
 
 _PEERS = 10
@@ -52,7 +52,9 @@ def explain(
 
 
 def _peers_middle(points: Floats, ordinary: Floats, spreads: Floats, used: np.ndarray, threads: int) -> Floats:
-    peers = nearest((ordinary / spreads)[:, used], (points / spreads)[:, used], _PEERS, threads)[1]
+    count, centres = min(_PEERS, len(ordinary)), np.median(ordinary, axis=0)
+    reference, queries = (((each - centres) / spreads)[:, used] for each in (ordinary, points))
+    peers = reduce_distances(reference, queries, lambda squares: squares.argpartition(count - 1)[:, :count], threads)
     return sum((ordinary[column] for column in peers.T), np.zeros_like(points)) / peers.shape[1]
 
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from foretell.arrays import sample_rows
 from foretell.data.reading import read_table
 from foretell.data.series.keys import name_series
 from foretell.explore.maps import MAP_ROWS, flatten, is_flat
-from foretell.explore.neighbours import sample_rows
 from foretell.explore.outliers.rows import RowJudge
 from foretell.explore.outliers.series import SeriesJudge, read_points
 from foretell.report.blocks import Block, Chart, Figure, Grid, Listing, Prose, Section, Summary
@@ -39,7 +39,7 @@ def summary(result: "AnomalyResult") -> Summary:
     ]
     grids = [Grid(_flagged(result), limit=10)] if flagged else []
     title = f"Anomalies in {result.source.name}"
-    return Summary(title, verdict if flagged else f"No anomalies: all {rows} fit.", figures, grids)
+    return Summary(title, verdict if flagged else f"No anomalies: none of the {rows} stands apart.", figures, grids)
 
 
 def sections(result: "AnomalyResult") -> list[Section]:

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats
+from foretell.arrays import Floats, sample_rows
 from foretell.data.reading import Table
-from foretell.explore.neighbours import sample_rows
 from foretell.explore.outliers.detectors import DETECTORS, Detector, robust_standard
 from foretell.explore.outliers.reasons import explain
 from foretell.explore.outliers.threshold import natural_threshold, threshold_for_share
@@ -48,7 +47,12 @@ class RowJudge:
         progress.advance("Scoring the rows")
         scores = detector.score(standard, threads)
         progress.advance("Finding reasons")
-        threshold = natural_threshold(scores, method) if share is None else threshold_for_share(scores, share)
+        if share is None:
+            threshold = natural_threshold(scores, method, detector.apart)
+            # Along a line, neighbours lie so close that any thin stretch would stand out.
+            threshold = max(threshold, detector.apart) if points.shape[1] == 1 else threshold
+        else:
+            threshold = threshold_for_share(scores, share)
         unflagged = np.flatnonzero(scores <= threshold)
         ordinary = points[unflagged[sample_rows(len(unflagged), 2_000, seed)]]
         judge = cls(space, method, centres, spreads, detector, threshold, ordinary)
