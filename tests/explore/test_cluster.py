@@ -74,6 +74,24 @@ def test_one_blob_is_no_clusters(draw):
     assert "No clusters" in repr(result)
 
 
+def test_clusters_that_touch_at_a_corner_are_parted():
+    side = np.arange(300) % 2
+    rows = np.random.default_rng(0).uniform(-0.5, 0.5, (300, 2)) @ [[1, 1], [1, -1]] + np.outer(side, [2, 0])
+    assert adjusted_rand_score(side, cluster(rows).table["cluster"]) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bend_is_no_valley(seed):
+    random = np.random.default_rng(seed)
+    angles = random.uniform(0, 4.7, 1000)
+    assert cluster(random.normal(np.column_stack([np.cos(angles), np.sin(angles)]), 0.1)).k == 1
+
+
+def test_two_linked_rings_stay_whole(shared_data):
+    frame = pl.read_parquet(shared_data / "clusters" / "chainlink.parquet")
+    assert adjusted_rand_score(frame["label"], cluster(frame.drop("label")).table["cluster"]) == 1
+
+
 def test_a_flat_shape_in_many_noisy_columns_is_still_found():
     random = np.random.default_rng(1)
     flat, labels = datasets.make_moons(10_000, noise=0.06, random_state=0)

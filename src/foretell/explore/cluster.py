@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Flags, Floats, Integers
+from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.data.reading import ReadOptions, Table, read_table
 from foretell.data.series.roles import Names
 from foretell.data.source import Source
@@ -17,7 +17,7 @@ from foretell.explore.clustering import centres
 from foretell.explore.clustering.anchors import NOISE, Anchors
 from foretell.explore.clustering.methods import METHODS, Settings
 from foretell.explore.clustering.profiles import profile
-from foretell.explore.neighbours import one_thread, sample_rows, unit_rows
+from foretell.explore.neighbours import one_thread, unit_rows
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
 from foretell.progress import Progress

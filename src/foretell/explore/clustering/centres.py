@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers
-from foretell.explore.neighbours import one_thread, sample_rows
+from foretell.arrays import Floats, Integers, sample_rows
+from foretell.explore.neighbours import nearest, one_thread
 from foretell.kernels.threads import map_in_threads
 
 SILHOUETTE_ROWS = 2_000
@@ -93,26 +93,33 @@ def silhouette_by_chance(rows: Floats, k: int, seed: int) -> float:
     return silhouette(pair_distances(blob), kmeans(blob, k, seed, starts=4)[1])
 
 
-def valleys(rows: Floats, centres: Floats, labels: Integers) -> Floats:
-    """For each centre and its two nearest, how much thinner the rows lie between them, in standard errors.
+def lie_among(rows: Floats, centres: Floats) -> bool:
+    """Whether each centre is about as crowded as a row is. The centre of a bent piece lies off it."""
+    own, usual = (nearest(rows, each, 16)[0].mean(axis=1) for each in (centres, rows[sample_rows(len(rows), 500, 0)]))
+    return bool(own.max() <= 1.5 * np.median(usual))
 
-    Rows are counted along a tube through both centres. A single mound, cut in two, has no dip along any tube.
+
+def valleys(rows: Floats, centres: Floats, labels: Integers, dip: float = 0.7) -> Floats:
+    """For each centre and its two nearest, how much thinner their rows lie between them, in standard errors.
+
+    Rows are counted along the line through both centres, where a single mound, cut in two, has no dip. With enough
+    rows, even the slight dip of a bend would be significant, so the count must fall to `dip` of that at a centre.
     """
     between = pair_distances(centres) + np.diag(np.full(len(centres), np.inf))
     closest = np.argsort(between, axis=1)[:, : min(2, len(centres) - 1)]
     pairs = sorted({(min(one, other), max(one, other)) for one, others in enumerate(closest) for other in others})
     return np.array(
-        [_valley(rows, centres[one], centres[other], np.isin(labels, (one, other))) for one, other in pairs]
+        [_valley(rows, centres[one], centres[other], np.isin(labels, (one, other)), dip) for one, other in pairs]
     )
 
 
-def _valley(rows: Floats, start: Floats, end: Floats, members: np.ndarray) -> float:
+def _valley(rows: Floats, start: Floats, end: Floats, members: np.ndarray, dip: float) -> float:
     offsets, axis = rows - start, end - start
     along = offsets @ axis / (axis @ axis)
     across = np.einsum("rd,rd->r", offsets, offsets) - along**2 * (axis @ axis)
-    along = along[across <= np.quantile(across[members], 0.8) + 1e-9 * (axis @ axis)]
+    # The tube takes in a third cluster that fills the gap, and the members a bend that leaves the tube.
+    along = along[members | (across <= np.quantile(across[members], 0.8) + 1e-9 * (axis @ axis))]
     counts = (np.abs(along[:, None] - np.array([0, 1, 0.4, 0.5, 0.6])) < 0.2).sum(axis=0)
     ends, middle = counts[:2].min(), counts[2:].min()
     depth = float((ends - middle) / np.sqrt(max(ends + middle, 1)))
-    # With enough rows, even the slight dip that a bend makes in the tube would be significant.
-    return depth if middle < 0.7 * ends else min(depth, 0.0)
+    return depth if middle < dip * ends else min(depth, 0.0)

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foretell.arrays import Flags, Floats
+from foretell.arrays import Flags, Floats, sample_rows
 from foretell.errors import InputError
 from foretell.explore.clustering import centres, density, peaks
 from foretell.explore.clustering.anchors import Anchors
-from foretell.explore.neighbours import sample_rows
 
 _DENSITY_ROWS = 10_000
 _USUAL_K = range(2, 17)
@@ -117,6 +116,8 @@ def _compare(rows: Floats, sample: Floats, settings: Settings, use_density: bool
         return _kmeans_answer(rows, trials, seed, centres.best_k(trials), remark)
     if count in trials and peaks.agreement(Anchors.at_centres(trials[count].centres).label(sample), found) > 0.9:
         return _kmeans_answer(rows, trials, seed, count, "The dense regions give the same clusters.")
+    if count == 1 and use_density and (k := _parted_by_necks(spread, trials)):
+        return _kmeans_answer(rows, trials, seed, k, "The clusters touch, but only by narrow necks.")
     if count == 1:
         return _no_clusters(rows, trials)
     note = "Clusters follow the dense regions, which fit these rows better than round groups about centres (k-means)."
@@ -146,6 +147,17 @@ def _case_for_finer_centres(
         and np.median(valleys) > -_CLEAR_VALLEY
     ):
         return "The clusters overlap: they are tighter than chance would make them, but no gap separates them all."
+    return None
+
+
+def _parted_by_necks(spread: Floats, trials: dict[int, centres.Trial]) -> int | None:
+    """The largest k that cuts the rows only where they narrow. Density does not dip there, so the peaks are one."""
+    sizes = [k for k in range(6, 1, -1) if k in trials and peaks.divides(trials[k].labels)]
+    for k in sizes:
+        found = trials[k].centres
+        valleys = centres.valleys(spread, found, Anchors.at_centres(found).label(spread), dip=0.4)
+        if valleys.min() >= 2 * _CLEAR_VALLEY and centres.lie_among(spread, found):
+            return k
     return None
 
 

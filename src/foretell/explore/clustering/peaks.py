@@ -134,9 +134,12 @@ def _entropy(labels: Integers) -> float:
 
 
 def _most_agreed(answers: list[Integers]) -> Integers:
-    """Strict tests miss clusters more often than lenient ones invent them, so near ties go to the finer answer."""
+    """Strict tests miss more clusters than lenient ones invent, so without a clear majority the finer answer wins."""
     matrix = np.eye(len(answers))
     for one, other in combinations(range(len(answers)), 2):
         matrix[one, other] = matrix[other, one] = agreement(answers[one], answers[other])
+    votes = (matrix > 0.98).mean(axis=1)
+    if votes.max() >= 2 / 3:
+        return answers[int(votes.argmax())]
     fineness = np.log([labels.max() + 1 for labels in answers])
     return answers[int(np.argmax(matrix.mean(axis=1) + 0.15 * fineness))]

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from foretell.arrays import sample_rows
 from foretell.explore.clustering.anchors import NOISE
 from foretell.explore.maps import MAP_ROWS, flatten, grouped_scatter
-from foretell.explore.neighbours import sample_rows
 from foretell.report.blocks import Block, Chart, Figure, Grid, Section, Summary
 from foretell.report.charts import BLUE, ORANGE, chart, heatmap, line, scatter
 from foretell.report.words import counted, number, percent
