@@ -131,3 +131,16 @@ def test_seven_lda_topics_of_the_newsgroups_are_recognisable(shared_data):
         "space nasa orbit",
     ):
         assert any(len(words & set(theme.split())) >= 2 for words in found), theme
+
+
+def test_japanese_words_show_whole_and_k_is_the_number_of_themes():
+    random = np.random.default_rng(0)
+    themes = [
+        ["野球", "選手", "試合", "監督", "サッカー", "甲子園"],
+        ["株式市場", "銀行", "金利", "投資家", "円", "経済"],
+        ["猫", "犬", "鳥", "馬", "牛", "動物園"],
+    ]
+    texts = ["{}と{}は{}の{}です。".format(*random.choice(themes[row % 3], 4, replace=False)) for row in range(150)]
+    result = ft.topics(pl.DataFrame({"text": texts}), threads=1)
+    assert sorted(sorted(words.split(", ")) for words in result.words["words"]) == sorted(map(sorted, themes))
+    assert any("Japanese" in note for note in result.notes)

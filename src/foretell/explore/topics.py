@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
+from foretell.arrays import sample_rows
 from foretell.data.names import require_columns
 from foretell.data.reading import ReadOptions, Table, read_table
 from foretell.data.source import Source
 from foretell.errors import InputError, require_choice, require_whole_number
-from foretell.explore.neighbours import sample_rows
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.text.column import choose_text
 from foretell.explore.text.languages import LANGUAGES, parse_languages
@@ -162,8 +162,9 @@ def topics(
             names = listed([LANGUAGES[code].title() for code in vocabulary.languages])
             notes.append(f"Took the language to be {names}; --language changes that.")
         bar.advance("Finding topics")
-        fitted, words = _fit(counts, column, method, k, seed, threads, notes)
-        model = Topics(column, vocabulary, method, fitted, [vocabulary.words[each].to_list() for each in words], shares)
+        fitted, terms = _fit(counts, column, method, k, seed, threads, notes)
+        words = [vocabulary.words[each].unique(maintain_order=True).head(_WORDS).to_list() for each in terms]
+        model = Topics(column, vocabulary, method, fitted, words, shares)
         bar.advance("Labelling the texts")
         if len(learned) == len(distinct):
             added = model.assign_counts(counts)
@@ -177,7 +178,7 @@ def topics(
 def _fit(
     counts: "csr_array", column: str, method: str, k: int | None, seed: int, threads: int, notes: list[str]
 ) -> tuple[TopicModel, list[np.ndarray]]:
-    """The model, with its topics from the most common down, and each one's terms."""
+    """The model, with its topics from the most common down, and each one's terms; several may show as one word."""
     counts = counts[np.flatnonzero(np.diff(counts.indptr))]
     if counts.shape[0] < 2:
         raise InputError(
@@ -193,7 +194,7 @@ def _fit(
         notes.append(f"Chose {counted(len(order), 'topic')}, which separates the texts best; --k changes that.")
     elif len(order) < k:
         notes.append(f"The texts support only {counted(len(order), 'topic')}, not the {k} asked for.")
-    return keep_topics(fitted, order), top_terms(counts, shares[:, order], _WORDS)
+    return keep_topics(fitted, order), top_terms(counts, shares[:, order], 4 * _WORDS)
 
 
 def _wordless_notes(added: pl.DataFrame) -> list[str]:

@@ -33,6 +33,8 @@ _ALSO_STOP = {
     """
 }
 _LEAST_COVER = 0.08
+# Only Japanese is split into words of one Chinese character.
+_SCRIPTS = {"en": r"\p{Latin}", "ru": r"\p{Cyrillic}", "ja": r"\p{Katakana}|^\p{Han}$", "zh": r"\p{Han}"}
 
 
 def parse_languages(language: str | Sequence[str]) -> list[str]:
@@ -70,8 +72,8 @@ def detect_languages(words: pl.Series, counts: pl.Series) -> list[str]:
             break
         found.append(best)
         common = common.filter(~pl.col("word").is_in(_stop_words(best)))
-    for code, script in (("en", "Latin"), ("ru", "Cyrillic"), ("ja", "Katakana"), ("zh", "Han")):
-        written = pl.col("word").str.contains(rf"\p{{{script}}}")
+    for code, script in _SCRIPTS.items():
+        written = pl.col("word").str.contains(script)
         known = pl.DataFrame({"word": stop_words(found)}, schema={"word": pl.String}).select(written.mean()).item()
         if (known or 0) < 0.05 and left.filter(written)["count"].sum() > _LEAST_COVER * total:
             found.append(code)

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers, sample_rows
 from foretell.explore.clustering import centres
-from foretell.explore.neighbours import one_thread, sample_rows, unit_rows
+from foretell.explore.neighbours import one_thread, unit_rows
 from foretell.kernels.threads import map_chunks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MOST_CHOSEN = 20
+_CLEAR_DROP = 0.85
 _ROUNDS = 12
 
 
@@ -29,22 +30,30 @@ def _weigh(counts: "csr_array", rarities: Floats) -> "csr_array":
     return weights
 
 
-def _directions(weights: "csr_array", dimensions: int, seed: int) -> Floats:
-    """Each text as a direction among the collection's strongest themes (latent semantic analysis)."""
+def _themes(weights: "csr_array", dimensions: int, seed: int) -> tuple[Floats, Floats]:
+    """Each text as a direction among the strongest themes (latent semantic analysis), and the themes' strengths."""
     from sklearn.utils.extmath import randomized_svd
 
     with one_thread():
         left, strengths, _ = randomized_svd(weights, min(dimensions, *weights.shape), n_iter=4, random_state=seed)
     # Rounded so that texts with equal words are equal points.
-    return unit_rows(left * strengths).round(9)
+    return unit_rows(left * strengths).round(9), strengths
 
 
 def choose_k(counts: "csr_array", seed: int, threads: int) -> int:
-    """The number of groups, up to 20, that separates the texts best."""
+    """As many as the themes that stand out in strength, or else the number of groups that separates the texts best."""
     counts = counts[sample_rows(counts.shape[0], 20_000, seed)]
-    points = _directions(_weigh(counts, _rarities(counts)), int(np.clip(counts.shape[0] // 8, 3, 30)), seed)
+    texts = counts.shape[0]
+    points, strengths = _themes(_weigh(counts, _rarities(counts)), int(np.clip(texts // 3, 3, 30)), seed)
+    # The first theme is what all texts share, and the last ones fall away as a small vocabulary runs out.
+    strengths = strengths[1 : min(_MOST_CHOSEN, counts.shape[1] // 3) + 1]
+    drops = strengths[1:] / np.maximum(strengths[:-1], 1e-12)
+    if drops.min(initial=1) < _CLEAR_DROP:
+        return int(drops.argmin()) + 2
+    # Left alone, the silhouette of short texts keeps rising, to topics too small to have words in common.
+    most = int(np.clip(np.sqrt(texts / 6), 4, _MOST_CHOSEN))
     sample = points[sample_rows(len(points), centres.SILHOUETTE_ROWS, seed)]
-    trials = centres.sweep(sample, range(2, _MOST_CHOSEN + 1), seed, threads, most=_MOST_CHOSEN)
+    trials = centres.sweep(sample, range(2, most + 1), seed, threads, most=most)
     return centres.best_k(trials) if trials else 1
 
 
@@ -60,7 +69,7 @@ class Mixture:
     def fit(cls, counts: "csr_array", k: int, seed: int) -> Self:
         rarities = _rarities(counts)
         weights = _weigh(counts, rarities)
-        points = _directions(weights, min(3 * k, k + 80), seed)
+        points = _themes(weights, min(3 * k, k + 80), seed)[0]
         k = min(k, centres.count_distinct(points))
         start = np.eye(k)[centres.kmeans(points, k, seed, starts=3 if len(points) > 5_000 else 10)[1]]
         # Soft shares let a text's weaker themes count, but too soft, and topics melt into one another.

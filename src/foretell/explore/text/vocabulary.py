@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MOST_TERMS = 50_000
+_LONGEST_JOINED = 8
 # Chinese and Japanese have no spaces. Katakana runs are words; hiragana is nearly all grammar, and is skipped.
 _LETTER = r"[\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}ー]]"
 _WORD = rf"{_LETTER}[{_LETTER}\p{{M}}]+|\p{{Katakana}}[\p{{Katakana}}ー]+"
 # Runs of Chinese characters end at the commonest particles, and are cut into overlapping pairs.
 _HAN_RUN = r"[\p{Han}--[的了是也很们們這这]]{2,}"
+# In Japanese, one character is a word if it stands alone before a particle.
+_BEFORE_PARTICLE = r"\p{Han}+[がをはのにともやで]"
 # Other particles also occur inside a few common words.
-_PARTICLES = "[和在与與及就都而或把被]"
-_PARTICLE_WORDS = "和平 和谐 共和 存在 在线 参与 參與 普及 就业 就職 成就 首都 都市 京都 被害 把握"
+_PARTICLES = "[和在与與及就都而或把被对對]"
+_PARTICLE_WORDS = "和平 和谐 共和 存在 在线 参与 參與 普及 就业 就職 成就 首都 都市 京都 被害 把握 反对 反對 对手 對手"
 
 
 def split_words(texts: pl.Series) -> pl.DataFrame:
@@ -32,6 +35,8 @@ def split_words(texts: pl.Series) -> pl.DataFrame:
         frame.filter(plain).with_columns(folded.str.extract_all("[a-z]{2,}")).explode("word"),
         rest.with_columns(pl.col("word").str.extract_all(_WORD)).explode("word"),
     ]
+    singles = rest.with_columns(pl.col("word").str.extract_all(_BEFORE_PARTICLE)).explode("word")
+    words.append(singles.filter(pl.col("word").str.len_chars() == 2).with_columns(pl.col("word").str.head(1)))
     runs = rest.with_columns(pl.col("word").str.extract_all(_HAN_RUN)).explode("word").drop_nulls()
     pairs = runs.with_columns(place=pl.int_ranges(pl.col("word").str.len_chars() - 1, dtype=pl.Int32)).explode("place")
     pairs = pairs.with_columns(pl.col("word").str.slice(pl.col("place"), 2))
@@ -54,7 +59,7 @@ class Vocabulary:
         terms = forms.unique("stem", keep="first", maintain_order=True)
         counts = _count(uses, forms, terms["stem"], texts)
         kept = _telling_terms(np.bincount(counts.indices, minlength=terms.height), texts)
-        return cls(languages, terms["stem"][kept], terms["word"][kept]), counts[:, kept]
+        return cls(languages, terms["stem"][kept], _whole_words(terms["word"][kept], uses)), counts[:, kept]
 
     def count(self, texts: pl.Series) -> "csr_array":
         """[texts, terms]"""
@@ -95,3 +100,25 @@ def _straddling_pairs(uses: pl.DataFrame) -> pl.Series:
     straddles = (count <= pl.min_horizontal(before, after)) & (count < pl.max_horizontal(before, after))
     shares = pairs.select("word", share=straddles.fill_null(False)).group_by("word").mean()
     return shares.filter(pl.col("share") > 0.5)["word"]
+
+
+def _whole_words(words: pl.Series, uses: pl.DataFrame) -> pl.Series:
+    """Each pair of characters, lengthened on either side by the character that nearly always stands there."""
+    word, place = pl.col("word"), pl.col("place")
+    pairs = uses.drop_nulls("place")
+
+    def companions(step: int) -> dict[str, str]:
+        beside = pl.when(place.shift(-step) == place + step).then(word.shift(-step))
+        counted = pairs.group_by(word, beside.alias("beside")).len()
+        return dict(counted.filter(pl.col("len") > 0.8 * pl.col("len").sum().over(word) + 1).drop("len").rows())
+
+    before, after = companions(-1), companions(1)
+
+    def lengthen(text: str) -> str:
+        while len(text) < _LONGEST_JOINED and (pair := before.get(text[:2])):
+            text = pair[0] + text
+        while len(text) < _LONGEST_JOINED and (pair := after.get(text[-2:])):
+            text += pair[1]
+        return text
+
+    return words.replace({pair: lengthen(pair) for pair in before | after}) if before or after else words
