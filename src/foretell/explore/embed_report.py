@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from foretell.arrays import sample_rows
 from foretell.data.names import require_columns
 from foretell.explore.maps import MAP_ROWS, axis_title, grouped_scatter
-from foretell.explore.neighbours import sample_rows
 from foretell.explore.projection import Principal
 from foretell.report.blocks import Beside, Block, Chart, Figure, Grid, Section, Summary
 from foretell.report.charts import BLUE, PALETTE, Trace, bars, chart, heatmap, scatter

@@ -1,4 +1,4 @@
-"""Sampling and nearest-neighbour search, in bounded memory and with one answer for any thread count."""
+"""Nearest-neighbour search, in bounded memory and with one answer for any thread count."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +12,6 @@ from foretell.kernels.threads import map_chunks, serial_blas
 
 _TREE_DIMENSIONS = 6  # with more, a k-d tree is slower than comparing every pair
 _CHUNK_CELLS = 2_000_000
-
-
-def sample_rows(count: int, most: int, seed: int) -> Integers:
-    """All of range(count), or `most` of them at random, in order."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(seed).choice(count, most, replace=False))
 
 
 @cache

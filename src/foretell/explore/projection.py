@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from foretell.arrays import Floats
+from foretell.arrays import Floats, sample_rows
 from foretell.errors import import_extra
-from foretell.explore.neighbours import nearest, one_thread, sample_rows, transform_rows
+from foretell.explore.neighbours import nearest, one_thread, transform_rows
 
 UMAP_ROWS = 20_000
 _UMAP_NEIGHBOURS = 15
