@@ -109,6 +109,14 @@ def test_a_hierarchy_names_its_totals_and_scores_its_levels(items):
     names = set(blocks["Every series"][0].frame["Series"])
     assert len(names) == 9 and {"Total", "York (total)", f"{items[1]} (total)", f"Leeds · {items[0]}"} <= names
     assert blocks["Leaderboard"][-1].frame["Series"].to_list() == [1, 2, 2, 4]
+    summary, total = result.summary(), result.table.filter(level="Total")["forecast"].mean()
+    assert "The grand total was off by" in summary.verdict
+    assert float(summary.figures[-1].value) == pytest.approx(total, abs=0.1)
+
+
+def test_sales_that_are_mostly_zero_get_their_error_in_units():
+    result = ft.forecast(monthly({"Leeds": 3.0 * (np.arange(40) % 5 == 0)}), 3, models="intermittent")
+    assert "%" not in result.summary().figures[0].value
 
 
 def test_one_series_in_a_narrow_browser(airline, tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.data.panel import DriverColumn
+from foretell.forecasting.time_words import moment
 from foretell.metrics import mean_of_known
 from foretell.models.base import State
 from foretell.models.decomposition.parts import UNEXPLAINED
@@ -64,7 +65,8 @@ class Effects:
 
     def _trend(self) -> str:
         calendar = self.terms.calendar
-        opening = f"The trend of {self.target} stands at {number(self._level)} on {calendar.label(self.positions[-1])}"
+        opening = f"The trend of {self.target} stands at {number(self._level)}"
+        opening += f" as of {moment(calendar, self.positions[-1])}"
         if not (len(self._block("slope")[1]) or len(self._block("change_points")[1])):
             return f"{opening}, with no clear slope."
         slope = self._amount(final_slope(self.terms, self.state)[0]) / calendar.count
@@ -76,7 +78,7 @@ class Effects:
         # A change between two of the places tried is shared by both; the larger one tells it.
         peaks = [each for each in clear if abs(changes[each]) >= np.abs(changes[max(each - 1, 0) : each + 2]).max()]
         steps = np.round((self.terms.knots[sorted(peaks[:_MOST_NAMED])] + 1) * self.state["length"][0]).astype(int) - 1
-        dates = [self.terms.calendar.label(position) for position in self.state["first"][0] + steps]
+        dates = [moment(self.terms.calendar, position) for position in self.state["first"][0] + steps]
         return f"Its slope changed around {listed(dates)}." if dates else ""
 
     def _season(self, season: Season) -> str:
@@ -96,14 +98,14 @@ class Effects:
         clock = calendar.local(np.array([position]))
         if clock is None or season.name not in ("yearly", "weekly", "daily"):
             return f"at {calendar.label(position)}"
-        moment = clock[0].item()
+        local = clock[0].item()
         if season.name == "daily":
-            return f"at {moment:%H:%M}"
+            return f"at {local:%H:%M}"
         if season.name == "weekly":
-            return f"on {moment:%A}" + (f" at {moment:%H:%M}" if calendar.within_day else "")
+            return f"on {local:%A}" + (f" at {local:%H:%M}" if calendar.within_day else "")
         if calendar.unit == "quarter":
-            return f"in quarter {(moment.month + 2) // 3}"
-        return f"in {moment:%B}" if calendar.months else f"around {moment.day} {moment:%B}"
+            return f"in quarter {(local.month + 2) // 3}"
+        return f"in {local:%B}" if calendar.months else f"around {local.day} {local:%B}"
 
     def _days_of_month(self) -> str:
         effects, clear = self._block("day_of_month")
@@ -126,6 +128,6 @@ class Effects:
             usual = (self._block("drivers")[0] * self.state["driver_origin"][0])[siblings].sum()
             return f"{column.name} {self._moves(effect - usual)}, compared with the average."
         if weight == 1 and origin == 0:
-            return f"{column.name}, when it is on, {self._moves(effect)}."
+            return f"When {column.name} is on, it {self._moves(effect)}."
         step = 10.0 ** np.round(np.log10(1 / weight) - 0.25)
         return f"A rise of {step:,g} in {column.name} {self._moves(effect * weight * step)}."

@@ -6,7 +6,7 @@ from foretell.forecasting.leaderboard import BASELINE
 from foretell.forecasting.outcome import ENSEMBLE
 from foretell.forecasting.reporting.charts import residual_charts
 from foretell.forecasting.reporting.scores import Scores
-from foretell.forecasting.reporting.verdict import naive_rule
+from foretell.forecasting.time_words import naive_rule
 from foretell.forecasting.totals.hierarchy import Hierarchy
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Beside, Block, Grid, Section
@@ -61,9 +61,9 @@ def residuals_section(scores: Scores) -> Section:
     bias = float(mean_of_known(scores.backtest.forecasts[ENSEMBLE].mean - actual))
     lead = "What the backtests missed by. Residuals above 0 mean that the forecast was too low."
     side = "high" if bias > 0 else "low"
-    if scores.has_true_zero and (share := abs(bias) / float(mean_of_known(actual))) >= 0.001:
+    if scores.percentages_fit and (share := abs(bias) / float(mean_of_known(actual))) >= 0.001:
         lead += f" On balance it ran {percent(share)} too {side}."
-    elif not scores.has_true_zero and len(scores.panel) == 1 and bias:
+    elif not scores.percentages_fit and len(scores.panel) == 1 and bias:
         lead += f" On balance it ran {number(abs(bias))} too {side}."
     charts = residual_charts(scores)
     return Section("Residuals", [charts[0], Beside(charts[1:])] if charts else [], lead)

@@ -46,9 +46,10 @@ class Scores:
         return self._per_series(self.misses())
 
     @cached_property
-    def has_true_zero(self) -> bool:
-        """Percentages mislead for values that cross 0, such as temperatures and profits."""
-        return not (self.backtest.actual < 0).any() and bool((self.backtest.actual > 0).any())
+    def percentages_fit(self) -> bool:
+        """They mislead for values that cross 0, such as temperatures, and for sales that are mostly 0."""
+        actual = self.backtest.actual
+        return bool(not (actual < 0).any() and (actual > 0).sum() > (actual == 0).sum())
 
     @cached_property
     def share(self) -> Floats:
@@ -71,13 +72,13 @@ class Scores:
 
     def columns(self) -> tuple[dict[str, Floats], list[str]]:
         """Each series' scores under their headings, and which of those are shares."""
-        error = {"Typical error": self.share if self.has_true_zero else self.error}
+        error = {"Typical error": self.share if self.percentages_fit else self.error}
         shares = {"Error against naive": self.versus_naive - 1, "Band held": self.held}
-        return error | {"MASE": self.scaled} | shares, [*shares, *(error if self.has_true_zero else ())]
+        return error | {"MASE": self.scaled} | shares, [*shares, *(error if self.percentages_fit else ())]
 
     @cached_property
     def worst_first(self) -> Integers:
-        return np.argsort(-(self.share if self.has_true_zero else self.scaled), kind="stable")
+        return np.argsort(-(self.share if self.percentages_fit else self.scaled), kind="stable")
 
     @cached_property
     def outlook(self) -> Floats:

@@ -10,7 +10,8 @@ from foretell.forecasting.outcome import ENSEMBLE
 from foretell.forecasting.reporting import charts as drawn
 from foretell.forecasting.reporting.evidence import leaderboard_grid, leaderboard_section, residuals_section
 from foretell.forecasting.reporting.scores import Scores, series_names
-from foretell.forecasting.reporting.verdict import judge, moment, next_span, span
+from foretell.forecasting.reporting.verdict import judge
+from foretell.forecasting.time_words import moment, next_span, span
 from foretell.report.blocks import Beside, Block, Bullets, Chart, Grid, Listing, Section, Summary
 from foretell.report.words import counted, listed
 
@@ -56,7 +57,8 @@ class _Report:
 
     def summary(self) -> Summary:
         board = self.result.evidence.leaderboard
-        verdict, figures = judge(self.scores, board.row(by_predicate=pl.col("model") == ENSEMBLE, named=True))
+        ensemble = board.row(by_predicate=pl.col("model") == ENSEMBLE, named=True)
+        verdict, figures = judge(self.scores, ensemble, has_total=self.result.problem.hierarchy is not None)
         grids = [Grid(self.result.frame, "Forecast", limit=12)]
         if self.scores.compared:
             grids.insert(0, leaderboard_grid(board, brief=True))
@@ -69,7 +71,7 @@ class _Report:
     def _subtitle(self) -> str:
         source, calendar = self.result.source, self.panel.calendar
         first, last = moment(calendar, int(self.panel.first.min())), moment(calendar, int(self.panel.last.max()))
-        by = [column for column in source.by if column != source.rules.roles.target_key]
+        by = [column for column in source.by if column not in (source.rules.roles.target_key, "series")]
         parts = [
             source.name if any(self.result.inputs) else "",
             "" if self.alone else f"{len(self.panel):,} series" + (f" by {listed(by)}" if by else ""),
@@ -113,7 +115,7 @@ class _Report:
         )
         rows = np.argsort(order)
         details = {int(rows[series]): self._details(series) for series in self._drawn_series}
-        lead = f"Worst first, by {'typical error' if scores.has_true_zero else 'MASE'}." if scores.compared else ""
+        lead = f"Worst first, by {'typical error' if scores.percentages_fit else 'MASE'}." if scores.compared else ""
         if scores.compared and np.isnan(scores.error).any():
             lead += " Series that were not backtested come last."
         if len(details) < len(order):

@@ -5,70 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from foretell.data.calendar import Calendar
 from foretell.forecasting.reporting.scores import Scores
+from foretell.forecasting.time_words import naive_rule, next_span, span
 from foretell.report.blocks import Figure, Tone
 from foretell.report.words import MISSING, counted, number, percent
 
 BAND = 0.8
 _TIE = 0.02  # errors this close to the naive forecast's count as the same
 _FEW_VALUES = 12
-_LARGER_UNITS = (("second", "minute", 60, 2), ("minute", "hour", 60, 2), ("hour", "day", 24, 3))
 
 
-def span(calendar: Calendar, steps: int) -> str:
-    """Such as "12 months"."""
-    if calendar.twice_monthly:
-        return counted(steps, "half-month")
-    if calendar.unit == "step":
-        return counted(steps, "step")
-    count, unit = steps * calendar.count, str(calendar.unit)
-    if calendar.within_day and calendar.open_steps:
-        return counted(count, f"open {unit}")
-    for small, large, size, least in _LARGER_UNITS:
-        if unit == small and count % size == 0 and count >= least * size:
-            count, unit = count // size, large
-    return counted(count, unit.replace("_", " "))
-
-
-def next_span(calendar: Calendar, steps: int) -> str:
-    return f"next {span(calendar, steps).removeprefix('1 ')}"
-
-
-def moment(calendar: Calendar, position: int) -> str:
-    if calendar.months and calendar.kind != "integer":
-        return calendar.times(np.array([position]))[0].strftime("%B %Y")
-    return calendar.label(position)
-
-
-def naive_rule(calendar: Calendar) -> str:
-    if calendar.season == 1:
-        return "repeats the last value"
-    return f"repeats the last {span(calendar, calendar.season)}"
-
-
-def judge(scores: Scores, ensemble: dict[str, Any]) -> tuple[str, list[Figure]]:
-    """The verdict and the headline figures. `ensemble` is its row of the leaderboard."""
+def judge(scores: Scores, ensemble: dict[str, Any], has_total: bool) -> tuple[str, list[Figure]]:
+    """The verdict and the headline figures. `ensemble` is its row of the leaderboard; a total is the last series."""
+    outlook = _outlook(scores, has_total)
     if not scores.compared:
         verdict = (
             "The history is too short to test this forecast against, so its accuracy is unknown. "
             "Treat it, and its band, as a rough guide."
         )
-        return verdict, [Figure("Typical error", "Unknown", "too little history to test", "caution"), *_outlook(scores)]
+        return verdict, [Figure("Typical error", "Unknown", "too little history to test", "caution"), *outlook]
     parts = [
         _typical_error(scores),
         _against_naive(scores, ensemble["versus_naive"]),
         _band_held(ensemble["coverage"], scores.compared),
     ]
     sentences = [sentence for sentence, _ in parts]
+    if has_total and np.isfinite(scores.error[-1]):
+        missed = percent(scores.share[-1]) if scores.percentages_fit else number(scores.error[-1])
+        sentences.append(f"The grand total was off by {missed}.")
     if scores.compared < _FEW_VALUES:
         sentences.append(f"This rests on only {counted(scores.compared, 'past value')}, so it is a rough guide.")
-    return " ".join(sentences), [*(figure for _, figure in parts), *_outlook(scores)]
+    return " ".join(sentences), [*(figure for _, figure in parts), *outlook]
 
 
 def _typical_error(scores: Scores) -> tuple[str, Figure]:
     error = number(float(np.nanmedian(scores.error)))
-    share = percent(float(np.nanmedian(scores.share))) if scores.has_true_zero else None
+    share = percent(float(np.nanmedian(scores.share))) if scores.percentages_fit else None
     if len(scores.panel) == 1:
         amount = f"{error}, or {share}" if share else error
         sentence = f"Tested on past values it had not seen, the forecast was typically off by {amount}."
@@ -112,12 +84,14 @@ def _band_held(coverage: float, compared: int) -> tuple[str, Figure]:
     return sentence, Figure("The 80% band held", percent(coverage), f"of {counted(compared, 'past value')}", tone)
 
 
-def _outlook(scores: Scores) -> list[Figure]:
-    calendar = scores.panel.calendar
+def _outlook(scores: Scores, has_total: bool) -> list[Figure]:
+    """Of the only series, or else of the grand total, or else of a typical series."""
+    calendar, typical = scores.panel.calendar, len(scores.panel) > 1 and not has_total
     label, earlier = f"The {next_span(calendar, scores.horizon)}", f"on {span(calendar, scores.look_back)} earlier"
-    changes = scores.change[np.isfinite(scores.change)]
-    change = percent(float(np.median(changes)), signed=True) if len(changes) else None
-    if len(scores.panel) > 1:
+    changes = scores.change if typical else scores.change[-1:]
+    change = percent(float(np.nanmedian(changes)), signed=True) if np.isfinite(changes).any() else None
+    if typical:
         return [Figure(label, change, f"{earlier}, for a typical series")] if change else []
-    details = ["on average" if scores.horizon > 1 else "", f"{change} {earlier}" if change else ""]
-    return [Figure(label, number(scores.outlook[0]), "; ".join(filter(None, details)))]
+    measure = " ".join(["the grand total"] * has_total + ["on average"] * (scores.horizon > 1))
+    details = [measure, f"{change} {earlier}" if change else ""]
+    return [Figure(label, number(scores.outlook[-1]), "; ".join(filter(None, details)))]
