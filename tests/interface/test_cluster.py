@@ -62,6 +62,13 @@ def test_drivers_reach_the_workers(client, spread_future):
     assert_frame_equal(collected(spread, "day"), alone.table)
 
 
+def test_a_partition_of_series_without_values_is_left_out(client, tmp_path):
+    table = shops(8).with_columns(pl.when(pl.col("shop") == "s000").then("sales"))
+    result = ft.forecast(in_files(table, tmp_path / "sales", 3), 3, by="shop", models="naive", client=client)
+    assert_frame_equal(collected(result), ft.forecast(table, 3, by="shop", models="naive").table)
+    assert result.summary().subtitle.startswith("A sample from the cluster · sales · ")
+
+
 def test_the_command_reads_a_folder_and_writes_one(client, tmp_path):
     table = shops(12)
     in_files(table, tmp_path / "sales", 3)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,6 +15,7 @@ from foretell.destinations import check_destination
 from foretell.errors import InputError
 from foretell.forecasting.result import ForecastResult
 from foretell.forecasting.spreading.spread import Lesson, Spread
+from foretell.report.blocks import Summary
 
 _PART = "forecast-{:05}.parquet"
 _MOST_PART_NOTES = 5
@@ -27,6 +29,10 @@ class ClusterResult(ForecastResult):
         super().__init__(self.sample.problem, self.sample.evidence, self.sample.outcome, spread.inputs)
         count = len(self.source.panel)
         self.notes.insert(0, f"The scores, the report and these notes describe a sample of {count:,} series.")
+
+    def summary(self) -> Summary:
+        summary = super().summary()
+        return replace(summary, subtitle=f"A sample from the cluster · {summary.subtitle}")
 
     def _handed_back(self, frame: pl.DataFrame) -> Any:
         return to_library(frame, "pandas")
@@ -82,12 +88,12 @@ class ClusterResult(ForecastResult):
 
 
 def _forecast_part(lesson: Lesson, rows: Any, future: Any, empty: Any) -> Any:
-    return to_library(lesson.forecast(rows, future)[0], "pandas") if len(rows) else empty
+    return to_library(lesson.forecast(rows, future)[0], "pandas") if lesson.applies_to(rows) else empty
 
 
 def _write_part(lesson: Lesson, rows: Any, future: Any, path: Path) -> tuple[int, list[str]]:
     """A partition has one file name, so a task that is run again replaces its rows instead of repeating them."""
-    if not len(rows):
+    if not lesson.applies_to(rows):
         return 0, []
     table, notes = lesson.forecast(rows, future)
     with atomic_write(path) as temporary:

@@ -44,6 +44,11 @@ class Lesson:
     example: SeriesData  # one series, which carries how the sample was read and where it ends
     recipe: Recipe
 
+    def applies_to(self, rows: Any) -> bool:
+        """A partition may be empty, or hold only series without a value, which one machine leaves out too."""
+        target = self.example.target  # a table with dates as columns has no such column
+        return bool(rows[target].notna().any() if target in rows.columns else len(rows))
+
     def forecast(self, rows: Any, future: Any) -> tuple[pl.DataFrame, list[str]]:
         """The table of forecasts for the series in one partition, and the engine's notes on them."""
         given = self.example.like(self.request.read(rows), self.request.read_future(future))
@@ -68,6 +73,7 @@ class Spread:
             raise InputError("A cluster shares out the series, so it must be told their columns. Name them with --by.")
         self._request, self._client = _with_events_read(request), client
         self.inputs = [Path(given).expanduser() for given in (data, future) if _is_path(given)]
+        self._name = Path(data).name if _is_path(data) else ""
         self._rows = _open(data, request.by)
         spread = is_dask_frame(future) or (_is_path(future) and Path(future).expanduser().is_dir())
         self._future = _open(future, request.by) if spread else request.read_future(future)
@@ -102,7 +108,7 @@ class Spread:
             return delayed(_joined)([delayed(_rows_of)(part, keys[0]) for part in frame.to_delayed()])
 
         future = sampled(self._future) if is_dask_frame(self._future) else self.constant(self._future)
-        return self.compute(delayed(_learn)(self.constant(self._request), sampled(self._rows), future))
+        return self.compute(delayed(_learn)(self.constant(self._request), sampled(self._rows), future, self._name))
 
     def partitions(self) -> list[tuple[Any, Any]]:
         """Delayed rows and future drivers, with each series whole in one pair."""
@@ -186,8 +192,8 @@ def _joined(pieces: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat([piece for piece in pieces if len(piece)] or pieces[:1], how="vertical_relaxed")
 
 
-def _learn(request: Request, rows: pl.DataFrame, future: Any) -> ForecastResult:
-    given = request.read_series(request.read(rows), request.read_future(future))
+def _learn(request: Request, rows: pl.DataFrame, future: Any, name: str) -> ForecastResult:
+    given = replace(request.read_series(request.read(rows), request.read_future(future)), name=name)
     if given.by != request.by:
         raise InputError("A cluster forecasts one column at a time. Name it with --target.")
     problem = request.pose(_restricted(given, choose_series(given.panel, given.grid_horizon, request.settings.seed)))
