@@ -98,10 +98,13 @@ def test_all_outputs_are_written(foretell):
         (f"{AIRLINE} -o ./airline.csv", "overwrite the input"),
         (f"{AIRLINE} --future shops.csv --save shops.csv", "overwrite the input"),
         (f"{AIRLINE} -o same.csv --report ./same.csv", "both name"),
+        (f"{AIRLINE} --holidays US shops.csv -o shops.csv", "overwrite the input"),
+        (f"{AIRLINE} --report shops.csv", "writes no table"),
         (f"{AIRLINE} --report -", "standard output"),
         # The input is missing too, so these show that outputs are checked first.
         ("forecast absent.csv --report nowhere/report.html", "no folder nowhere"),
         ("forecast absent.csv -o table.doc", "table.doc"),
+        ("forecast absent --scheduler unused -o table.csv", "folder of Parquet files"),
         ("forecast absent.csv --save .", "is a folder"),
         ("forecast absent.csv", "absent.csv"),
         ("predict airline.csv shops.csv", "not a model"),
@@ -142,6 +145,14 @@ def test_predict_gives_a_what_if(foretell):
     pl.read_csv("bakery_future.csv").with_columns(pl.col("price") + 0.3).write_csv("dearer.csv")
     dearer = read(foretell("predict model.foretell --future dearer.csv")[1])
     assert dearer["date"].equals(planned["date"]) and (dearer["forecast"] < planned["forecast"]).all()
+    assert_frame_equal(read(foretell("predict model.foretell dearer.csv --threads 1")[1]), dearer)
+
+
+def test_holidays_take_a_country_and_a_file_of_events_together(foretell):
+    Path("fairs.csv").write_text("name,date\nFair,2024-03-09\nFair,2025-03-08\n")
+    line = "forecast bakery.csv --target loaves --models decomposition --holidays GB"
+    with_fairs, without = (read(foretell(line + extra)[1]) for extra in (" fairs.csv", ""))
+    assert not with_fairs.equals(without)
 
 
 @pytest.mark.parametrize(

@@ -152,3 +152,11 @@ def test_a_report_never_overwrites_the_input(tmp_path):
     with pytest.raises(ft.InputError, match="overwrite"):
         result.report(tmp_path / "sales.csv")
     assert np.isfinite(values(ft.forecast(tmp_path / "sales.csv", 2, models="naive").table)).all()
+
+
+def test_the_notes_say_what_a_named_model_chose():
+    steps = np.arange(96)
+    table = monthly(one=(50 + 3 * steps) * seasonal(96, level=1.0))
+    result = ft.forecast(table, 6, models=[ft.models.AutoRegression(window=[1, 13]), "decomposition"])
+    assert {"autoregression chose the window 13.", "decomposition chose the mode multiplicative."} <= set(result.notes)
+    assert not any("chose" in note for note in ft.forecast(table, 6, models=ft.models.AutoRegression(13)).notes)

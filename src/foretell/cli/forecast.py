@@ -30,7 +30,7 @@ def forecast(
     future: Future = None,
     past: Annotated[Columns, text_option("Drivers known only up to now, such as weather.", "COLUMN...")] = None,
     holidays: Annotated[
-        str | None, text_option("A country or region (US, DE-BY), or a file of events.", "CODE")
+        list[str] | None, text_option("Countries or regions (US, DE-BY), or files of events.", "CODE...")
     ] = None,
     hierarchy: Annotated[bool, Option("--hierarchy", help="Also forecast totals over --by, adding up.")] = False,
     windows: Annotated[int | None, text_option("How many cutoffs to backtest.", "N")] = None,
@@ -64,7 +64,7 @@ def forecast(
         preset=preset,
         future=future,
         past=one_or_many(past),
-        holidays=holidays,
+        holidays=one_or_many(holidays),
         hierarchy=hierarchy,
         windows=windows,
         window_length=window_length,

@@ -91,7 +91,8 @@ def job(without: Collection[str] = ()) -> Callable[[Callable[..., Any]], Callabl
 
 
 def _inputs(arguments: dict[str, Any]) -> list[Path]:
-    named = [arguments[name] for name in _INPUT_ARGUMENTS if arguments.get(name)]
+    given = [arguments[name] for name in _INPUT_ARGUMENTS if arguments.get(name)]
+    named = [name for names in given for name in ([names] if isinstance(names, str) else names)]
     paths = [Path("/dev/stdin" if name == "-" else name).expanduser() for name in named]
     # Standard input may be a file that the shell opened; a terminal or a pipe cannot be overwritten.
     return [path for path in paths if os.access(path, os.F_OK) and (path.is_file() or path.is_dir())]

@@ -12,7 +12,7 @@ from pathlib import Path
 from foretell.cli.interrupts import writing
 from foretell.cli.messages import tell
 from foretell.data.atomic import atomic_write
-from foretell.data.writing import require_table_ending, write_table
+from foretell.data.writing import ENDINGS, require_table_ending, write_table
 from foretell.destinations import check_destination, same_file
 from foretell.errors import InputError
 from foretell.results import Result
@@ -37,8 +37,13 @@ class Outputs:
         for (flag, path), (other_flag, other) in combinations(paths.items(), 2):
             if same_file(Path(path).expanduser(), Path(other).expanduser()):
                 raise InputError(f"{flag} and {other_flag} both name {path}. Give each its own file.")
+        for flag in ("--report", "--save"):
+            if flag in paths and Path(paths[flag]).suffix.lower() in ENDINGS:
+                raise InputError(f"{flag} names {paths[flag]}, but writes no table. Give another ending, or use -o.")
         if self.folder and "-o" not in paths:
             raise InputError("With --scheduler, the workers write the forecasts. Give them a folder: -o FOLDER.")
+        if self.folder and Path(paths["-o"]).suffix.lower() in set(ENDINGS) - {".parquet"}:
+            raise InputError(f"With --scheduler, -o names a folder of Parquet files, not {self.table}. Give -o FOLDER.")
         if "-o" in paths and not self.folder:
             require_table_ending(paths["-o"])
 

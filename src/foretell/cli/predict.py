@@ -9,18 +9,18 @@ from foretell.cli.options import job, text_option
 from foretell.errors import InputError
 
 
-@job(without=("seed", "threads", "progress"))
+@job(without=("seed",))
 def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="A file written by --save.")],
     file: Annotated[str | None, Argument(metavar="FILE", help="New rows, or - for standard input.")] = None,
     future: Future = None,
     trusted: Annotated[list[str] | None, text_option("Types that your own estimator is built from.", "TYPE...")] = None,
-    **reading: Any,
+    **common: Any,
 ) -> Any:
     """Apply a saved model to new rows.
 
     A saved forecast takes FILE as the latest rows of its history and forecasts on from them, with no new search.
-    Give it --future, with or without FILE, to see what other drivers would bring.
+    If FILE holds only drivers, or --future is given alone, the answer is what those drivers would bring.
     """
     from foretell import load
     from foretell.cli.predictions import Predictions
@@ -28,10 +28,13 @@ def predict(
     saved = load(model, trusted or ())
     if saved.kind == "forecast":
         if file is not None:
-            return saved.update(file, future=future, **reading)
-        return saved if future is None else saved.predict(future=future, **reading)
+            return saved.update(file, future=future, **common)
+        return saved if future is None else saved.predict(future=future, **common)
     if future is not None:
         raise InputError(f"--future is for forecasts, and {model} was saved by `foretell {saved.kind}`. Leave it out.")
     if file is None:
         raise InputError(f"There are no rows to apply {model} to. Give their file: foretell predict {model} FILE")
-    return Predictions(saved, file, reading)
+    del common["progress"]
+    if saved.kind != "fit":
+        del common["threads"]
+    return Predictions(saved, file, common)

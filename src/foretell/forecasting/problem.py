@@ -38,9 +38,9 @@ class Problem:
     def updated(self, given: SeriesData, settings: Settings) -> "Problem":
         return pose(given, replace(settings, horizon=given.grid_horizon), self.hierarchy is not None)
 
-    def with_future(self, future: Table) -> "Problem":
+    def with_future(self, future: Table, settings: Settings) -> "Problem":
         given = self.given.with_future(future)
-        return pose(given, self.settings, self.hierarchy is not None, past_forecasts(self.source))
+        return pose(given, settings, self.hierarchy is not None, past_forecasts(self.source))
 
     def carry_over(self, evidence: Evidence, keys: pl.DataFrame) -> Evidence:
         """The evidence from an earlier panel with these `keys`, for this one, which has gained series."""

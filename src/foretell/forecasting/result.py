@@ -10,7 +10,9 @@ import polars as pl
 
 from foretell.data.frames import to_library
 from foretell.data.reading import ReadOptions, Table, read_table
+from foretell.errors import require_whole_number
 from foretell.forecasting import tables
+from foretell.forecasting.choices import choice_notes
 from foretell.forecasting.outcome import Evidence, Outcome
 from foretell.forecasting.problem import Problem
 from foretell.kernels.threads import usable_threads
@@ -40,6 +42,7 @@ class ForecastResult(Result):
             *self.source.notes,
             *evidence.notes,
             *outcome.notes,
+            *(choice_notes(outcome.fitted) if self.settings.models else ()),
             *(f"Your data has a column {name!r}, so Foretell's own is {self.names[name]!r}." for name in renamed),
         ]
         self._unchecked = False
@@ -99,22 +102,41 @@ class ForecastResult(Result):
         return self._handed_back(total_table(self.problem, self.evidence.backtest, self.outcome.forecasts, over, by))
 
     def update(
-        self, new_rows: Any, future: Any = None, *, threads: int | None = None, progress: bool = False, **reading: Any
+        self,
+        new_rows: Any,
+        future: Any = None,
+        *,
+        seed: int | None = None,
+        threads: int | None = None,
+        progress: bool = False,
+        **reading: Any,
     ) -> "ForecastResult":
         """A new forecast from the history with these rows added, by the same models, weights and calibration.
 
-        `future` gives the drivers for the new horizon. `reading` takes sheet, encoding, separator and so on.
+        Rows that hold drivers and no target column are a what-if, as in `predict`.
+        `future` gives the drivers for the new horizon. `seed` is for anything that must be fitted again; by default, it
+        is the first run's. `reading` takes sheet, encoding, separator and so on.
         """
-        settings = replace(self.settings, threads=usable_threads(threads), progress=progress)
+        seed = self.settings.seed if seed is None else require_whole_number("seed", seed, least=0)
+        settings = replace(self.settings, seed=seed, threads=usable_threads(threads), progress=progress)
         rows = self._read(new_rows, reading)
+        if future is None and self._holds_only_drivers(rows):
+            return self._continued(self.problem.with_future(rows, settings), [rows.path])
         ahead = None if future is None else self._read(future, reading | {"sheet": None})
         problem = self.problem.updated(self.problem.given.append(rows, ahead), settings)
         return self._continued(problem, [rows.path, None if ahead is None else ahead.path])
 
-    def predict(self, future: Any, **reading: Any) -> "ForecastResult":
+    def predict(
+        self, future: Any, *, threads: int | None = None, progress: bool = False, **reading: Any
+    ) -> "ForecastResult":
         """What if: the forecast for the same dates with other values of the drivers. Nothing is refitted."""
         ahead = self._read(future, reading)
-        return self._continued(self.problem.with_future(ahead), [ahead.path])
+        settings = replace(self.settings, threads=usable_threads(threads), progress=progress)
+        return self._continued(self.problem.with_future(ahead, settings), [ahead.path])
+
+    def _holds_only_drivers(self, rows: Table) -> bool:
+        rules = self.problem.given.rules
+        return bool(rules.drivers and rules.roles.targets) and set(rules.roles.targets).isdisjoint(rows.frame.columns)
 
     def _read(self, data: Any, reading: dict[str, Any]) -> Table:
         return read_table(data, ReadOptions(**reading), self.source.by)
