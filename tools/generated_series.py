@@ -97,6 +97,9 @@ def shape(random, steps, period):
     sizes = orders ** -random.uniform(0.3 if period < 20 else 0.9, 2.2)
     angles = 2 * np.pi * np.outer(grid / period, orders) + random.uniform(0, 7, len(orders))
     pattern = standard(np.sin(angles) @ (sizes * random.standard_normal(len(orders))))
+    if 24 < period < 400 and not period.is_integer() and random.random() < 0.3:
+        months = 2 * np.pi * (12 * grid / period + random.random())
+        pattern += (np.sin(months) + random.random() * np.sin(2 * months)) * log_uniform(random, 0.2, 2)
     if period >= 12 and random.random() < 0.4:
         for _ in range(random.integers(1, 5)):
             distance = (grid - random.integers(len(grid)) + period / 2) % period - period / 2
@@ -132,7 +135,26 @@ def seasons_of(random, length, seasons, within_day):
     return total
 
 
+def tidy_series(random, length, seasons):
+    """A line or curve with an exact season, perhaps a step, and next to no noise, as in plans and contracts."""
+    steps = np.arange(length)
+    along = steps / length
+    signal = random.normal(0.5, 1) * along * (random.random() < 0.8)
+    signal += random.normal(0, 0.5) * along**2 * (random.random() < 0.25)
+    signal += random.normal(0, 1) * (along > random.random()) * (random.random() < 0.25)
+    for period in seasons:
+        wave = np.sin(2 * np.pi * (steps / period + random.random()))
+        pattern = wave if random.random() < 0.5 else shape(random, steps, period)
+        signal += pattern * log_uniform(random, 0.03, 1) * (random.random() < 0.6)
+    signal += random.standard_normal(length) * (log_uniform(random, 1e-3, 0.1) if random.random() < 0.7 else 1e-6)
+    if random.random() < 0.3:
+        return np.exp(signal * log_uniform(random, 0.2, 2))
+    return signal - signal.min() + np.ptp(signal) * random.choice([-0.5, log_uniform(random, 0.01, 10)], p=[0.15, 0.85])
+
+
 def generate_series(random, length, seasons):
+    if random.random() < 0.08:
+        return tidy_series(random, length, seasons)
     within_day = len(seasons) == 2 and seasons[1] == 7 * seasons[0]
     cycle = max(seasons, default=1 if length <= 60 else log_uniform(random, 1, 50))
     signal = level(random, length, cycle, within_day) + seasons_of(random, length, seasons, within_day)

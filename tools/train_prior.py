@@ -1,4 +1,4 @@
-"""Train the network's starting weights on generated series: python tools/train_prior.py OUT.npy [STAGES]"""
+"""Train the network's starting weights on generated series: python tools/train_prior.py src/foretell/models/prior.npy"""
 
 import sys
 
@@ -9,7 +9,7 @@ from foretell.kernels.threads import serial_blas
 from foretell.models.examples import Examples
 from foretell.models.network import Network, Schedule
 
-BATCH = 512
+STAGES, BATCH, RATE, DECAY = 120, 512, 2e-3, 0.05
 PANELS, SERIES, ROWS, STEPS = 100, 50, 6000, 3
 
 
@@ -33,11 +33,11 @@ def train(stages):
         if network is None:
             network = Network(inputs.shape[1], 1)
             network.initialise(random)
-        rate = 3e-3 * (1 - stage / stages)
-        network.train(inputs, targets, weights, Schedule(len(inputs) // BATCH, BATCH, rate, 0.02), random)
+        rate = RATE * (1 - stage / stages)
+        network.train(inputs, targets, weights, Schedule(len(inputs) // BATCH, BATCH, rate, DECAY), random)
     return network
 
 
 if __name__ == "__main__":
     with serial_blas():
-        np.save(sys.argv[1], train(int(sys.argv[2]) if len(sys.argv) > 2 else 200).weights)
+        np.save(sys.argv[1], train(STAGES).weights)

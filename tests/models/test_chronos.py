@@ -39,4 +39,4 @@ def test_a_folder_without_a_model_is_named(tmp_path):
 def test_without_the_extra_the_error_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "chronos", None)
     with pytest.raises(ft.InputError, match=r'pip install "\.\[pretrained\]"'):
-        ft.forecast("examples/airline.csv", preset="best", models=[Chronos("never-loaded")])
+        ft.forecast("examples/airline.csv", models=[Chronos("never-loaded")])

@@ -6,10 +6,11 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.data.panel import Panel
-from foretell.forecasting.ensemble import Blend, Prior, blend_opinions, learn_blend
+from foretell.forecasting.ensemble import Blend, blend_opinions
 from foretell.forecasting.finishing import finish
 from foretell.forecasting.members import Opinion, Past
 from foretell.forecasting.outcome import Forecasts, Settings
+from foretell.forecasting.weighing import Prior, learn_blend
 from foretell.models.base import LEVELS, Task
 
 

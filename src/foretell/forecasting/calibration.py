@@ -9,36 +9,37 @@ from foretell.forecasting.members import MIDDLE, NORMAL_SCORES
 from foretell.metrics import mean_of_known
 from foretell.models.base import LEVELS
 
-# Models' own intervals leave out the error of their parameters and form, most of all in the tails.
-_PRIOR_STRETCH = np.array([1.2, 1.05, 1.0, 1.0, 1.0, 1.05, 1.2])
-# The prior counts for this many independent forecasts.
-_PRIOR_EVIDENCE = 8.0
+# Models' own intervals leave out the error of their parameters and form, which shows in the tails.
+_PRIOR_STRETCH = np.array([1.15, 1.0, 1.0, 1.0, 1.0, 1.0, 1.15])
+# The prior counts for this many independent forecasts, and this many periods.
+_PRIOR_EVIDENCE, _PRIOR_PERIODS = 8.0, 4.0
+# A whole period can be calm or stormy by about this much, in logarithms, which says nothing about the next one.
+_PERIOD_LUCK = 0.25
 
 
 def prior_stretch(horizon: int) -> Floats:
     return np.tile(_PRIOR_STRETCH, (horizon, 1))
 
 
-def learn_stretch(errors: Floats, offsets: Floats, evidence: float) -> Floats:
+def learn_stretch(errors: Floats, offsets: Floats, evidence: float, periods: int) -> Floats:
     """Factors [horizon, LEVELS] for `offsets` [forecasts, horizon, LEVELS], from `errors` [forecasts, horizon].
 
     This is conformal prediction on errors in units of the offsets, shrunk to the prior when `evidence`, the number of
-    independent forecasts, is small.
+    independent forecasts, is small, or they come from few `periods`.
     """
     with np.errstate(invalid="ignore", divide="ignore"):
         growth = _growth_with_step(np.abs(errors) / (offsets[..., -2] - offsets[..., 1]), evidence)
         ratios = errors[..., None] / (offsets * growth[:, None])
-    logs = np.zeros(len(LEVELS))
-    for index, level in enumerate(LEVELS):
-        usable = ratios[..., index][np.isfinite(ratios[..., index])]
-        if index != MIDDLE and len(usable):
-            needed = np.quantile(usable, max(level, 1 - level))
-            logs[index] = np.log(np.clip(needed / _PRIOR_STRETCH[index], 0.2, 20.0))
-    # One period's errors lean one way together, so the band's width is believed much sooner than its skew.
-    width = np.log((np.exp(logs) + np.exp(logs[::-1])) / 2)
-    trust = evidence / (evidence + _PRIOR_EVIDENCE)
-    skew_trust = 0.5 * evidence / (evidence + 20 * _PRIOR_EVIDENCE)
-    return growth[:, None] * _PRIOR_STRETCH * np.exp(trust * width + skew_trust * (logs - width))
+    widths = np.zeros(len(LEVELS))
+    for low in range(MIDDLE):
+        # One period's errors lean one way together, so only a band's width is learned, never its skew.
+        needed = np.fmax(ratios[..., low], ratios[..., -1 - low])
+        needed = needed[np.isfinite(needed)]
+        if len(needed):
+            factor = np.quantile(needed, 1 - 2 * LEVELS[low]) / _PRIOR_STRETCH[low]
+            widths[[low, -1 - low]] = np.log(np.clip(factor, 0.05, 20.0))
+    widths -= _PRIOR_PERIODS / (_PRIOR_PERIODS + periods) * np.clip(widths, -_PERIOD_LUCK, _PERIOD_LUCK)
+    return growth[:, None] * _PRIOR_STRETCH * np.exp(widths * evidence / (evidence + _PRIOR_EVIDENCE))
 
 
 def _growth_with_step(sizes: Floats, evidence: float) -> Floats:
@@ -49,7 +50,7 @@ def _growth_with_step(sizes: Floats, evidence: float) -> Floats:
     if seen.sum() < 2:
         return np.ones(len(steps))
     power = np.clip(2 * np.polyfit(steps[seen], np.log(typical[seen]), 1)[0], -0.5, 0.5)
-    return np.exp(power * evidence / (evidence + 2 * _PRIOR_EVIDENCE) * (steps - steps[seen].mean()))
+    return np.exp(0.7 * power * evidence / (evidence + 2 * _PRIOR_EVIDENCE) * (steps - steps[seen].mean()))
 
 
 def stretched(offsets: Floats, stretch: Floats) -> Floats:

@@ -67,7 +67,7 @@ def describe_origins(
         change = _mean(sums[:, 2], start, origin, reach)
         seasonal = _mean(sums[:, 3], start, origin, reach)
         # The whole past sets a floor, so that a flat stretch does not make the next change look enormous.
-        spread = 0.5 * (change + seasonal) + 0.1 * sums[origin, 2] / seen + 1e-4
+        spread = 0.5 * (change + seasonal) + 0.1 * sums[origin, 2] / seen + 1e-8
         centres[row], spreads[row] = centre, spread
         low, high = np.inf, -np.inf
         for at in range(max(origin - max(level, 8) + 1, start), origin + 1):

@@ -1,6 +1,6 @@
 """Examples for the pooled models: moments in a series' past, scaled alike, with what came next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +9,13 @@ from foretell.arrays import Floats, Integers
 from foretell.data.panel import Panel
 from foretell.kernels import examples as kernels
 from foretell.models.example_drivers import DriverFeatures
+from foretell.models.per_series import without_spikes
 from foretell.models.traits import measure_traits
 
 # A positive series is modelled in logarithms, unless it comes so near 0 that they would make a spike of it.
 _LEAST_SHARE_FOR_LOGARITHM = 0.01
 _LONGEST_HISTORY = 20_000
+_FLAT_SPREAD, _LARGEST_TARGET = 2e-8, 60.0
 _MOST_LAGS = 200
 _RECENT_LAGS = 8
 # The context, 3 on its size, the lags, 3 on the calendar, 3 on the step, and two seasons' echoes.
@@ -39,7 +41,9 @@ class Examples:
     """
 
     def __init__(self, panel: Panel, horizon: int, linear_effects: bool = True) -> None:
-        self.panel = panel = panel.tail(_LONGEST_HISTORY).compact()
+        panel = panel.tail(_LONGEST_HISTORY).compact()
+        # With drivers, a spike may be a promotion to learn from.
+        self.panel = panel = panel if panel.drivers else replace(panel, values=without_spikes(panel))
         self.horizon = horizon
         self.traits = traits = measure_traits(panel)
         calendar = panel.calendar
@@ -130,6 +134,14 @@ class Examples:
         periods = np.array(self.panel.calendar.seasons)
         return (((positions[:, None] + steps)[..., None] % periods) / periods).astype(np.float32)
 
+    def _waves(self, origins: Origins, steps: Integers) -> Floats:
+        """The seasons' first harmonics. 0 until a season has come twice, or they would name single dates."""
+        repeated = self._ages(origins)[:, None, None] >= 2 * np.array(self.panel.calendar.seasons)
+        angles = self._phases(origins, steps) * np.float32(2 * np.pi)
+        return np.concatenate(
+            [wave(order * angles) * repeated for order in (1, 2, 3) for wave in (np.sin, np.cos)], axis=2
+        )
+
     def _driver_features(self, origins: Origins, steps: Integers) -> Floats:
         """[origins, steps, features]"""
         if not self._drivers:
@@ -148,7 +160,10 @@ class Examples:
         targets = (self._values[np.minimum(wanted, last)] - origins.centre[:, None]) / origins.spread[:, None]
         series = origins.series
         slope = np.exp(np.where(self.logged[series], origins.centre, 0.0))
-        weights = np.clip(origins.spread * slope * self._size[series] / self.traits.scale[series], 0.05, 3.0)
+        weights = np.clip(origins.spread * slope * self._size[series] / self.traits.scale[series], 0.0, 3.0)
+        # After a flat past any move is off the scale, and chasing it would drive a network's weights ever upwards.
+        weights[origins.spread < _FLAT_SPREAD] = 0.0
+        targets = np.clip(targets, -_LARGEST_TARGET, _LARGEST_TARGET)
         return targets.astype(np.float32), (weights[:, None] * (wanted <= last)).astype(np.float32)
 
     def restore(self, origins: Origins, scaled: Floats) -> Floats:
@@ -179,9 +194,9 @@ class Examples:
 
     def step_table(self, origins: Origins, steps: Integers, waves: bool = True) -> Floats:
         """[origins * steps, features]; the common features, the drivers, and the seasons as waves or plain phases."""
-        phases = self._phases(origins, steps)
+        seasons = self._waves(origins, steps) if waves else self._phases(origins, steps)
         parts = [self.common_features(origins, steps), self._driver_features(origins, steps)]
-        table = np.concatenate([*parts, _as_waves(phases) if waves else phases], axis=2)
+        table = np.concatenate([*parts, seasons], axis=2)
         return table.reshape(steps.size, table.shape[2])
 
     def window_table(self, origins: Origins) -> Floats:
@@ -194,7 +209,7 @@ class Examples:
         parts = [
             origins.context,
             self._lags(origins, self._lag_count),
-            _as_waves(self._phases(origins, steps[:, :1]))[:, 0],
+            self._waves(origins, steps[:, :1])[:, 0],
         ]
         return np.hstack([*parts, *(part.reshape(len(steps), self.horizon * part.shape[2]) for part in ahead)])
 
@@ -204,9 +219,3 @@ class Examples:
 
 def _for_each_step(features: Floats, steps: Integers) -> Floats:
     return np.broadcast_to(features[:, None], (*steps.shape, features.shape[1]))
-
-
-def _as_waves(phases: Floats) -> Floats:
-    """The first harmonics of phases [..., seasons]."""
-    angles = np.concatenate([phases * np.float32(2 * np.pi * order) for order in (1, 2, 3)], axis=-1)
-    return np.concatenate([np.sin(angles), np.cos(angles)], axis=-1)

@@ -67,8 +67,10 @@ class Neural(Model):
             Examples(panel, task.horizon),
             np.random.default_rng([task.seed, int(panel.last.max()) % 997]),
         )
-        batch = 256
-        rounds = int(_effort(task, previous) * min(2000, 12 * examples.origin_count // batch))
+        batch = int(np.clip(examples.origin_count // 16, 64, 256))
+        # More than three passes learn noise, except where two seasons leave much that is regular to learn.
+        least = 400 if len(panel.calendar.seasons) > 1 else 0
+        rounds = int(_effort(task, previous) * np.clip(3 * examples.origin_count // batch, least, 1200))
         origins, steps = examples.sample_steps(min(rounds * batch, 200_000), 4, random)
         table = examples.step_table(origins, steps)
         anchor = _prior().with_inputs(table.shape[1])
@@ -76,7 +78,7 @@ class Neural(Model):
         network.anchor = anchor
         if len(table):
             targets, weights = examples.targets(origins, steps)
-            schedule = Schedule(rounds, batch, 1.5e-3, 1.5, task.must_stop)
+            schedule = Schedule(rounds, batch, rate=1.5e-3, decay=1.5, must_stop=task.must_stop)
             network.train(table, targets.reshape(-1, 1), weights.reshape(-1, 1), schedule, random)
         return {"weights": network.weights}
 
@@ -103,7 +105,7 @@ class NeuralWindow(Model):
         if task.horizon > _LONGEST_WINDOW_HORIZON or not examples.origin_count:
             return {}
         batch = 128
-        rounds = int(_effort(task, previous or None) * np.clip(8 * examples.origin_count // batch, 100, 1500))
+        rounds = int(_effort(task, previous or None) * np.clip(5 * examples.origin_count // batch, 100, 1200))
         # A long horizon makes rows wide, so fewer of them fit in the same memory.
         origins = examples.sample(
             min(rounds * batch, 2 * examples.origin_count, 40_000, 2_000_000 // task.horizon), random
@@ -114,7 +116,7 @@ class NeuralWindow(Model):
         network = Network(table.shape[1], task.horizon, previous["weights"] if previous else None)
         if not previous:
             network.initialise(random)
-        schedule = Schedule(rounds, batch, 3e-3, 0.4, task.must_stop)
+        schedule = Schedule(rounds, batch, rate=3e-3, decay=0.4, must_stop=task.must_stop)
         network.train(table, *examples.targets(origins, examples.every_step(origins)), schedule, random)
         return {"weights": network.weights}
 

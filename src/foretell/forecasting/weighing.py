@@ -1,0 +1,116 @@
+"""Learn a blend from held-out opinions. It reads stored predictions and never touches a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from foretell.arrays import Flags, Floats, Integers
+from foretell.combining import Loss, absolute_loss, learn_weights, squared_loss
+from foretell.forecasting.calibration import learn_stretch, prior_stretch
+from foretell.forecasting.ensemble import KINDS, Blend, distribution, mix
+from foretell.forecasting.members import Opinion
+from foretell.metrics import mean_of_known, pinball
+from foretell.models.base import LEVELS
+
+# However many series there are, a backtest spans only a few periods, so some pull to the prior always stays.
+_LEAST_SHRINKAGE = 0.045
+_MOST_ROWS = 40_000
+_LEAST_WEIGHT = 0.02
+_BAND = [1, len(LEVELS) - 2]
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    weights: Floats  # [KINDS, members]
+    knows_spread: Flags  # [members]; False for those that only borrow the baseline's spread
+
+
+class _HeldOut:
+    """The members' held-out forecasts [forecasts, horizon] for one kind of series, and the weights they call for."""
+
+    def __init__(self, opinions: list[Opinion], actual: Floats, scale: Floats, periods: int) -> None:
+        self.opinions, self.actual, self.periods = opinions, actual, periods
+        self.failed = np.stack([opinion.failed for opinion in opinions])
+        # Errors along one forecast move together, so a longer horizon adds evidence only slowly.
+        self.evidence = float((np.isfinite(actual).sum(axis=1) ** 0.3).sum())
+        self._shrinkage = _LEAST_SHRINKAGE + max(self.evidence, 1) ** -0.6
+        self._scale = scale[:, None]
+        rows = np.flatnonzero(np.isfinite(actual))
+        self._rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_ROWS)).astype(int)]
+
+    def _errors(self, forecasts: list[Floats], prior: Floats) -> Floats:
+        """[members, forecasts, horizon], scaled. A member is neither blamed nor credited where it failed."""
+        neutral = mix(prior[:, None], self.failed, forecasts)
+        return (np.where(self.failed[..., None], neutral, forecasts) - self.actual) / self._scale
+
+    def _learn(self, errors: Floats, loss: Callable[[Floats], Loss], prior: Floats, shrinkage: float) -> Floats:
+        errors = errors.reshape(len(errors), -1)[:, self._rows]
+        return _pruned(learn_weights(errors, loss(np.zeros(len(self._rows))), prior, shrinkage))
+
+    def median_weights(self, prior: Floats) -> Floats:
+        errors = self._errors([opinion.median for opinion in self.opinions], prior)
+        # A few wild series must not choose the weights for all.
+        size = mean_of_known(np.abs(np.tensordot(prior, errors, 1)), axis=1)
+        errors /= np.maximum(size / max(4 * size.mean(), 1e-12), 1.0)[:, None]
+        return self._learn(errors, absolute_loss, prior, self._shrinkage)
+
+    def mean_weights(self, prior: Floats) -> Floats:
+        errors = self._errors([opinion.mean for opinion in self.opinions], prior)
+        # Each forecast then counts by its root mean squared error, not by the square of it.
+        size = np.sqrt(mean_of_known(np.tensordot(prior, errors, 1) ** 2, axis=1))
+        errors /= np.sqrt(size + 0.1)[:, None]
+        return self._learn(errors, squared_loss, prior, 2 * self._shrinkage)
+
+    def spread_weights(self, prior: Floats, median_weights: Floats) -> Floats:
+        median = mix(median_weights[:, None], self.failed, [opinion.median for opinion in self.opinions])
+        loss = _band_loss(((self.actual - median) / self._scale).ravel()[self._rows])
+        bands = [(opinion.offsets[..., _BAND] / self._scale[..., None]).reshape(-1, 2) for opinion in self.opinions]
+        return _pruned(
+            learn_weights(np.stack([band[self._rows].ravel() for band in bands]), loss, prior, self._shrinkage)
+        )
+
+
+def learn_blend(opinions: list[Opinion], actual: Floats, scale: Floats, kinds: Integers, prior: Prior) -> Blend:
+    """From held-out opinions [windows, series], with `actual` NaN wherever it may not be used."""
+    parts = []
+    for kind in range(KINDS):
+        chosen = (kinds == kind) & np.isfinite(scale) & np.isfinite(actual).any(axis=-1)
+        held_out = _HeldOut(
+            [opinion.take(chosen) for opinion in opinions], actual[chosen], scale[chosen], int(chosen.any(axis=1).sum())
+        )
+        parts.append(_learn_kind(held_out, prior.weights[kind], prior.knows_spread))
+    return Blend(*(np.stack(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def _learn_kind(held_out: _HeldOut, prior: Floats, knows_spread: Flags) -> tuple[Floats, Floats, Floats, Floats]:
+    """The median's, the mean's and the spread's weights, and the stretch, for one kind of series."""
+    prior = prior / prior.sum()
+    spread_prior = prior * knows_spread if (prior * knows_spread).any() else prior
+    median_weights = mean_weights = prior
+    spread_weights = spread_prior / spread_prior.sum()
+    if not len(held_out.actual):
+        return _pruned(prior), _pruned(prior), _pruned(spread_weights), prior_stretch(held_out.actual.shape[1])
+    if len(prior) > 1:
+        median_weights = held_out.median_weights(prior)
+        mean_weights = held_out.mean_weights((prior + median_weights) / 2)
+        spread_weights = held_out.spread_weights(spread_weights, median_weights)
+    median, offsets = distribution(median_weights[:, None], spread_weights[:, None], held_out.failed, held_out.opinions)
+    stretch = learn_stretch(held_out.actual - median, offsets, held_out.evidence, held_out.periods)
+    return median_weights, mean_weights, spread_weights, stretch
+
+
+def _band_loss(errors: Floats) -> Loss:
+    """The quantile loss of both edges of the band, given as [rows * 2]."""
+    actual, levels = np.repeat(errors, 2), np.tile(LEVELS[_BAND], len(errors))
+
+    def loss(edges: Floats) -> tuple[float, Floats]:
+        miss = actual - edges
+        return float(pinball(miss, levels).mean()), ((miss < 0) - levels) / len(miss)
+
+    return loss
+
+
+def _pruned(weights: Floats) -> Floats:
+    kept = np.where(weights >= min(_LEAST_WEIGHT, weights.max()), weights, 0.0)
+    return kept / kept.sum()
