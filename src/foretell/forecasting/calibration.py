@@ -15,6 +15,8 @@ _PRIOR_STRETCH = np.array([1.15, 1.0, 1.0, 1.0, 1.0, 1.0, 1.15])
 _PRIOR_EVIDENCE, _PRIOR_PERIODS = 8.0, 4.0
 # A whole period can be calm or stormy by about this much, in logarithms, which says nothing about the next one.
 _PERIOD_LUCK = 0.25
+# Backtests overstate later errors by about this share, since each fit saw less history than the next one will.
+_HANDICAP = 0.04
 
 
 def prior_stretch(horizon: int) -> Floats:
@@ -39,7 +41,7 @@ def learn_stretch(errors: Floats, offsets: Floats, evidence: float, periods: int
             factor = np.quantile(needed, 1 - 2 * LEVELS[low]) / _PRIOR_STRETCH[low]
             widths[[low, -1 - low]] = np.log(np.clip(factor, 0.05, 20.0))
     widths -= _PRIOR_PERIODS / (_PRIOR_PERIODS + periods) * np.clip(widths, -_PERIOD_LUCK, _PERIOD_LUCK)
-    return growth[:, None] * _PRIOR_STRETCH * np.exp(widths * evidence / (evidence + _PRIOR_EVIDENCE))
+    return growth[:, None] * _PRIOR_STRETCH * np.exp((widths - _HANDICAP) * evidence / (evidence + _PRIOR_EVIDENCE))
 
 
 def _growth_with_step(sizes: Floats, evidence: float) -> Floats:
