@@ -181,3 +181,9 @@ def test_a_holiday_whose_date_is_only_estimated_is_the_same_holiday():
     source = read(ramp(days(366)), holidays="SA", horizon=365 * 9)
     assert not [column for column in source.panel.drivers.columns if "estimated" in column.name]
     assert held(source, "Day of Arafah")[-1].year == 2033
+
+
+def test_of_two_copies_the_earlier_column_is_kept(rows):
+    source = read(*split(rows.with_columns(cents=pl.col("price") * 100)))
+    assert noted(source, "'cents'", "copy of 'price'")
+    np.testing.assert_array_equal(driver(source, "price"), rows["price"][:24])

@@ -109,3 +109,10 @@ def test_saved_lengths_are_checked():
     saved["observed"]["lengths"] = np.array([120, 500])
     with pytest.raises(ValueError, match="lengths"):
         SeriesData.from_saved(saved)
+
+
+def test_rows_already_held_are_not_counted_as_added():
+    source = read(ramp(days(30)))
+    assert noted(source.append(table(ramp(days(30)))), "Added 0 rows, besides 30 for times already held")
+    assert noted(source.append(table(ramp(days(32)))), "Added 2 rows, besides 30 for")
+    assert noted(source.append(table(ramp(days(31))[30:])), "Added 1 row;")

@@ -121,14 +121,17 @@ def future_rows(future: Table, roles: Roles, timeline: Timeline, keys: pl.DataFr
 
 
 def useful_drivers(
-    drivers: Sequence[Driver], known: Grid, observed: Grid, notes: list[str]
+    drivers: Sequence[Driver], known: Grid, observed: Grid, columns: Sequence[str], notes: list[str]
 ) -> tuple[list[Driver], Grid]:
-    """Leave out the drivers that the history can teach nothing about, and name those that it covers only in part."""
+    """Leave out the drivers that the history can teach nothing about, and name those that it covers only in part.
+
+    Of drivers that copy each other, the one kept is the first in `columns`, as that is what a what-if will change.
+    """
     history = known.between(observed.first, observed.last).values
     seen = ~np.isnan(observed.values[0])
     owners = np.repeat(np.arange(len(drivers)), [len(driver.columns) for driver in drivers])
     kept: list[int] = []
-    for index, driver in enumerate(drivers):
+    for index, driver in sorted(enumerate(drivers), key=lambda pair: columns.index(pair[1].source)):
         values = history[owners == index]
         given = ~np.isnan(values[0]) & seen
         if not given.any():
@@ -142,7 +145,7 @@ def useful_drivers(
             _note_unknown(driver, given, seen, observed, notes)
             continue
         notes.append(f"Did not use the driver {driver.source!r}: {reason}.")
-    return [drivers[index] for index in kept], replace(known, values=known.values[np.isin(owners, kept)])
+    return [drivers[index] for index in sorted(kept)], replace(known, values=known.values[np.isin(owners, kept)])
 
 
 def _is_copy(values: Floats, other: Floats) -> bool:

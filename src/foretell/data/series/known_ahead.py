@@ -65,7 +65,7 @@ def with_drivers(
     if drivers:
         rules = replace(rules, drivers=tuple(drivers))
         known = known_drivers(rules, record.observed, history, table, ahead, future, notes)
-        drivers, known = useful_drivers(drivers, known, record.observed, notes)
+        drivers, known = useful_drivers(drivers, known, record.observed, [*table.frame.columns, *names], notes)
         _require_history(names, drivers, table, future)
     if not drivers:
         return replace(rules, drivers=()), record, steps if future or steps > 1 else 0

@@ -68,12 +68,22 @@ def append(source: SeriesData, table: Table, future: Table | None) -> SeriesData
     moved_on = len(history) and history.positions.max() >= record.observed.last.max()
     repeated_hour = ends_in_repeated_hour(history.times, rules.timeline.calendar) if moved_on else record.repeated_hour
     added = len(observed.lengths) - len(source.record.observed.lengths)
+    repeated = _count_held(record, history)
     notes.append(
-        f"Added {counted(len(history), 'row')}{f' and {added:,} new series' if added else ''}; "
+        f"Added {counted(len(history) - repeated, 'row')}{f' and {added:,} new series' if added else ''}"
+        f"{f', besides {repeated:,} for times already held' if repeated else ''}; "
         f"the history now ends at {rules.timeline.calendar.label(observed.last.max())}."
     )
     record = Record(record.keys, observed, known, held, repeated_hour)
     return SeriesData.assemble(rules, record, source.horizon, notes, source.library, source.name, source.path)
+
+
+def _count_held(record: Record, rows: Rows) -> int:
+    """Rows for steps that have a value already. The last period of regrouped rows is still open to more."""
+    old = record.observed
+    last = old.last if record.open_rows is None else np.minimum(old.last, record.open_rows.span()[0] - 1)
+    within = (rows.positions >= old.first[rows.series]) & (rows.positions <= last[rows.series])
+    return np.count_nonzero(~np.isnan(old.values[0, old.cells(rows.series[within], rows.positions[within])]))
 
 
 def _placed_rows(table: Table, rules: Rules, notes: list[str]) -> Rows:
