@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from foretell import InputError
 from foretell.data.frames import to_library
-from foretell.data.reading import read_table
+from foretell.data.reading import read_table, require_columns
 
 
 @pytest.mark.parametrize("library", ["polars", "pandas", "pyarrow"])
@@ -101,3 +101,22 @@ def test_an_arrow_offset_becomes_a_zone_and_stored_row_numbers_go():
 def test_numbers_beside_the_times_of_an_index_are_kept():
     index = pd.MultiIndex.from_product([[7, 8], pd.date_range("2024-01-01", periods=2)])
     assert read_table(pd.Series(range(4), index)).frame["level_0"].to_list() == [7, 7, 8, 8]
+
+
+@pytest.mark.parametrize("freq", ["Y", "Y-JUN", "Q", "Q-MAR", "M", "2M", "W", "W-MON", "W-SAT", "D", "h", "15min", "s"])
+def test_stored_periods_are_read_as_their_starts(freq, tmp_path):
+    periods = pd.period_range("1969-12-20", periods=30, freq=freq).insert(3, pd.NaT)
+    frame = pd.DataFrame({"y": range(31)}, index=periods)
+    frame.to_parquet(tmp_path / "periods.parquet")
+    for stored in (tmp_path / "periods.parquet", pa.table(frame)):
+        assert_frame_equal(read_table(stored).frame, read_table(frame).frame, check_column_order=False)
+
+
+def test_a_table_stays_in_polars_where_its_library_is_absent(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    assert isinstance(to_library(pl.DataFrame({"y": [1]}), "pandas"), pl.DataFrame)
+
+
+def test_names_joined_by_commas_get_a_hint():
+    with pytest.raises(InputError, match="with spaces"):
+        require_columns(pl.DataFrame({"State": ["a"], "Region": ["b"]}), "State,Region", "by")

@@ -2,6 +2,7 @@
 
 import sys
 from datetime import date
+from importlib.util import find_spec
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,7 @@ import polars as pl
 
 from foretell.data.dates.time_of_day import in_zone
 from foretell.data.names import unique_names, with_usable_names
+from foretell.data.pandas_periods import period_starts
 from foretell.errors import InputError
 
 
@@ -35,12 +37,17 @@ def from_library(data: Any) -> tuple[pl.DataFrame, str]:
 
 
 def to_library(frame: pl.DataFrame, library: str) -> Any:
-    """A Polars frame as a table of `library`: "polars", "pandas" or "pyarrow"."""
+    """A Polars frame as a table of `library`: "polars", "pandas" or "pyarrow".
+
+    It stays in Polars where the library is absent, as it may be for a model that was saved elsewhere.
+    """
+    if library not in ("pandas", "pyarrow") or not find_spec(library):
+        return frame
     if library == "pandas":
         import pandas
 
         return pandas.DataFrame({column.name: _to_pandas_column(column) for column in frame})
-    return frame.to_arrow() if library == "pyarrow" else frame
+    return frame.to_arrow()
 
 
 def _to_pandas_column(column: pl.Series) -> Any:
@@ -58,8 +65,9 @@ def _to_pandas_column(column: pl.Series) -> Any:
     return pandas.Series(column.to_numpy(writable=True))
 
 
-def without_row_numbers(frame: pl.DataFrame) -> pl.DataFrame:
-    """pandas stores an unnamed index under these names. Times and labels there are data, and row numbers are not."""
+def as_before_storing(frame: pl.DataFrame) -> pl.DataFrame:
+    """Undo how pandas stores periods and an unnamed index. Times and labels there are data; row numbers are not."""
+    frame = frame.with_columns(period_starts(column) for column in frame if isinstance(column.dtype, pl.Extension))
     stored = [column for column in frame if column.name in ("__index_level_0__", "__null_dask_index__")]
     times = [column.name for column in stored if column.dtype.is_temporal() and "time" not in frame.columns]
     return frame.drop(column.name for column in stored if column.dtype.is_integer()).rename(
@@ -69,7 +77,7 @@ def without_row_numbers(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _from_arrow(table: Any) -> pl.DataFrame:
     columns = zip(unique_names(table.column_names), table.columns, strict=True)
-    return without_row_numbers(pl.DataFrame([_from_arrow_column(column).alias(name) for name, column in columns]))
+    return as_before_storing(pl.DataFrame([_from_arrow_column(column).alias(name) for name, column in columns]))
 
 
 def _from_arrow_column(column: Any) -> pl.Series:

@@ -55,6 +55,8 @@ def quoted(value: object, longest: int = 80) -> str:
 def _suggestion(name: str, columns: list[str]) -> str:
     from difflib import get_close_matches
 
+    if "," in name and all(part.strip() in columns for part in name.split(",")):
+        return " Separate names with spaces, not commas (in Python, give a list)."
     folded = {column.casefold(): column for column in columns}
     close = get_close_matches(name.casefold(), folded, n=1)
     return f" Did you mean {folded[close[0]]!r}?" if close else ""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from foretell.data.frames import without_row_numbers
+from foretell.data.frames import as_before_storing
 from foretell.data.names import with_usable_names
 from foretell.data.size_limits import require_shape
 from foretell.errors import InputError
@@ -27,7 +27,7 @@ def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{name} cannot be read as Parquet: {reason}. Save it again.") from error
-    return without_row_numbers(frame)
+    return as_before_storing(frame)
 
 
 def _files_in(folder: Path) -> list[Path]:
