@@ -20,12 +20,13 @@ class Source:
     name: str
     path: Path | None = None
     index: Any = None  # a pandas frame's row numbers, kept so that added columns line up when assigned back
+    date_order: str | None = None
 
     @classmethod
     def of(cls, data: Any, table: Table) -> Self:
         numbered = table.library == "pandas" and data.index.names == [None] and data.index.dtype.kind in "iuf"
         index = data.index if numbered and len(data) == table.frame.height else None
-        return cls(table.frame, table.library, table.name, table.path, index)
+        return cls(table.frame, table.library, table.name, table.path, index, table.options.date_order)
 
     def beside(self, added: pl.DataFrame) -> pl.DataFrame:
         return self.frame.rename(self.renamed(added)).hstack(added)

@@ -46,7 +46,8 @@ class Exploration(Result):
         threads: int | None = None,
     ) -> Any:
         """The rows of `new` with the same columns added. Nothing is learned from them; remarks are added to `notes`."""
-        table = read_table(new, ReadOptions(sheet, encoding, separator, decimal, date_format), self._text_columns())
+        options = ReadOptions(sheet, encoding, separator, decimal, date_format, self.source.date_order)
+        table = read_table(new, options, self._text_columns())
         source = Source.of(new, table)
         added, notes = self._apply(table, usable_threads(threads))
         added = self._shown(added)
@@ -74,7 +75,7 @@ class Exploration(Result):
         return to_library(frame, self.source.library)
 
     def to_saved(self) -> dict[str, Any]:
-        source = {"frame": self.source.frame, "library": self.source.library, "name": self.source.name}
+        source = {name: getattr(self.source, name) for name in ("frame", "library", "name", "date_order")}
         return {"source": source, "added": self.added, "model": self.model.to_saved(), "notes": self.notes}
 
     @classmethod

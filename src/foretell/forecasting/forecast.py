@@ -107,7 +107,8 @@ def forecast(
 
 
 def _on_this_machine(data: Any, future: Any, request: Request) -> ForecastResult:
-    table, ahead = request.read(data), request.read_future(future)
+    table = request.read(data)
+    ahead = request.read_future(future, table.options.date_order)
     inputs = [table.path, None if ahead is None else ahead.path]
     problem = request.pose(request.read_series(table, ahead))
     del table, ahead  # a large file's rows need not stay in memory while the models run

@@ -24,10 +24,10 @@ class Request:
     def read(self, data: Any) -> Table:
         return read_table(data, self.reading, self.by)
 
-    def read_future(self, future: Any) -> Table | None:
+    def read_future(self, future: Any, date_order: str | None = None) -> Table | None:
         if isinstance(future, Table | None):
             return future
-        return read_table(future, replace(self.reading, sheet=None), self.by)
+        return read_table(future, replace(self.reading, sheet=None, date_order=date_order), self.by)
 
     def read_series(self, table: Table, future: Table | None) -> SeriesData:
         return read_series(table, future=future, **self.series_options)

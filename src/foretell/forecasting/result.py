@@ -139,7 +139,7 @@ class ForecastResult(Result):
         return bool(rules.drivers and rules.roles.targets) and set(rules.roles.targets).isdisjoint(rows.frame.columns)
 
     def _read(self, data: Any, reading: dict[str, Any]) -> Table:
-        return read_table(data, ReadOptions(**reading), self.source.by)
+        return read_table(data, ReadOptions(**reading, date_order=self.source.rules.date_order), self.source.by)
 
     def _continued(self, problem: Problem, inputs: list[Path | None]) -> "ForecastResult":
         keys, evidence = self.source.panel.keys, self.evidence

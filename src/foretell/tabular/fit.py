@@ -96,7 +96,7 @@ def fit(
     if cut_short:
         notes.append(f"The time limit of {limit:g} seconds cut training short; more time may give a better model.")
     explainer = Explainer(problem, results, model, seed, threads)
-    return FitResult(model, evidence, explainer, notes, table.library, [table.path])
+    return FitResult(model, evidence, explainer, notes, table.library, [table.path], table.options.date_order)
 
 
 def _read_time_limit(seconds: Any) -> float:

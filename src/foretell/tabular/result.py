@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,7 +33,9 @@ class FitResult(Result):
         notes: list[str],
         library: str,
         inputs: Sequence[Path | None] = (),
+        date_order: str | None = None,
     ) -> None:
+        self._date_order = date_order
         self._model, self._evidence, self._explaining, self._library = model, evidence, explanation, library
         self._fit_notes, self.notes, self.inputs = notes, list(notes), inputs
 
@@ -54,7 +55,8 @@ class FitResult(Result):
         Remarks on these rows replace those on the last ones, at the end of `notes`.
         """
         encoder = self._model.encoder
-        table = read_table(new, ReadOptions(sheet, encoding, separator, decimal, date_format), encoder.text_columns)
+        options = ReadOptions(sheet, encoding, separator, decimal, date_format, self._date_order)
+        table = read_table(new, options, encoder.text_columns)
         rows, source = Rows.encode(encoder.select(table), encoder), Source.of(new, table)
         require_moderate(table, encoder.columns)
         added = self._model.predict(rows, usable_threads(threads))
@@ -130,17 +132,13 @@ class FitResult(Result):
 
     def to_saved(self) -> dict[str, Any]:
         parts = saving.to_saved([self._model, self._evidence, self._explanation])
-        return {"parts": parts, "notes": self._fit_notes, "library": self._library}
+        return {"parts": parts, "notes": self._fit_notes, "library": self._library, "date_order": self._date_order}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         model, evidence, explanation = saving.from_saved(saved["parts"])
         model.check()
-        # A model saved from pandas must open where pandas is not installed.
-        library = next(
-            (name for name in ("pandas", "pyarrow") if name == saved["library"] and find_spec(name)), "polars"
-        )
-        return cls(model, evidence, explanation, saved["notes"], library)
+        return cls(model, evidence, explanation, saved["notes"], saved["library"], date_order=saved.get("date_order"))
 
     @cached_property
     def _explanation(self) -> Explanation:

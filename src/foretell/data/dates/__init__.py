@@ -12,15 +12,21 @@ from foretell.data.dates.numeric import is_named_as_week, times_from_numbers
 from foretell.data.dates.time_of_day import in_zone, split_stamps
 from foretell.data.unreadable import AmbiguousColumn, UnreadableColumn
 
-__all__ = ["FOOTNOTE_MARK", "iso_format", "month_number", "month_numbers", "parse_times", "plainest"]
+__all__ = ["FOOTNOTE_MARK", "iso_format", "month_number", "month_numbers", "parse_times", "plainest", "written_order"]
 
 FOOTNOTE_MARK = r"\s*(?:[*†]+|[(\[][a-zA-Z0-9][)\]])$"  # as on a provisional year
 _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d)?)?")
+_TWO_NUMBERS = re.compile(r"\s*(\d\d?)[./ -]+(\d\d?)[./ -]")
 _ORDERS = {"dmy": ("dmy",), "mdy": ("mdy",), "ymd": ("ymd", "short ymd")}
 
 
-def parse_times(strings: pl.Series | Sequence[str], date_format: str | None = None) -> pl.Series:
-    """Date or Datetime, or Int64 for years and step numbers. Nulls stay null; any other failure is an InputError."""
+def parse_times(
+    strings: pl.Series | Sequence[str], date_format: str | None = None, usual: str | None = None
+) -> pl.Series:
+    """Date or Datetime, or Int64 for years and step numbers. Nulls stay null; any other failure is an InputError.
+
+    `usual` is the order, "dmy" or "mdy", to take if the dates allow it.
+    """
     column = strings if isinstance(strings, pl.Series) else pl.Series(strings, dtype=pl.String)
     if column.dtype.is_numeric() and date_format is None:
         return plainest(times_from_numbers(column))
@@ -36,12 +42,21 @@ def parse_times(strings: pl.Series | Sequence[str], date_format: str | None = No
     if is_named_as_week(texts.name) and date_format is None:
         tidy = tidy.str.replace(r"^([0-9]{4})[-/_ ]([0-9]{1,2})$", "${1}-W${2}")
     try:
-        times = plainest(_from_text(tidy) if date_format is None else _from_format(tidy, date_format))
+        times = plainest(_from_text(tidy, usual=usual) if date_format is None else _from_format(tidy, date_format))
     except NoReading as failure:
         written = distinct.filter((tidy == failure.text) | (split_stamps(tidy)["day"] == failure.text))[0]
         kind = AmbiguousColumn if isinstance(failure, TwoReadings) else UnreadableColumn
         raise kind(texts.name, (texts == written).arg_true()[0], written, failure.problem) from None
     return times.gather(texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True))).alias(texts.name)
+
+
+def written_order(texts: pl.Series, times: pl.Series) -> str | None:
+    """Whether `texts`, which were read as `times`, give the day first ("dmy") or the month ("mdy"), if either."""
+    telling = (times.dt.day() != times.dt.month()).arg_true()
+    if telling.is_empty() or not (match := _TWO_NUMBERS.match(texts[telling[0]])):
+        return None
+    time = times[telling[0]]
+    return {(time.day, time.month): "dmy", (time.month, time.day): "mdy"}.get((int(match[1]), int(match[2])))
 
 
 def iso_format(text: str) -> str | None:
@@ -68,7 +83,7 @@ def _from_iso(texts: pl.Series) -> pl.Series | None:
     return times if times.count() == texts.count() else None
 
 
-def _from_text(texts: pl.Series, orders: tuple[str, ...] = ()) -> pl.Series:
+def _from_text(texts: pl.Series, orders: tuple[str, ...] = (), usual: str | None = None) -> pl.Series:
     numbers = texts.cast(pl.Int64, strict=False)
     if not numbers.has_nulls() and not orders:
         return times_from_numbers(numbers)
@@ -83,6 +98,8 @@ def _from_text(texts: pl.Series, orders: tuple[str, ...] = ()) -> pl.Series:
         readings = {name: dates for name, dates in readings.items() if name in orders}
         if not readings:
             raise NoReading(texts[0], "which does not match --date-format.")
+    elif usual in readings:
+        readings = {usual: readings[usual]}
     instants = {
         name: stamps["day"].replace_strict(days, pl.Series(dates)).cast(pl.Datetime("us")) + stamps["clock"]
         for name, dates in readings.items()

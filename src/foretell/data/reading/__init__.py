@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -125,9 +126,10 @@ def _with_usual_type(column: pl.Series) -> pl.Series:
 
 
 def _typed(table: Table, convention: Convention, text_columns: Collection[str]) -> Table:
-    typer = ColumnTyper(convention, table.options.date_format)
+    typer = ColumnTyper(convention, table.options)
     table.frame = typer.type_columns(table.frame, text_columns)
     table.convention, table.text_columns = typer.convention, frozenset(text_columns)
+    table.options = replace(table.options, date_order=typer.date_order)
     table.notes += typer.notes
     return table
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from foretell.data.dates import parse_times
+from foretell.data.dates import parse_times, written_order
 from foretell.data.dates.numeric import is_named_as_date
 from foretell.data.names import listing, quoted
 from foretell.data.reading.cells import Kind, kind_of
 from foretell.data.reading.numbers import Convention, WrittenNumbers, without_markers
+from foretell.data.reading.options import ReadOptions
 from foretell.data.reading.plain_numbers import PlainNumbers, codes_among, plain_numbers
 from foretell.data.unreadable import UnreadableColumn
 
@@ -22,8 +23,9 @@ _SAMPLED_CELLS = 7
 class ColumnTyper:
     """Types the text columns of one table, which share their evidence on the decimal mark."""
 
-    def __init__(self, convention: Convention, date_format: str | None) -> None:
-        self.convention, self.date_format = convention, date_format
+    def __init__(self, convention: Convention, options: ReadOptions) -> None:
+        self.convention, self.options = convention, options
+        self.date_order = options.date_order
         self.notes: list[str] = []
 
     def type_columns(self, frame: pl.DataFrame, text_columns: Collection[str]) -> pl.DataFrame:
@@ -80,7 +82,7 @@ class ColumnTyper:
     def _other(self, column: pl.Series, kind: Kind) -> pl.Series:
         if not column.count():
             return column.cast(pl.Float64)
-        if kind is Kind.DATE or (self.date_format and is_named_as_date(column.name)):
+        if kind is Kind.DATE or (self.options.date_format and is_named_as_date(column.name)):
             with suppress(UnreadableColumn):
                 return self._dates(column)
         sample = column.head(1000).drop_nulls().head(_SAMPLED_CELLS)
@@ -91,10 +93,11 @@ class ColumnTyper:
         return column
 
     def _dates(self, column: pl.Series) -> pl.Series:
-        times = read_times(column, self.date_format)
+        times = read_times(column, self.options)
         if not times.dtype.is_temporal():
             # `FY2019` and `2019/20` stay as they are written until they are used as times.
             return column
+        self.date_order = self.date_order or written_order(column, times)
         zone = getattr(times.dtype, "time_zone", None)
         if zone not in (None, "UTC"):
             self.notes.append(f"The times in {column.name!r} have the offsets of the zone {zone}, and are kept in it.")
@@ -104,7 +107,7 @@ class ColumnTyper:
         """20190131 or 43831 are dates where the column's name says so. Under other names, `Table.times` decides."""
         if column.dtype.is_numeric() and column.count() and is_named_as_date(column.name):
             with suppress(UnreadableColumn):
-                times = parse_times(column, self.date_format)
+                times = parse_times(column, self.options.date_format)
                 if times.dtype.is_temporal():
                     first, time = column.drop_nulls()[0], times.drop_nulls()[0]
                     self.notes.append(f"Read the numbers in {column.name!r} as times: {first} is {time}.")
@@ -112,14 +115,14 @@ class ColumnTyper:
         return column
 
 
-def read_times(column: pl.Series, date_format: str | None) -> pl.Series:
+def read_times(column: pl.Series, options: ReadOptions) -> pl.Series:
     """`parse_times`, with missing markers allowed. They are rare among dates, so they are looked for on failure."""
     try:
-        return parse_times(column, date_format)
+        return parse_times(column, options.date_format, options.date_order)
     except UnreadableColumn as error:
         if column.dtype != pl.String or kind_of(str(error.value).strip()) is not Kind.BLANK:
             raise
-    return parse_times(without_markers(column), date_format)
+    return parse_times(without_markers(column), options.date_format, options.date_order)
 
 
 def sampled_kind(column: pl.Series) -> Kind:

@@ -17,6 +17,7 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+    date_order: str | None = None  # "dmy" or "mdy", as an earlier table settled it, for dates that allow both
 
     def __post_init__(self) -> None:
         if self.separator in _SEPARATOR_NAMES:

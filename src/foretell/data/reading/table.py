@@ -57,7 +57,7 @@ class Table:
         if not (values.dtype.is_numeric() or values.dtype == pl.String):
             raise InputError(f"Column {column!r} holds values of type {values.dtype}, not dates. Choose another.")
         with self._naming_rows():
-            return read_times(values, self.options.date_format)
+            return read_times(values, self.options)
 
     def resembles(self, column: str) -> str:
         """What most of a column holds, whether or not all of it can be read: "number", "date" or "text"."""

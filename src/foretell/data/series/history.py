@@ -34,6 +34,7 @@ class Rules:
     coverage: Coverage | None = None  # when rows are aggregated
     drivers: tuple[Driver, ...] = ()
     events: Events | None = None
+    date_order: str | None = None  # of the first table's dates; see `ReadOptions`
 
     @property
     def value_names(self) -> list[str]:

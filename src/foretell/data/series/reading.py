@@ -57,7 +57,7 @@ def read_series(
 
     rows = with_one_spelling(read_rows(table, roles, past, notes, distinct=aggregate == "mean"), notes)
     timeline = find_timeline(rows, freq, missing, notes)
-    rules = Rules(roles, timeline, aggregate, missing, rolling, past)
+    rules = Rules(roles, timeline, aggregate, missing, rolling, past, date_order=table.options.date_order)
     history, final = split_history(
         timeline.without_closed_days(timeline.place(rows), notes), rules, future, horizon, notes
     )

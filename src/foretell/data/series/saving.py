@@ -86,6 +86,7 @@ def _save_rules(rules: Rules) -> dict[str, Any]:
         "missing": rules.missing,
         "rolling": rules.rolling,
         "past": list(rules.past),
+        "date_order": rules.date_order,
         "coverage": rules.coverage and asdict(rules.coverage),
         "drivers": [{"source": driver.source, "categories": list(driver.categories)} for driver in rules.drivers],
         "events": events
@@ -110,6 +111,7 @@ def _load_rules(saved: dict[str, Any]) -> Rules:
         saved["coverage"] and Coverage(**saved["coverage"]),
         tuple(Driver(**_with_tuples(driver)) for driver in saved["drivers"]),
         saved["events"] and Events(**_with_tuples(saved["events"])),
+        saved.get("date_order"),
     )
 
 
