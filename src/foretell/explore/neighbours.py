@@ -2,31 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
 
 import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.kernels.threads import map_chunks, serial_blas
+from foretell.openmp import serial_openmp
 
 _TREE_DIMENSIONS = 6  # with more, a k-d tree is slower than comparing every pair
 _CHUNK_CELLS = 2_000_000
 
 
-@cache
-def _thread_pools() -> Any:
-    import sklearn  # noqa: F401  (the controller sees only the libraries already loaded)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Keep scikit-learn to the calling thread, since its parallel sums depend on how many threads share them."""
-    pools = _thread_pools()
-    with serial_blas(), pools.limit(limits=1, user_api="openmp"):
+    with serial_openmp(), serial_blas():
         yield
 
 

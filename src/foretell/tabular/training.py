@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from foretell.arrays import Floats, Integers, sample_rows
 from foretell.data.encoding import Encoder
 from foretell.errors import InputError
 from foretell.kernels.threads import map_in_threads
+from foretell.openmp import serial_openmp
 from foretell.progress import Progress
 from foretell.tabular.candidates import Candidate
 from foretell.tabular.lesson import Lesson, Predictor, Rows, predict_in_pieces
@@ -155,18 +155,10 @@ class Trainer:
 
     def _map(self, work: Callable[[Item], Answer], items: list[Item]) -> list[Answer]:
         def alone(item: Item) -> Answer:
-            # OpenMP's thread count is kept for each thread, and its pools spin when they share cores with ours.
-            with self._openmp.limit(limits=1):
+            with serial_openmp():
                 return work(item)
 
         return map_in_threads(alone, items, self.threads)
-
-    @cached_property
-    def _openmp(self) -> Any:
-        import sklearn  # noqa: F401  (loads OpenMP)
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController().select(user_api="openmp")
 
 
 def loss(target: Floats, predicted: Floats) -> float:
