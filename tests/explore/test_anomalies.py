@@ -198,3 +198,9 @@ def test_several_targets_name_the_odd_one():
     frame[50, "returns"] = 400
     table = anomalies(frame, time="day", target=["sales", "returns"]).table
     assert table["reason"].drop_nulls().item().startswith("returns is 400,")
+
+
+def test_a_table_with_dates_is_told_of_judging_in_time():
+    rows = pl.DataFrame({"day": [date(2024, 1, 1) + timedelta(day) for day in range(60)], "sales": clean()[:60, 0]})
+    assert any("--time 'day'" in note for note in ft.anomalies(rows).notes)
+    assert not any("--time" in note for note in ft.anomalies(rows.drop("day")).notes)

@@ -5,7 +5,7 @@ import sys
 
 
 def tell(message: str) -> None:
-    from foretell.report.words import printable
+    from foretell.words import printable
 
     print("\n".join(printable(line) for line in message.split("\n")), file=sys.stderr)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from foretell.report.blocks import Grid, Section, Summary
-from foretell.report.words import counted
 from foretell.results import Result
+from foretell.words import counted
 
 
 class Predictions(Result):

@@ -25,7 +25,7 @@ def period_starts(column: pl.Series) -> pl.Series:
     elif unit == "W":
         starts = (counts * 7 + _WEEKDAYS.index(anchor or "SUN") - 10).astype("datetime64[D]")
     elif unit == "B":
-        starts = np.busday_offset("1970-01-01", counts)
+        starts = np.busday_offset(np.datetime64("1970-01-01"), counts)
     elif unit in _NUMPY_UNITS:
         starts = counts.astype(f"datetime64[{_NUMPY_UNITS[unit]}]")
     else:

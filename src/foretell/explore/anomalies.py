@@ -17,7 +17,7 @@ from foretell.explore.space import choose_columns
 from foretell.kernels.threads import serial_blas
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
-from foretell.report.words import counted, number
+from foretell.words import counted, number
 
 _LEAST_ROWS = 5
 
@@ -100,6 +100,8 @@ def anomalies(
             )
         else:
             frame, notes = choose_columns(table, columns, exclude, _LEAST_ROWS)
+            if dates := [column.name for column in frame if column.dtype in (pl.Date, pl.Datetime)]:
+                notes.append(f"To judge each value against its trend and seasons instead, give --time {dates[0]!r}.")
             with serial_blas():
                 judge, added = RowJudge.fit(frame, method, share, seed, threads, bar)
     if share is None:

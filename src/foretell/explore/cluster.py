@@ -22,7 +22,7 @@ from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
-from foretell.report.words import counted
+from foretell.words import counted
 
 _METRICS = ("euclidean", "cosine", "manhattan")
 

@@ -11,7 +11,7 @@ from foretell.explore.maps import MAP_ROWS, axis_title, grouped_scatter
 from foretell.explore.projection import Principal
 from foretell.report.blocks import Beside, Block, Chart, Figure, Grid, Section, Summary
 from foretell.report.charts import BLUE, PALETTE, Trace, bars, chart, heatmap, scatter
-from foretell.report.words import counted, percent
+from foretell.words import counted, percent
 
 if TYPE_CHECKING:
     from foretell.explore.embed import EmbedResult

@@ -10,7 +10,7 @@ from foretell.arrays import Floats, Integers
 from foretell.explore.projection import Principal
 from foretell.explore.space import Space
 from foretell.report.charts import GREY, PALETTE, Trace, scatter
-from foretell.report.words import percent
+from foretell.words import percent
 
 MAP_ROWS = 5_000
 

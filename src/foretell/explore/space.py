@@ -15,7 +15,7 @@ from foretell.data.usable import as_meant, usable_columns
 from foretell.errors import InputError
 from foretell.explore.neighbours import transform_rows
 from foretell.kernels.threads import serial_blas
-from foretell.report.words import counted, number
+from foretell.words import counted, number
 
 _MOST_FEATURES = 5_000
 _MOST_FILLING_FEATURES = 200

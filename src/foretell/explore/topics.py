@@ -19,7 +19,7 @@ from foretell.explore.text.models import MODELS, TopicModel, choose_k, keep_topi
 from foretell.explore.text.vocabulary import Vocabulary, split_words
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
-from foretell.report.words import counted, listed
+from foretell.words import counted, listed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foretell.models.base import Fitted
-from foretell.report.words import listed
+from foretell.words import listed
 
 _MOST_NAMED = 5
 

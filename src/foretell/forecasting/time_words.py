@@ -3,7 +3,7 @@
 import numpy as np
 
 from foretell.data.calendar import Calendar
-from foretell.report.words import counted
+from foretell.words import counted
 
 _LARGER_UNITS = (("second", "minute", 60, 2), ("minute", "hour", 60, 2), ("hour", "day", 24, 3))
 

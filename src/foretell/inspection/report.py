@@ -12,7 +12,7 @@ from foretell.inspection.correlations import MOST_ROWS
 from foretell.inspection.timing import Timing
 from foretell.report.blocks import Beside, Block, Chart, Figure, Grid, Listing, Section, Summary
 from foretell.report.charts import bars, chart, heatmap, histogram, line, scatter
-from foretell.report.words import counted, listed, percent
+from foretell.words import counted, listed, percent
 
 if TYPE_CHECKING:
     from foretell.inspection.result import Inspection

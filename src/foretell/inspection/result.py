@@ -14,8 +14,8 @@ from foretell.inspection.columns import ColumnProfile
 from foretell.inspection.correlations import Correlations
 from foretell.inspection.timing import Timing
 from foretell.report.blocks import Section, Summary
-from foretell.report.words import counted
 from foretell.results import Result
+from foretell.words import counted
 
 _MOST_NOTED = 10
 _STRONG = 0.5
@@ -121,7 +121,7 @@ class Inspection(Result):
         rhythm = timing.calendar.describe() if timing.calendar else "not evenly spaced"
         subject = "The times in the header" if timing.across else f"The times in {listing(timing.columns)}"
         first, last = clock.show(timing.times.min()), clock.show(timing.times.max())
-        series = counted(timing.series_count, "series", "series")
+        series = counted(timing.series_count, "series")
         keys = f" told apart by {listing(timing.by)}" if timing.by else ""
         return f"{subject} are {rhythm}, from {first} to {last}, for {series}{keys}."
 
@@ -179,12 +179,17 @@ class Inspection(Result):
             yield f"Correlations were taken among the first {len(self.pairs.names)} columns of numbers."
 
 
+def _short(value: Any) -> str:
+    """Seven significant digits, or more where the whole part and two decimals need them."""
+    return format(value, ".7g") if abs(value) < 10_000 else format(round(value, 2), ".13g")
+
+
 def _column_row(profile: ColumnProfile) -> tuple[object, ...]:
     values = profile.values
     distinct = None if values.dtype == pl.Object else values.n_unique() - values.has_nulls()
     extent: list[str | None] = [None, None, None]
     if profile.kind != "empty" and values.dtype.is_numeric():
-        extent = [format(value, ".13g") for value in (values.min(), values.median(), values.max())]
+        extent = [_short(value) for value in (values.min(), values.median(), values.max())]
     elif profile.kind != "empty" and values.dtype in (pl.Date, pl.Datetime):
         extent = [clock.show(values.min()), None, clock.show(values.max())]
     suspect = ", ".join(suspect.value for suspect in profile.suspects) or None

@@ -12,7 +12,7 @@ import polars as pl
 
 from foretell.report.blocks import Chart
 from foretell.report.coordinates import as_array, outline, plain
-from foretell.report.words import printable
+from foretell.words import printable
 
 Trace: TypeAlias = dict[str, Any]
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.report.words import printable
+from foretell.words import printable
 
 
 def as_array(values: Any) -> np.ndarray:

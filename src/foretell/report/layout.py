@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from foretell.report.words import cells, printable
+from foretell.words import cells, printable
 
 _MOST_COLUMNS = 40
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from foretell import __version__
 from foretell.report.blocks import Block, Bullets, Listing, Prose, Section, Summary
 from foretell.report.layout import TextTable, lay_out
-from foretell.report.words import printable
+from foretell.words import printable
 
 _TEMPLATES = Path(__file__).parent / "templates"
 

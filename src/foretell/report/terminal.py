@@ -9,7 +9,7 @@ from rich.text import Text
 
 from foretell.report.blocks import Grid, Summary
 from foretell.report.layout import lay_out
-from foretell.report.words import printable
+from foretell.words import printable
 
 _MOST_ROWS = 40
 _TONES = {"good": "bold green", "caution": "bold yellow", "neutral": "bold"}

@@ -3,13 +3,13 @@
 import polars as pl
 
 from foretell.report.blocks import Beside, Block, Bullets, Chart, Figure, Grid, Section, Summary
-from foretell.report.words import counted, number, percent
 from foretell.tabular import plots
 from foretell.tabular.candidates import BASELINE, ENSEMBLE
 from foretell.tabular.evidence import Evidence
 from foretell.tabular.explaining import Explanation
 from foretell.tabular.leaks import LEAK, REPEATED_ID
 from foretell.tabular.model import Model
+from foretell.words import counted, number, percent
 
 _CLEAR_GAIN = 0.02
 _SUSPICIONS = (LEAK, REPEATED_ID, "looks like an id")

@@ -10,9 +10,9 @@ import polars as pl
 
 from foretell.arrays import Flags, Integers
 from foretell.errors import InputError, require_whole_number
-from foretell.report.words import counted
 from foretell.tabular.problem import Problem
 from foretell.tabular.windows import Fold
+from foretell.words import counted
 
 # Folds beyond those that hold out this many rows would add time and no certainty.
 _ENOUGH_HELD_OUT = 8000

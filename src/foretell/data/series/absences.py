@@ -7,9 +7,10 @@ from foretell.arrays import Flags, Integers
 from foretell.data import clock
 from foretell.data.calendar import Calendar
 from foretell.data.series.grid import Grid
-from foretell.data.series.keys import counted, name_point
+from foretell.data.series.keys import name_point
 from foretell.data.series.rows import Rows
 from foretell.errors import InputError
+from foretell.words import counted
 
 _ENOUGH_STEPS = 8  # beside a time, to call it a stray
 

@@ -12,13 +12,14 @@ from foretell.data.panel import DriverColumn
 from foretell.data.reading import Table
 from foretell.data.series.duplicates import to_grid
 from foretell.data.series.grid import Grid
-from foretell.data.series.keys import conform, counted, name_point, number_series, some, tidy_keys
+from foretell.data.series.keys import conform, name_point, number_series, some, tidy_keys
 from foretell.data.series.roles import Roles
 from foretell.data.series.rows import Rows
 from foretell.data.series.suspects import without_codes
 from foretell.data.series.time_columns import infer_time, read_times
 from foretell.data.series.timeline import Timeline
 from foretell.errors import InputError
+from foretell.words import counted
 
 MOST_CATEGORIES = 30
 

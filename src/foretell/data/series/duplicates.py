@@ -10,9 +10,10 @@ from foretell.data import clock
 from foretell.data.calendar import Calendar
 from foretell.data.series.ahead import follows_real_time
 from foretell.data.series.grid import Grid, require_room
-from foretell.data.series.keys import counted, name_point
+from foretell.data.series.keys import name_point
 from foretell.data.series.rows import Rows
 from foretell.errors import InputError
+from foretell.words import counted
 
 AGGREGATES = ("sum", "mean", "last", "min", "max")
 

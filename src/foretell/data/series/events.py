@@ -18,10 +18,11 @@ from foretell.data.names import listing
 from foretell.data.panel import Panel
 from foretell.data.reading import Table, read_table
 from foretell.data.series.event_tables import DATE, NAME, read_events
-from foretell.data.series.keys import conform, counted, number_series
+from foretell.data.series.keys import conform, number_series
 from foretell.data.series.rows import extremes
 from foretell.data.series.seasons import early_values
 from foretell.errors import InputError
+from foretell.words import counted
 
 
 @dataclass(frozen=True, eq=False)

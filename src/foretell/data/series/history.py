@@ -12,13 +12,14 @@ from foretell.data.series.drivers import Driver
 from foretell.data.series.duplicates import to_grid
 from foretell.data.series.events import Events
 from foretell.data.series.grid import Grid
-from foretell.data.series.keys import counted, name_series, some
+from foretell.data.series.keys import name_series, some
 from foretell.data.series.open_period import open_rows
 from foretell.data.series.regrouping import Coverage, blank_thin_sums, note_part_periods, whole_periods
 from foretell.data.series.roles import Roles
 from foretell.data.series.rows import Rows
 from foretell.data.series.timeline import Timeline
 from foretell.errors import InputError
+from foretell.words import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,7 +65,3 @@ def some(items: Iterable[str], total: int, separator: str = "; ") -> str:
     """The items given, and how many of the total they leave unsaid."""
     shown = list(items)
     return separator.join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
-
-
-def counted(count: int | np.integer, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('series') else 's'}"

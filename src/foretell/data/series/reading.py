@@ -15,7 +15,6 @@ from foretell.data.series.data import SeriesData, panels_of
 from foretell.data.series.duplicates import AGGREGATES
 from foretell.data.series.events import choose_events
 from foretell.data.series.history import Rules, record_history
-from foretell.data.series.keys import counted
 from foretell.data.series.known_ahead import split_history, with_drivers
 from foretell.data.series.regrouping import measure_coverage
 from foretell.data.series.roles import Names, as_names, infer_roles
@@ -25,6 +24,7 @@ from foretell.data.series.spellings import with_one_spelling
 from foretell.data.series.suspects import note_spikes
 from foretell.data.series.timeline import find_timeline
 from foretell.errors import InputError, require_choice, require_whole_number
+from foretell.words import counted
 
 
 def read_series(

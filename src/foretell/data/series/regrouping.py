@@ -7,9 +7,10 @@ import numpy as np
 from foretell.arrays import Integers
 from foretell.data import clock
 from foretell.data.series.grid import Grid
-from foretell.data.series.keys import counted, some
+from foretell.data.series.keys import some
 from foretell.data.series.rows import Rows, extremes
 from foretell.data.series.timeline import Timeline
+from foretell.words import counted
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ import polars as pl
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.reading import Table, require_columns
 from foretell.data.series.dated_headers import dated_headers
-from foretell.data.series.keys import counted, find_series, number_series, series_count
+from foretell.data.series.keys import find_series, number_series, series_count
 from foretell.data.series.periods import are_years, period_starts, periods_among
 from foretell.data.series.roles import Roles
 from foretell.data.series.time_columns import read_times
 from foretell.errors import InputError
+from foretell.words import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,9 @@ import polars as pl
 from foretell.arrays import Floats, Integers
 from foretell.data import clock
 from foretell.data.panel import Panel
-from foretell.data.series.keys import counted, name_point, some
+from foretell.data.series.keys import name_point, some
 from foretell.data.series.rows import Rows
+from foretell.words import counted
 
 _NINES = (999.9, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0, 9999999.0, 32767.0)
 SENSOR_CODES = (*_NINES, *(-code for code in _NINES), -99.9, -99.99, -999.0, -999.25, -999.99, -32768.0)

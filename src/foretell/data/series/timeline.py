@@ -10,10 +10,11 @@ from foretell.data import clock
 from foretell.data.calendar import Calendar
 from foretell.data.clock import DAY
 from foretell.data.series.frequency import parse_frequency
-from foretell.data.series.keys import counted, find_series
+from foretell.data.series.keys import find_series
 from foretell.data.series.rows import Rows, extremes
 from foretell.data.series.spacing import infer_calendar, style_of, with_closed_steps
 from foretell.errors import InputError
+from foretell.words import counted
 
 _SHIFT, _DAY = "foretell:shift", "foretell:day"
 _EVEN_RUN = 20_000  # times; enough to span a change of the clock at any step that it could upset

@@ -13,13 +13,14 @@ from foretell.data.series.ahead import ends_in_repeated_hour
 from foretell.data.series.data import SeriesData
 from foretell.data.series.grid import Grid, require_room
 from foretell.data.series.history import Record, Rules, observe, record_history, without_part_periods
-from foretell.data.series.keys import conform, counted, find_series, name_point, name_series, series_count
+from foretell.data.series.keys import conform, find_series, name_point, name_series, series_count
 from foretell.data.series.known_ahead import known_drivers, rows_ahead, split_history
 from foretell.data.series.open_period import after_open_rows, open_rows
 from foretell.data.series.rows import Rows, read_rows
 from foretell.data.series.spellings import with_one_spelling
 from foretell.data.series.suspects import without_codes
 from foretell.errors import InputError
+from foretell.words import counted
 
 
 def like(source: SeriesData, table: Table, future: Table | None) -> SeriesData:
@@ -83,7 +84,7 @@ def _count_held(record: Record, rows: Rows) -> int:
     old = record.observed
     last = old.last if record.open_rows is None else np.minimum(old.last, record.open_rows.span()[0] - 1)
     within = (rows.positions >= old.first[rows.series]) & (rows.positions <= last[rows.series])
-    return np.count_nonzero(~np.isnan(old.values[0, old.cells(rows.series[within], rows.positions[within])]))
+    return int(np.isfinite(old.values[0, old.cells(rows.series[within], rows.positions[within])]).sum())
 
 
 def _placed_rows(table: Table, rules: Rules, notes: list[str]) -> Rows:

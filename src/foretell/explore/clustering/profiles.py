@@ -8,7 +8,7 @@ from foretell.data.encoding import Feature
 from foretell.data.names import unique_names
 from foretell.explore.clustering.anchors import NOISE
 from foretell.explore.space import Space, in_words
-from foretell.report.words import percent
+from foretell.words import percent
 
 _MOST_TRAITS = 3
 _LEAST_SHIFT = 0.3  # standard deviations

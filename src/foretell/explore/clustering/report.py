@@ -10,7 +10,7 @@ from foretell.explore.clustering.anchors import NOISE
 from foretell.explore.maps import MAP_ROWS, flatten, grouped_scatter
 from foretell.report.blocks import Block, Chart, Figure, Grid, Section, Summary
 from foretell.report.charts import BLUE, ORANGE, chart, heatmap, line, scatter
-from foretell.report.words import counted, number, percent
+from foretell.words import counted, number, percent
 
 if TYPE_CHECKING:
     from foretell.explore.cluster import ClusterResult

@@ -13,7 +13,7 @@ from foretell.explore.outliers.rows import RowJudge
 from foretell.explore.outliers.series import SeriesJudge, read_points
 from foretell.report.blocks import Block, Chart, Figure, Grid, Listing, Prose, Section, Summary
 from foretell.report.charts import BLUE, GREY, INK, RED, Trace, chart, contour, line, scatter
-from foretell.report.words import counted, number
+from foretell.words import counted, number
 
 if TYPE_CHECKING:
     from foretell.explore.anomalies import AnomalyResult

@@ -18,7 +18,7 @@ from foretell.errors import InputError
 from foretell.explore.outliers.rows import verdict_columns
 from foretell.explore.outliers.threshold import threshold_for_share
 from foretell.explore.space import as_written, in_words
-from foretell.report.words import counted
+from foretell.words import counted
 
 if TYPE_CHECKING:
     from foretell.forecasting.surprises import Norms

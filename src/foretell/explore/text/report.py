@@ -6,7 +6,7 @@ import polars as pl
 
 from foretell.report.blocks import Block, Bullets, Figure, Grid, Listing, Prose, Section, Summary
 from foretell.report.charts import BLUE, bars, chart
-from foretell.report.words import counted, printable
+from foretell.words import counted, printable
 
 if TYPE_CHECKING:
     from foretell.explore.topics import TopicsResult

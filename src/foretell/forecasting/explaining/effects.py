@@ -13,7 +13,7 @@ from foretell.models.decomposition.parts import UNEXPLAINED
 from foretell.models.decomposition.projection import final_slope
 from foretell.models.decomposition.seasons import DAYS_OF_MONTH, Season
 from foretell.models.decomposition.terms import SEASON, Terms
-from foretell.report.words import listed, number, percent
+from foretell.words import listed, number, percent
 
 _MOST_NAMED = 5  # of the holidays, of a driver's categories, or of the days of the month
 

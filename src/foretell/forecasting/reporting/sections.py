@@ -13,7 +13,7 @@ from foretell.forecasting.reporting.scores import Scores, series_names
 from foretell.forecasting.reporting.verdict import judge
 from foretell.forecasting.time_words import moment, next_span, span
 from foretell.report.blocks import Beside, Block, Bullets, Chart, Grid, Listing, Section, Summary
-from foretell.report.words import counted, listed
+from foretell.words import counted, listed
 
 if TYPE_CHECKING:
     from foretell.forecasting.explaining.components import Explanation

@@ -8,7 +8,7 @@ import numpy as np
 from foretell.forecasting.reporting.scores import Scores
 from foretell.forecasting.time_words import naive_rule, next_span, span
 from foretell.report.blocks import Figure, Tone
-from foretell.report.words import MISSING, counted, number, percent
+from foretell.words import MISSING, counted, number, percent
 
 BAND = 0.8
 _TIE = 0.02  # errors this close to the naive forecast's count as the same
@@ -49,7 +49,7 @@ def _typical_error(scores: Scores) -> tuple[str, Figure]:
         sentence = (
             f"Tested on past values it had not seen, the forecast of a typical series was off by {share or error}."
         )
-        detail = f"the median of {counted(int(np.isfinite(scores.error).sum()), 'series', 'series')}"
+        detail = f"the median of {counted(int(np.isfinite(scores.error).sum()), 'series')}"
     return sentence, Figure("Typical error", share or error, detail)
 
 

@@ -8,9 +8,9 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers, offsets, spans
 from foretell.data.panel import Drivers, Panel
-from foretell.data.series.keys import counted
 from foretell.errors import InputError
 from foretell.forecasting.tables import free_name
+from foretell.words import counted
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import datetime, time
+from typing import SupportsInt
 
 import polars as pl
 
@@ -45,8 +46,9 @@ def _percent_style(size: float, signed: bool) -> str:
     return f"{'+' if signed else ''}z,.{int(0 < size < 0.0995)}%"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def counted(count: SupportsInt, noun: str, plural: str | None = None) -> str:
+    plural = plural or (noun if noun.endswith("series") else f"{noun}s")
+    return f"{int(count):,} {noun if count == 1 else plural}"
 
 
 def listed(words: Sequence[str]) -> str:
