@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import polars as pl
 from harness import Comparison, main, run_python, timed
+from monthly import HORIZON, generated_history
 
 import foretell as ft
 
@@ -23,14 +22,6 @@ model.plot(model.predict(model.make_future_dataframe(12, freq="MS"))).savefig(sy
 """
 
 
-def monthly_panel(count: int) -> pl.DataFrame:
-    random = np.random.default_rng(0)
-    months = np.arange("2019-01", "2025-01", dtype="datetime64[M]").astype("datetime64[D]")
-    season = 1 + random.uniform(0, 0.4, (count, 1)) * np.sin(np.arange(72) * np.pi / 6)
-    sales = random.lognormal(5, 1, (count, 1)) * season * random.lognormal(0, 0.1, (count, 72))
-    return pl.DataFrame({"item": np.arange(count).repeat(72), "month": np.tile(months, count), "sales": sales.ravel()})
-
-
 def compare(quick: bool) -> Iterator[Comparison]:
     best_of = partial(timed, repeats=1 if quick else 5, warm_up=True)
     count = 300 if quick else 10_000
@@ -38,7 +29,7 @@ def compare(quick: bool) -> Iterator[Comparison]:
         report, model = Path(name) / "report.html", Path(name) / "model.foretell"
         yield Comparison("foretell --help", best_of(lambda: run_python("-m", "foretell", "--help"))[0])
 
-        result = ft.forecast(monthly_panel(count), 12, by="item", preset="fast")
+        result = ft.forecast(generated_history(count), HORIZON, by="item", preset="fast")
         yield Comparison(f"report, {count:,} series", best_of(lambda: result.report(report))[0])
         yield Comparison(f"save, {count:,} series", best_of(lambda: result.save(model))[0])
         yield Comparison(f"load, {count:,} series", best_of(lambda: ft.load(model))[0])

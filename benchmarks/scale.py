@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 from harness import Comparison, main, run_python, timed
-from updating import HORIZON, LENGTH, generated
+from monthly import HORIZON, generated_history
 
 SERIES_PER_FILE = 10_000
 
@@ -17,7 +17,7 @@ SERIES_PER_FILE = 10_000
 def write_series(folder: Path, count: int) -> Path:
     folder.mkdir()
     for number in range(count // SERIES_PER_FILE):
-        table = generated(SERIES_PER_FILE, seed=number).filter(pl.col("month").rank("dense") <= LENGTH)
+        table = generated_history(SERIES_PER_FILE, seed=number)
         table.with_columns(pl.col("item") + number * SERIES_PER_FILE).write_parquet(folder / f"{number}.parquet")
     return folder
 
