@@ -8,8 +8,8 @@ from browser import open_report
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foretell import InputError
-from foretell.report import charts, words
+from foretell import InputError, words
+from foretell.report import charts
 from foretell.report.blocks import Beside, Bullets, Figure, Grid, Listing, Prose, Section, Summary, charts_in
 from foretell.results import Result
 
