@@ -1,6 +1,5 @@
 """Ways to bring points down to a few dimensions, each held as arrays and applicable to new points."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +8,7 @@ import numpy as np
 from foretell.arrays import Floats, sample_rows
 from foretell.errors import import_extra
 from foretell.explore.neighbours import nearest, one_thread, transform_rows
+from foretell.quiet import no_warnings
 
 UMAP_ROWS = 20_000
 _UMAP_NEIGHBOURS = 15
@@ -45,7 +45,7 @@ class Layout:
 
     @classmethod
     def fit(cls, points: Floats, dimensions: int, seed: int) -> Self:
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             umap = import_extra("umap", "umap", "UMAP")
             points = np.unique(points[sample_rows(len(points), UMAP_ROWS, seed)], axis=0)
             start = "spectral" if len(points) > dimensions + 2 else "random"

@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ import polars as pl
 from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.data.encoding import Encoder
 from foretell.kernels.threads import serial_blas
+from foretell.quiet import no_warnings
 
 PIECE = 4096
 
@@ -96,5 +96,5 @@ def contained() -> Iterator[None]:
     """Keep other libraries' warnings from the user, and their matrix products on one thread each."""
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
 
-    with warnings.catch_warnings(action="ignore"), serial_blas():
+    with no_warnings(), serial_blas():
         yield
