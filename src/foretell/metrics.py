@@ -6,8 +6,8 @@ from foretell.arrays import Floats, Integers
 
 
 def mean_of_known(values: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
-    """The mean of the finite values; NaN, without a warning, where there are none."""
-    known = np.isfinite(values)
+    """The mean of the values that are not NaN; NaN, without a warning, where there are none."""
+    known = ~np.isnan(values)
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.where(known, values, 0.0).sum(axis=axis) / known.sum(axis=axis)
 
