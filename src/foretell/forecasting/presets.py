@@ -59,16 +59,19 @@ def _beliefs(panel: Panel, traits: Traits, preset: str, horizon: int) -> dict[st
             beliefs["arima"] = (0.6, 0.0)
         if points >= _POINTS_FOR_TUNING:
             beliefs["neural"] = (2.5 if frequent else 1.2, 2.0)
-        if points >= _POINTS_FOR_POOLING:
+        # Its cost grows with the horizon, which it forecasts whole.
+        if points >= _POINTS_FOR_POOLING and horizon <= (100 if len(panel) <= _FEW_SERIES else 200):
             beliefs["neural_window"] = (1.5 if frequent else 1.0, 1.0)
         # Trees repay their time only with more to go on than the series' own past.
         if (drivers and points >= 2 * _POINTS_FOR_TUNING) or (panel.keys.width > 1 and points >= _POINTS_FOR_POOLING):
             beliefs["boosted"] = (1.5 if drivers else 1.0, 0.5)
-    if drivers:
-        # A model that ignores the drivers would water down their effect on the forecast.
+    if panel.drivers is not None:
+        # A model that ignores the drivers would water down their effect, and a backtest in which a price happens to
+        # stand still cannot show that. Events touch few steps, so they leave such models more of a say.
+        share = 0.3 if all(column.kind == "event" for column in panel.drivers.columns) else 0.12
         for name, (dense, sparse) in beliefs.items():
             if not model_class(name).uses_drivers:
-                beliefs[name] = (0.3 * dense, 0.3 * sparse)
+                beliefs[name] = (share * dense, share * sparse)
     if preset == "best":
         beliefs["chronos"] = (5.0 if frequent else 3.0, 3.0)
     return beliefs

@@ -10,6 +10,7 @@ _STEPS_FOR_STANDARDISING = 256
 _STEPS_FOR_EFFECTS = 2000
 # Ridge penalties: a number's spread may move the series by about half its noise, and a rare event by more.
 _NUMBER_PENALTY, _FLAG_PENALTY = 6.0, 1.5
+_NOISE_MARGIN = 4.0  # neighbouring changes share their errors, so they are less evidence than they seem
 
 
 class DriverFeatures:
@@ -51,13 +52,13 @@ class DriverFeatures:
         The effects are fitted on changes over a season, which leaves trends and seasons out of them.
         """
         lag = self._season
-        penalty = np.diag([_NUMBER_PENALTY] * len(self._numbers) + [_FLAG_PENALTY] * len(self._flags))
+        penalties = np.array([_NUMBER_PENALTY] * len(self._numbers) + [_FLAG_PENALTY] * len(self._flags))
         for index in np.flatnonzero(panel.lengths > lag):
             series = values[panel.starts[index] : panel.ends[index]]
             design = self.design(np.array([index]), np.arange(len(series))[None])[0].astype(np.float64)
             changes = (design[lag:] - design[:-lag])[-_STEPS_FOR_EFFECTS:]
             moves = (series[lag:] - series[:-lag])[-_STEPS_FOR_EFFECTS:]
-            self._slopes[index] = np.linalg.solve(changes.T @ changes + penalty, changes.T @ moves)
+            self._slopes[index] = _ridge(changes, moves, penalties)
             series -= design @ self._slopes[index]
 
     def effects(self, series: Integers, steps: Integers) -> Floats:
@@ -81,3 +82,16 @@ class DriverFeatures:
         same_phase = ahead + self._season * (-steps // self._season)
         changes = [now - self._standardised(series, then) for then in (ahead - 1, same_phase)]
         return np.concatenate([design, *changes], axis=2)
+
+
+def _ridge(changes: Floats, moves: Floats, penalties: Floats) -> Floats:
+    """Slopes that turn out larger than their penalty expects are fitted again with less of it.
+
+    Otherwise a price that has changed only a few times would lose much of its effect, however plain.
+    """
+    gram, target = changes.T @ changes, changes.T @ moves
+    slopes = np.linalg.solve(gram + np.diag(penalties), target)
+    for _ in range(2):
+        noise = _NOISE_MARGIN * np.mean((moves - changes @ slopes) ** 2) + 1e-12
+        slopes = np.linalg.solve(gram + np.diag(1 / np.maximum(1 / penalties, slopes**2 / noise)), target)
+    return slopes
