@@ -54,7 +54,8 @@ def test_later_values_change_no_forecast_weight_or_band_at_a_cutoff(horizon):
     for name, forecasts in clean.forecasts.items():
         assert_array_equal(changed.forecasts[name].mean[:2], forecasts.mean[:2])
         assert_array_equal(changed.forecasts[name].quantiles[:2], forecasts.quantiles[:2])
-        assert not np.allclose(changed.forecasts[name].mean[2], forecasts.mean[2])
+        # Seasonal naive's mean may repeat only clean values, but its spread has seen the others.
+        assert not np.allclose(changed.forecasts[name].quantiles[2], forecasts.quantiles[2])
 
 
 def test_the_weight_goes_to_the_model_that_backtests_best():

@@ -31,6 +31,7 @@ class Windows:
         shape = (len(cutoffs), len(panel))
         self.actual = np.array([panel.at(positions) for positions in self._positions]).reshape(*shape, task.horizon)
         self.scale = np.array([past.traits.scale for past in self.pasts]).reshape(shape)
+        self._changes = np.array([past.typical_change for past in self.pasts]).reshape(shape)
         self._kinds = np.array([past.traits.sparse for past in self.pasts], dtype=np.int64).reshape(shape)
         begun = np.array([past.traits.known > 0 for past in self.pasts], dtype=bool).reshape(shape)
         self._tested = begun & (panel.last > cutoffs[:, None])
@@ -48,10 +49,13 @@ class Windows:
             failed=np.array([opinion.failed for opinion in opinions], dtype=bool).reshape(shape[:2]),
         )
 
-    def learn(self, opinions: list[Opinion], prior: Prior, cutoff: float = np.inf) -> Blend:
-        """The blend that the values up to `cutoff` call for."""
-        usable: Floats = np.where((self._positions <= cutoff)[:, None, :], self.actual, np.nan)
-        return learn_blend(opinions, usable, self.scale, self._kinds, prior)
+    def learn(self, opinions: list[Opinion], prior: Prior, now: Past, cutoff: float = np.inf) -> Blend:
+        """The blend that the values up to `cutoff` call for. `now` is the past at that cutoff."""
+        positions = self._positions[:, None, :]
+        usable: Floats = np.where(
+            (positions <= cutoff) & (positions != now.spike_positions()[:, None]), self.actual, np.nan
+        )
+        return learn_blend(opinions, usable, self._changes, now.typical_change, self._kinds, prior)
 
     def replay(self, opinions: list[Opinion], prior: Prior) -> Forecasts:
         """What the blend would have said at each cutoff, with weights and calibration learned only before it."""
@@ -59,7 +63,7 @@ class Windows:
         levels = len(self._settings.levels)
         replayed = Forecasts(*(np.full(shape + extra, np.nan) for extra in ((), (), (levels,), (2,))))
         for window, past in enumerate(self.pasts):
-            blend = self.learn(opinions, prior, self.cutoffs[window])
+            blend = self.learn(opinions, prior, past, self.cutoffs[window])
             blended = blend_opinions(blend, [opinion.take(window) for opinion in opinions], self._kinds[window])
             forecasts, tested = finish(blended, past.traits, self._settings), self._tested[window]
             for field in Forecasts.__match_args__:

@@ -36,9 +36,12 @@ def choose_series(panel: Panel, horizon: int, seed: int) -> Integers:
 
 def choose_cutoffs(panel: Panel, horizon: int, windows: int | None) -> Integers:
     """Calendar positions, ascending, the same for every series. None if there is nothing to hold out."""
+    # Stubs beside long series have little to test, so they have no say in where the others are cut.
+    telling = panel.lengths >= min(horizon + 3, panel.lengths.max() // 2)
+    first, last = panel.first[telling], panel.last[telling]
     # The end that most series reach, so that one which runs on later does not leave the others untested.
-    end = int(np.quantile(panel.last, 0.5, method="higher"))
-    lengths = (end + 1 - panel.first)[(panel.last >= end) & (panel.first <= end)]
+    end = int(np.quantile(last, 0.5, method="higher"))
+    lengths = (end + 1 - first)[(last >= end) & (first <= end)]
     length = int(np.quantile(lengths, 0.75, method="lower"))
     # Keep half the history, and two seasons where that leaves anything to test: less would test a different problem.
     two_seasons = 2 * panel.calendar.season

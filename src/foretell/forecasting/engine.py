@@ -22,6 +22,7 @@ from foretell.forecasting.outcome import ENSEMBLE, Backtest, Evidence, Forecasts
 from foretell.forecasting.presets import PRESETS, Member, choose_members, prior_of
 from foretell.forecasting.runner import Runner
 from foretell.kernels.threads import map_in_threads, serial_blas
+from foretell.models import model_class
 from foretell.models.base import Fitted, State, Task
 from foretell.models.baselines import SeasonalNaive
 from foretell.progress import Progress
@@ -30,6 +31,7 @@ __all__ = ["apply", "check_settings", "learn", "run", "sample_series"]
 
 _CHUNK_FORECAST_POINTS = 100_000
 _CHUNK_HISTORY_POINTS = 4_000_000
+_LARGEST_VALUE = 1e150  # beyond it, squared errors overflow
 
 
 def run(panel: Panel, settings: Settings) -> tuple[Evidence, Outcome]:
@@ -39,6 +41,7 @@ def run(panel: Panel, settings: Settings) -> tuple[Evidence, Outcome]:
 
 def learn(panel: Panel, settings: Settings) -> Evidence:
     check_settings(settings)
+    _check_size(panel)
     began = time.monotonic()
     task = Task(settings.horizon, settings.seed, settings.threads)
     chosen = choose_series(panel, settings.horizon, settings.seed)
@@ -52,7 +55,7 @@ def learn(panel: Panel, settings: Settings) -> Evidence:
         trials = runner.backtest({name: member.model for name, member in offered.items()}, windows)
         members = {name: offered[name] for name in trials}
         opinions = [trial.opinion for trial in trials.values()]
-        blend = windows.learn(opinions, prior_of(list(members.values()))).for_kinds(kinds)
+        blend = windows.learn(opinions, prior_of(list(members.values())), present).for_kinds(kinds)
         needed = {name: member.model for (name, member), use in zip(members.items(), blend.needs(), strict=True) if use}
         pooled_states = runner.fit_pooled(needed, trials, present)
         forecasts = _replay_all(windows, members, opinions, settings.threads)
@@ -86,6 +89,15 @@ def check_settings(settings: Settings) -> None:
         require_whole_number("window_length", settings.window_length, 2)
     if settings.time_limit is not None and not (isinstance(settings.time_limit, Real) and settings.time_limit > 0):
         raise InputError(f"time_limit is {settings.time_limit!r}. Give a number of seconds above 0.")
+    for model in settings.models or ([model_class("chronos")()] if settings.preset == "best" else []):
+        model.check_installed()
+
+
+def _check_size(panel: Panel) -> None:
+    if (largest := max(np.fmax.reduce(panel.values), -np.fmin.reduce(panel.values))) > _LARGEST_VALUE:
+        raise InputError(
+            f"The target reaches {largest:.3g} in size, past the limit of 1e+150. Give it in larger units."
+        )
 
 
 def apply(recipe: Recipe, panel: Panel, settings: Settings, fitted: dict[str, Fitted] | None = None) -> Outcome:

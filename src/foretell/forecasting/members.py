@@ -69,6 +69,12 @@ class Past:
         return replace(self.panel, values=values)
 
     @cached_property
+    def typical_change(self) -> Floats:
+        """[series]; the unit of errors when blending. Unlike MASE's, it ignores a spike and suits an exact season."""
+        traits = measure_traits(self._without_spikes) if self.spiked.any() else self.traits
+        return np.where(np.isnan(traits.scale) & (traits.high > traits.low), traits.high - traits.low, traits.scale)
+
+    @cached_property
     def _filled(self) -> Panel:
         return fill_gaps(self._without_spikes)
 

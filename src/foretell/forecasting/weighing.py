@@ -17,6 +17,7 @@ from foretell.models.base import LEVELS
 _LEAST_SHRINKAGE = 0.045
 _MOST_ROWS = 40_000
 _LEAST_WEIGHT = 0.02
+_ORDINARY_RISE = 1.5  # a series' typical change that has grown by more than this since a cutoff tells of a break
 _BAND = [1, len(LEVELS) - 2]
 
 
@@ -71,19 +72,24 @@ class _HeldOut:
         )
 
 
-def learn_blend(opinions: list[Opinion], actual: Floats, scale: Floats, kinds: Integers, prior: Prior) -> Blend:
+def learn_blend(
+    opinions: list[Opinion], actual: Floats, scale: Floats, scale_now: Floats, kinds: Integers, prior: Prior
+) -> Blend:
     """From held-out opinions [windows, series], with `actual` NaN wherever it may not be used."""
     parts = []
+    upheaval = np.fmax(scale_now / scale / _ORDINARY_RISE, 1.0)
     for kind in range(KINDS):
         chosen = (kinds == kind) & np.isfinite(scale) & np.isfinite(actual).any(axis=-1)
         held_out = _HeldOut(
             [opinion.take(chosen) for opinion in opinions], actual[chosen], scale[chosen], int(chosen.any(axis=1).sum())
         )
-        parts.append(_learn_kind(held_out, prior.weights[kind], prior.knows_spread))
+        parts.append(_learn_kind(held_out, prior.weights[kind], prior.knows_spread, upheaval[chosen]))
     return Blend(*(np.stack(arrays) for arrays in zip(*parts, strict=True)))
 
 
-def _learn_kind(held_out: _HeldOut, prior: Floats, knows_spread: Flags) -> tuple[Floats, Floats, Floats, Floats]:
+def _learn_kind(
+    held_out: _HeldOut, prior: Floats, knows_spread: Flags, upheaval: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
     """The median's, the mean's and the spread's weights, and the stretch, for one kind of series."""
     prior = prior / prior.sum()
     spread_prior = prior * knows_spread if (prior * knows_spread).any() else prior
@@ -96,8 +102,18 @@ def _learn_kind(held_out: _HeldOut, prior: Floats, knows_spread: Flags) -> tuple
         mean_weights = held_out.mean_weights((prior + median_weights) / 2)
         spread_weights = held_out.spread_weights(spread_weights, median_weights)
     median, offsets = distribution(median_weights[:, None], spread_weights[:, None], held_out.failed, held_out.opinions)
-    stretch = learn_stretch(held_out.actual - median, offsets, held_out.evidence, held_out.periods)
+    errors = _discounted(held_out.actual - median, offsets, upheaval)
+    stretch = learn_stretch(errors, offsets, held_out.evidence, held_out.periods)
     return median_weights, mean_weights, spread_weights, stretch
+
+
+def _discounted(errors: Floats, offsets: Floats, upheaval: Floats) -> Floats:
+    """Misses from before a break, cut by up to the `upheaval` [forecasts] since, but no further than the band's edge.
+
+    Members that have seen the break widen their own bands. Stretching those by the whole miss would count it twice.
+    """
+    reach = (offsets[..., _BAND[1]] - offsets[..., _BAND[0]]) / 2
+    return np.sign(errors) * np.clip(reach, np.abs(errors) / upheaval[:, None], np.abs(errors))
 
 
 def _band_loss(errors: Floats) -> Loss:

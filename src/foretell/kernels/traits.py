@@ -55,7 +55,10 @@ def measure(values: Floats, starts: Integers, ends: Integers, season: int, trait
 
 @kernel
 def find_spikes(values: Floats, starts: Integers, ends: Integers, ratio: float, spikes: Integers) -> None:
-    """Fill `spikes` [series] with the index of a value that lies `ratio` times the others' range outside it, or -1."""
+    """Fill `spikes` [series] with the index of a lone value, or -1.
+
+    It lies `ratio` times the others' range outside it, or next to 0 while all the others keep well above.
+    """
     for index in range(len(starts)):
         lowest, low, high, highest = np.inf, np.inf, -np.inf, -np.inf
         lowest_at, highest_at, known, zeros = -1, -1, 0, 0
@@ -76,5 +79,5 @@ def find_spikes(values: Floats, starts: Integers, ends: Integers, ratio: float, 
             reach = ratio * (high - low if high > low else abs(high))
             if highest - high > reach:
                 spikes[index] = highest_at
-            elif low - lowest > reach:
+            elif low - lowest > reach or (100 * abs(lowest) < low and 10 * low > high):
                 spikes[index] = lowest_at

@@ -58,6 +58,9 @@ class Model(ABC):
     trains_in_rounds: ClassVar[bool] = False  # and so heeds `Task.must_stop`
     knows_spread: ClassVar[bool] = True  # if not, its intervals are the baseline's, calibrated on its own errors
 
+    def check_installed(self) -> None:  # noqa: B027
+        """Raise InputError if the model needs an extra that is missing. It is asked before any data is read."""
+
     @abstractmethod
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         """Learn from series of any length from 1 up. `previous` is from an earlier cutoff, to start the search from."""

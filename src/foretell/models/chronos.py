@@ -35,6 +35,9 @@ class Chronos(Model):
         object.__setattr__(self, "source", str(self.source))
         require_whole_number("Chronos' context", self.context)
 
+    def check_installed(self) -> None:
+        _library()
+
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         return {}
 
@@ -59,9 +62,13 @@ class Chronos(Model):
         return Prediction.from_quantiles(np.sort(quantiles, axis=2))
 
 
+def _library() -> Any:
+    return import_extra("chronos", "pretrained", 'The model chronos, part of preset="best",')
+
+
 @lru_cache(maxsize=2)
 def _load(source: str) -> Any:
-    chronos = import_extra("chronos", "pretrained", 'The model chronos, part of preset="best",')
+    chronos = _library()
     import torch
     from transformers.utils import logging
 
