@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from foretell.errors import InputError
+from foretell.lazy import importing
 
 if TYPE_CHECKING:
     from foretell import models
@@ -56,7 +57,8 @@ def __getattr__(name: str) -> Any:
     if name == "models":
         return import_module("foretell.models")
     if name in _HOMES:
-        return getattr(import_module(f"foretell.{_HOMES[name]}"), name)
+        with importing:
+            return getattr(import_module(f"foretell.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'foretell' has no attribute {name!r}")
 
 

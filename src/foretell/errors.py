@@ -5,6 +5,8 @@ from importlib import import_module
 from numbers import Integral
 from types import ModuleType
 
+from foretell.lazy import importing
+
 
 class InputError(ValueError):
     """Bad data or settings. The message gives the evidence, then the fix."""
@@ -24,7 +26,8 @@ def require_whole_number(option: str, value: object, least: int = 1) -> int:
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional library, or say how to install it."""
     try:
-        return import_module(module)
+        with importing:
+            return import_module(module)
     except ImportError as error:
         raise InputError(
             f'{purpose} needs the extra foretell[{extra}]. In a clone of Foretell, run: pip install ".[{extra}]"'

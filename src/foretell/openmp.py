@@ -5,13 +5,16 @@ from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any
 
+from foretell.lazy import importing
+
 
 def serial_openmp() -> AbstractContextManager[Any]:
     """Enter this in each thread, since each has its own count.
 
     OpenMP's sums depend on how many threads share them, and its pools spin when they share cores with ours.
     """
-    import sklearn  # noqa: F401  (loads OpenMP)
+    with importing:
+        import sklearn  # noqa: F401  (loads OpenMP)
 
     return _pools(len(sys.modules)).limit(limits=1)
 

@@ -21,6 +21,7 @@ import polars as pl
 from foretell import __version__
 from foretell.data.atomic import atomic_write
 from foretell.errors import InputError
+from foretell.lazy import importing
 
 FORMAT = 1
 
@@ -165,7 +166,8 @@ def _unpack(value: Any, archive: zipfile.ZipFile, trusted: Sequence[str]) -> Any
 
 
 def _dump_estimator(estimator: Any) -> bytes:
-    from skops.io import dumps, exceptions
+    with importing:
+        from skops.io import dumps, exceptions
 
     try:
         return dumps(estimator)
@@ -176,7 +178,8 @@ def _dump_estimator(estimator: Any) -> bytes:
 
 
 def _load_estimator(content: bytes, trusted: Sequence[str]) -> Any:
-    from skops.io import get_untrusted_types, loads
+    with importing:
+        from skops.io import get_untrusted_types, loads
 
     needed = get_untrusted_types(data=content)
     if unknown := sorted(set(needed) - {*_TRUSTED, *trusted}):

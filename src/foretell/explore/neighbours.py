@@ -7,6 +7,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.kernels.threads import map_chunks, serial_blas
+from foretell.lazy import importing
 from foretell.openmp import serial_openmp
 
 _TREE_DIMENSIONS = 6  # with more, a k-d tree is slower than comparing every pair
@@ -22,7 +23,8 @@ def one_thread() -> Iterator[None]:
 
 def nearest(points: Floats, queries: Floats, count: int, threads: int = 1, power: int = 2) -> tuple[Floats, Integers]:
     """Distances and indices, [queries, count], of each query's nearest points. `power` is 1 for Manhattan distance."""
-    from sklearn.neighbors import NearestNeighbors
+    with importing:
+        from sklearn.neighbors import NearestNeighbors
 
     count, dimensions = min(count, len(points)), points.shape[1]
     algorithm = "kd_tree" if dimensions <= _TREE_DIMENSIONS and len(points) > 64 else "brute"

@@ -8,6 +8,7 @@ import numpy as np
 from foretell.arrays import Floats, sample_rows
 from foretell.errors import import_extra
 from foretell.explore.neighbours import nearest, one_thread, transform_rows
+from foretell.lazy import importing
 from foretell.quiet import no_warnings
 
 UMAP_ROWS = 20_000
@@ -24,7 +25,8 @@ class Principal:
 
     @classmethod
     def fit(cls, points: Floats, dimensions: int, seed: int) -> Self:
-        from sklearn.decomposition import PCA
+        with importing:
+            from sklearn.decomposition import PCA
 
         centre = points.mean(axis=0)
         with one_thread():

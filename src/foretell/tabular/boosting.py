@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from foretell.arrays import Floats, Integers
+from foretell.lazy import importing
 from foretell.tabular import derived
 from foretell.tabular.lesson import Lesson, Rows
 
@@ -26,7 +27,8 @@ class Trees:
     @classmethod
     def grow(cls, settings: dict[str, Any], rounds: int, taught: Any, watched: Any = None, stop: Any = None) -> "Trees":
         """Train on `taught` (inputs, target), for as long as `watched` improves and `stop()` is false."""
-        import lightgbm
+        with importing:
+            import lightgbm
 
         def check_time(state: Any) -> None:
             if stop and state.iteration >= 10 and stop():
@@ -46,7 +48,8 @@ class Trees:
 
     @cached_property
     def booster(self) -> Any:
-        import lightgbm
+        with importing:
+            import lightgbm
 
         return lightgbm.Booster(model_str=self.text)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.errors import require_choice, require_whole_number
+from foretell.lazy import importing
 from foretell.tabular.lesson import Lesson, Rows, softmax
 
 _MOST_ROWS = 200_000
@@ -41,7 +42,8 @@ class Neighbours:
 
     @cached_property
     def _index(self) -> Any:
-        from sklearn.neighbors import KNeighborsRegressor
+        with importing:
+            from sklearn.neighbors import KNeighborsRegressor
 
         return KNeighborsRegressor(self.count, weights=self.weights, p=self.power).fit(self.points, self.outputs)
 
@@ -93,7 +95,8 @@ def learn_forest(
     min_samples_split: int = 2,
     max_features: float | str | None = 0.5,
 ) -> Forest:
-    from sklearn.ensemble import RandomForestRegressor
+    with importing:
+        from sklearn.ensemble import RandomForestRegressor
 
     lesson = lesson.sample(_MOST_ROWS)
     # On a column of 0 and 1 for each class, squared error is the Gini impurity, so one forest serves both tasks.
@@ -146,8 +149,9 @@ class Own:
 
 
 def learn_own(estimator: Any, lesson: Lesson, /, **settings: Any) -> Own:
-    from sklearn.base import clone
-    from sklearn.compose import ColumnTransformer
+    with importing:
+        from sklearn.base import clone
+        from sklearn.compose import ColumnTransformer
 
     estimator = clone(estimator).set_params(**clone(settings, safe=False))
     parameters = estimator.get_params()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretell.arrays import Floats
+from foretell.lazy import importing
 from foretell.tabular.lesson import Lesson, Rows
 from foretell.tabular.smooth import SmoothInputs
 
@@ -29,7 +30,8 @@ class GaussianProcess:
 
 
 def learn_gaussian_process(lesson: Lesson) -> GaussianProcess:
-    from scipy.linalg import cho_factor, cho_solve
+    with importing:
+        from scipy.linalg import cho_factor, cho_solve
 
     lesson = lesson.sample(MOST_ROWS)
     inputs, centre = SmoothInputs.learn(lesson), float(lesson.target.mean())
@@ -55,8 +57,9 @@ def _matern(left: Floats, right: Floats) -> tuple[Floats, Floats]:
 
 def _tune(matrix: Floats, target: Floats) -> tuple[Floats, float]:
     """The inputs' relevance and the noise that make the target most likely, under a mild prior on their logarithms."""
-    from scipy.linalg import cho_factor, cho_solve
-    from scipy.optimize import minimize
+    with importing:
+        from scipy.linalg import cho_factor, cho_solve
+        from scipy.optimize import minimize
 
     count, width = matrix.shape
     prior = np.append(np.full(width, -0.5 * np.log(max(width, 1))), -2.0)

@@ -13,6 +13,7 @@ import polars as pl
 from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.data.encoding import Encoder
 from foretell.kernels.threads import serial_blas
+from foretell.lazy import importing
 from foretell.quiet import no_warnings
 
 PIECE = 4096
@@ -94,7 +95,8 @@ def predict_in_pieces(predictor: Predictor, rows: Rows) -> Floats:
 @contextmanager
 def contained() -> Iterator[None]:
     """Keep other libraries' warnings from the user, and their matrix products on one thread each."""
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    with importing:
+        import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
 
     with no_warnings(), serial_blas():
         yield

@@ -11,6 +11,7 @@ import numpy as np
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.encoding import Encoder
 from foretell.errors import InputError, require_whole_number
+from foretell.lazy import importing
 from foretell.metrics import log_loss
 from foretell.tabular.lesson import Lesson, Rows, softmax
 
@@ -96,7 +97,8 @@ def learn_batch_descent(lesson: Lesson, *, learning_rate: float | None = None, e
 def learn_ransac(
     lesson: Lesson, *, residual_threshold: float | None = None, min_samples: float | None = None, max_trials: int = 100
 ) -> Linear:
-    from sklearn.linear_model import RANSACRegressor
+    with importing:
+        from sklearn.linear_model import RANSACRegressor
 
     if residual_threshold is None:
         # The usual threshold, the median deviation, is zero where over half the targets are equal.
@@ -120,7 +122,8 @@ def _term_name(term: tuple[int, ...], encoder: Encoder) -> str:
 
 
 def _solve(lesson: Lesson, products: list[list[int]], alpha: float | None) -> Linear:
-    from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
+    with importing:
+        from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 
     width = len(lesson.rows.encoder.dense_features) + len(products)
     lesson = lesson.sample(_MOST_CELLS // width // (4 if lesson.classes else 1))
@@ -137,7 +140,8 @@ def _solve(lesson: Lesson, products: list[list[int]], alpha: float | None) -> Li
 
 def _logistic(terms: Floats, labels: Integers, classes: int, alpha: float) -> tuple[Floats, Floats]:
     """Weights and intercepts for every class; one that these rows lack is all but ruled out."""
-    from sklearn.linear_model import LogisticRegression
+    with importing:
+        from sklearn.linear_model import LogisticRegression
 
     weights, intercept, present = np.zeros((terms.shape[1], classes)), np.full(classes, -30.0), np.unique(labels)
     intercept[present] = 0

@@ -10,6 +10,7 @@ from foretell.data.encoding import Encoder
 from foretell.data.reading import ReadOptions, read_table
 from foretell.errors import require_choice, require_whole_number
 from foretell.kernels.threads import map_chunks, usable_threads
+from foretell.lazy import importing
 from foretell.tabular.lesson import Lesson, Rows, contained
 from foretell.tabular.linear import learn_ridge
 from foretell.tabular.problem import read_problem
@@ -67,7 +68,8 @@ def best_columns(lesson: Lesson, method: str, count: int | None, threads: int = 
 
 
 def _mutual_information(lesson: Lesson, threads: int) -> Floats:
-    from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
+    with importing:
+        from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 
     features = lesson.rows.encoder.features
     discrete = np.array([bool(feature.levels) for feature in features])
@@ -94,7 +96,8 @@ def _mutual_information(lesson: Lesson, threads: int) -> Floats:
 
 
 def _forest_importance(lesson: Lesson, threads: int) -> Floats:
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+    with importing:
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
     dense = lesson.rows.dense()
     settings = {"random_state": lesson.seed, "n_jobs": threads, "max_samples": 5000 if len(dense) > 5000 else None}

@@ -7,6 +7,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.combining import learn_weights, logarithmic_loss, squared_loss
+from foretell.lazy import importing
 from foretell.metrics import log_loss
 from foretell.tabular.lesson import Predictor, Rows, predict_in_pieces, softmax
 
@@ -80,7 +81,8 @@ def _logarithms(chances: Floats) -> Floats:
 
 def _calibrate(logarithms: Floats, labels: Integers) -> tuple[float, Floats]:
     """The sharpness and shifts with the least log loss, drawn towards no change where the rows are few."""
-    from scipy.optimize import minimize
+    with importing:
+        from scipy.optimize import minimize
 
     truth, pull = np.eye(logarithms.shape[1])[labels], 10 / len(labels)
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from foretell.arrays import Flags, Integers
 from foretell.errors import InputError, require_whole_number
+from foretell.lazy import importing
 from foretell.tabular.problem import Problem
 from foretell.tabular.windows import Fold
 from foretell.words import counted
@@ -32,7 +33,8 @@ class Layout:
     def of(cls, problem: Problem, seed: int, split: Any = None) -> Self:
         times = None if problem.times is None else problem.times.rank("dense").to_numpy().astype(np.int64)
         if times is None and split is not None:
-            from sklearn.model_selection import TimeSeriesSplit
+            with importing:
+                from sklearn.model_selection import TimeSeriesSplit
 
             times = np.arange(len(problem.target)) if isinstance(split, TimeSeriesSplit) else None
         return cls(
@@ -128,7 +130,8 @@ def _apart(train: Flags, test: Flags, groups: Integers, dealt: Flags) -> tuple[F
 
 
 def _users_folds(problem: Problem, layout: Layout, split: Any, table: pl.DataFrame) -> list[Fold]:
-    from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, check_cv
+    with importing:
+        from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, check_cv
 
     from foretell.tabular.splitting import MovingWindowKFold
 

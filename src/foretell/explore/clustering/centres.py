@@ -8,6 +8,7 @@ import numpy as np
 from foretell.arrays import Floats, Integers, sample_rows
 from foretell.explore.neighbours import nearest, one_thread
 from foretell.kernels.threads import map_in_threads
+from foretell.lazy import importing
 
 SILHOUETTE_ROWS = 2_000
 _FIT_ROWS = 100_000
@@ -21,7 +22,8 @@ class Trial:
 
 
 def pair_distances(rows: Floats, power: int = 2) -> Floats:
-    from sklearn.metrics import pairwise_distances
+    with importing:
+        from sklearn.metrics import pairwise_distances
 
     with one_thread():
         return pairwise_distances(rows - rows.mean(axis=0), metric="euclidean" if power == 2 else "manhattan")
@@ -42,7 +44,8 @@ def silhouette(distances: Floats, labels: Integers) -> float:
 
 def kmeans(rows: Floats, k: int, seed: int, starts: int | Floats = 10) -> tuple[Floats, Integers]:
     """Centres and labels, the best of some random starts or from given centres."""
-    from sklearn.cluster import KMeans
+    with importing:
+        from sklearn.cluster import KMeans
 
     settings = {"n_init": starts} if isinstance(starts, int) else {"init": starts, "n_init": 1}
     with one_thread():

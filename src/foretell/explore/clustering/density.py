@@ -5,6 +5,7 @@ import numpy as np
 from foretell.arrays import Floats, Integers
 from foretell.explore.clustering.anchors import NOISE, Anchors
 from foretell.explore.neighbours import nearest, one_thread
+from foretell.lazy import importing
 
 HDBSCAN_ROWS = 10_000
 _ROUNDING = 1 + 1e-9  # a distance that equals eps on paper must count as within it
@@ -46,8 +47,9 @@ def dbscan(points: Floats, reaches: Floats, indices: Integers, eps: float, threa
 
 def _join(labels: Integers, first: Integers, second: Integers) -> Integers:
     """New labels, after joining the group of each row in `first` to that of its partner in `second`."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    with importing:
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
 
     count = labels.max(initial=0) + 1
     links = coo_array((np.ones(len(first), bool), (labels[first], labels[second])), shape=(count, count))
@@ -69,7 +71,8 @@ def _join_touching(points: Floats, labels: Integers, eps: float, threads: int, p
 
 def hdbscan(rows: Floats, least_size: int, neighbours: int, threads: int, power: int = 2) -> Anchors:
     """Every row is an anchor, noise too; a cluster's anchors reach as far as its sparsest row had to."""
-    from sklearn.cluster import HDBSCAN
+    with importing:
+        from sklearn.cluster import HDBSCAN
 
     metric = "euclidean" if power == 2 else "manhattan"
     with one_thread():

@@ -13,6 +13,7 @@ import numpy as np
 from foretell.arrays import Floats, Integers
 from foretell.explore.clustering.anchors import Anchors
 from foretell.explore.neighbours import nearest_others
+from foretell.lazy import importing
 
 _NEIGHBOURHOODS = (4, 8, 16, 32, 64)
 _EXTRA_STRICTNESS = (0.0, 0.7, 1.4)
@@ -101,7 +102,8 @@ def _climb(radii: Floats, neighbours: Integers) -> Integers:
 
 
 def _merge(landscape: Landscape, least_depth: float) -> Integers:
-    from scipy.cluster.hierarchy import DisjointSet
+    with importing:
+        from scipy.cluster.hierarchy import DisjointSet
 
     sizes, summits = np.bincount(landscape.basins).tolist(), list(landscape.summits)
     heights = [float(summit.mean()) for summit in summits]

@@ -9,6 +9,7 @@ from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.explore.neighbours import nearest_others, transform_rows
 from foretell.explore.outliers.distances import mean_distances, reduce_distances
 from foretell.kernels.threads import map_chunks, serial_blas
+from foretell.lazy import importing
 
 _BLOCK = 100_000  # rows whose neighbours are held at once
 _CROWDS = 8
@@ -83,7 +84,8 @@ class Forest:
 
     @classmethod
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
-        from sklearn.ensemble import IsolationForest
+        with importing:
+            from sklearn.ensemble import IsolationForest
 
         model = IsolationForest(random_state=seed).fit(_single(points[sample_rows(len(points), 50_000, seed)]))
         trees = [estimator.tree_ for estimator in model.estimators_]

@@ -9,6 +9,7 @@ from foretell.arrays import Floats, Integers, sample_rows
 from foretell.explore.clustering import centres
 from foretell.explore.neighbours import one_thread, unit_rows
 from foretell.kernels.threads import map_chunks
+from foretell.lazy import importing
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,7 +33,8 @@ def _weigh(counts: "csr_array", rarities: Floats) -> "csr_array":
 
 def _themes(weights: "csr_array", dimensions: int, seed: int) -> tuple[Floats, Floats]:
     """Each text as a direction among the strongest themes (latent semantic analysis), and the themes' strengths."""
-    from sklearn.utils.extmath import randomized_svd
+    with importing:
+        from sklearn.utils.extmath import randomized_svd
 
     with one_thread():
         left, strengths, _ = randomized_svd(weights, min(dimensions, *weights.shape), n_iter=4, random_state=seed)
@@ -108,7 +110,8 @@ class Allocation:
     @classmethod
     def fit(cls, counts: "csr_array", k: int, seed: int) -> Self:
         """Started from the mixture's topics, since a random start often leaves two themes in one topic."""
-        from scipy.special import digamma
+        with importing:
+            from scipy.special import digamma
 
         counts = counts[sample_rows(counts.shape[0], 20_000, seed)].astype(np.float64)
         start = Mixture.fit(counts, k, seed).shares(counts)
@@ -134,7 +137,8 @@ class Allocation:
 
 
 def _lda(k: int, **settings: Any) -> Any:
-    from sklearn.decomposition import LatentDirichletAllocation
+    with importing:
+        from sklearn.decomposition import LatentDirichletAllocation
 
     return LatentDirichletAllocation(k, **settings)
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from foretell.explore.text.languages import detect_languages, stem, stop_words
+from foretell.lazy import importing
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -73,7 +74,8 @@ def _stemmed(forms: pl.DataFrame, languages: list[str]) -> pl.DataFrame:
 
 
 def _count(uses: pl.DataFrame, forms: pl.DataFrame, stems: pl.Series, texts: int) -> "csr_array":
-    from scipy.sparse import csr_array
+    with importing:
+        from scipy.sparse import csr_array
 
     terms = forms.join(stems.alias("stem").to_frame().with_row_index("term"), on="stem").select("word", "term")
     text, term = uses.select("text", "word").join(terms, on="word").select("text", "term").cast(pl.Int32)

@@ -10,6 +10,7 @@ from foretell.arrays import Floats, Integers, offsets, spans
 from foretell.data.panel import Drivers, Panel
 from foretell.errors import InputError
 from foretell.forecasting.tables import free_name
+from foretell.lazy import importing
 from foretell.words import counted
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ class Hierarchy:
 
     def summing(self) -> "csr_array":
         """[totals, parts]"""
-        from scipy.sparse import csr_array
+        with importing:
+            from scipy.sparse import csr_array
 
         cells = self.parents.ravel(), np.tile(np.arange(self.parts), len(self.levels))
         return csr_array((np.ones(self.parents.size), cells), shape=(self.totals, self.parts))
