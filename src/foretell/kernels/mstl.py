@@ -39,7 +39,8 @@ def _carry(band: Floats, period: float, gain: float, carried: Floats, learned: F
     """
     whole = int(period)
     part = period - whole
-    typical = 0.0
+    # Errors are judged over whole cycles, or a storm of two days would set its own standard and enter the week.
+    typical, memory = 0.0, max(100, 3 * whole)
     for step in range(len(carried)):
         expected = 0.0
         if step >= whole:
@@ -49,7 +50,7 @@ def _carry(band: Floats, period: float, gain: float, carried: Floats, learned: F
             learned[step] = band[step]
         elif step < len(band):
             surprise = band[step] - expected
-            typical += (abs(surprise) - typical) / min(step - whole + 1, 100)
+            typical += (abs(surprise) - typical) / min(step - whole + 1, memory)
             share = max(gain, 1 / (step // whole + 1))
             learned[step] += share * min(max(surprise, -_SURPRISE * typical), _SURPRISE * typical)
 

@@ -17,7 +17,7 @@ from foretell.data.panel import Panel
 from foretell.models.base import State
 from foretell.models.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
 
-_LONGEST_HISTORY, _LONGEST_CYCLES = 2000, 5  # whichever is more
+_LONGEST_HISTORY, _LONGEST_CYCLES = 2000, 8  # whichever is more
 _FEWEST_CYCLES = 1.25
 _SHIFT = 0.5  # of the mean, added before taking logarithms, so that values near zero do not dominate
 _BAND_RATIO = 3.0
