@@ -64,9 +64,15 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compiling: Any) -> None:
-        if not self.announced and compiling.data["dispatcher"].py_func.__module__.startswith("foretell."):
+        module = compiling.data["dispatcher"].py_func.__module__
+        if not self.announced and module.startswith("foretell."):
             self.announced = True
-            logging.getLogger("foretell").info("Compiling for this machine. This happens once; later runs are fast.")
+            outlook = (
+                "This happens once; later runs are fast."
+                if _cache_folder(module.rpartition(".")[2])
+                else "It happens on every run until NUMBA_CACHE_DIR names a folder that can be written."
+            )
+            logging.getLogger("foretell").info("Compiling for this machine. %s", outlook)
 
     def on_end(self, compiling: Any) -> None:
         pass

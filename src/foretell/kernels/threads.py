@@ -1,10 +1,11 @@
 """The one owner of threads. Kernels release the GIL, so a plain pool spreads them over the cores."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from foretell.errors import require_whole_number
@@ -51,14 +52,18 @@ class _BlasLimit:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
+        self._limits = ExitStack()
+        self._modules = 0
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
-        from threadpoolctl import threadpool_limits
+        from threadpoolctl import ThreadpoolController
 
         with self._lock:
-            if self._holders == 0:
-                self._limit = threadpool_limits(1, user_api="blas")
+            # A limit covers the libraries loaded by then, and SciPy brings a BLAS of its own.
+            if self._holders == 0 or self._modules != len(sys.modules):
+                self._modules = len(sys.modules)
+                self._limits.enter_context(ThreadpoolController().select(user_api="blas").limit(limits=1))
             self._holders += 1
         try:
             yield
@@ -66,7 +71,7 @@ class _BlasLimit:
             with self._lock:
                 self._holders -= 1
                 if self._holders == 0:
-                    self._limit.restore_original_limits()
+                    self._limits.close()
 
 
 # Inside `with serial_blas():` matrix products use one thread each: sums keep one order, and our pool keeps the cores.

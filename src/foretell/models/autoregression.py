@@ -1,6 +1,5 @@
 """Regression of each series on its own last values, by least squares or any scikit-learn regressor."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -15,6 +14,7 @@ from foretell.kernels.threads import serial_blas
 from foretell.models.base import Model, Prediction, State, Task
 from foretell.models.per_series import straying_room
 from foretell.models.regressors import LeastSquares, Regressor, check_regressor, fit_regressor
+from foretell.quiet import no_warnings
 
 _LONGEST_WINDOW = 2000
 _LONGEST_CHOSEN_WINDOW = 200
@@ -62,7 +62,7 @@ class AutoRegression(Model):
         windows = np.zeros(len(panel), dtype=np.int64)  # 0 where nothing could be fitted
         coefficients = np.zeros((len(panel), leads, 1 + candidates[-1]))
         estimators = np.empty(len(panel), dtype=object)
-        with serial_blas(), warnings.catch_warnings(action="ignore"):
+        with serial_blas(), no_warnings():
             for index in range(len(panel)):
                 series = panel.series(index)
                 window = self._choose_window(series, candidates, task)
@@ -76,7 +76,7 @@ class AutoRegression(Model):
 
     def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
         mean = np.full((len(panel), task.horizon), np.nan)
-        with serial_blas(), warnings.catch_warnings(action="ignore"):
+        with serial_blas(), no_warnings():
             for index in np.flatnonzero((state["windows"] > 0) & (state["windows"] <= panel.lengths)).tolist():
                 series, window = panel.series(index), state["windows"][index]
                 mean[index] = self._forecast(_regressions(state, index), series[None, -window:], series, task.horizon)

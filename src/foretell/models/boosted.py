@@ -8,6 +8,7 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers
 from foretell.data.panel import Panel
+from foretell.lazy import importing
 from foretell.models.base import Model, Prediction, State, Task
 from foretell.models.examples import Examples, Origins
 
@@ -41,7 +42,8 @@ class Boosted(Model):
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         if previous and task.rehearsal:
             return previous
-        import lightgbm
+        with importing:
+            import lightgbm
 
         # Trees find the drivers' effects themselves, and so make other mistakes than the networks.
         examples = Examples(panel, task.horizon, linear_effects=False)
@@ -65,7 +67,8 @@ class Boosted(Model):
     def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
         if not state:
             return Prediction(np.full((len(panel), task.horizon), np.nan))
-        import lightgbm
+        with importing:
+            import lightgbm
 
         examples = Examples(panel, task.horizon, linear_effects=False)
         steps = examples.every_step(examples.latest)

@@ -7,6 +7,7 @@ import numpy as np
 
 from foretell.arrays import Floats
 from foretell.errors import InputError
+from foretell.lazy import importing
 
 
 class Regressor(Protocol):
@@ -22,7 +23,8 @@ class LeastSquares:
 
 
 def check_regressor(regressor: Any) -> None:
-    from sklearn.base import is_classifier
+    with importing:
+        from sklearn.base import is_classifier
 
     usable = all(hasattr(regressor, method) for method in ("fit", "predict", "get_params", "__sklearn_tags__"))
     if not usable or isinstance(regressor, type) or is_classifier(regressor):
@@ -36,7 +38,8 @@ def fit_regressor(regressor: Any, inputs: Floats, target: Floats, seed: int) -> 
     """A fitted copy of `regressor`, or least squares for None. None where it refuses these rows, as too few."""
     if regressor is None:
         return _fit_least_squares(inputs, target)
-    from sklearn.base import clone
+    with importing:
+        from sklearn.base import clone
 
     copy = clone(regressor)
     unseeded = [name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None]
