@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
@@ -25,20 +25,28 @@ def map_in_threads(
 ) -> list[Answer]:
     """Answers in the items' order. After an error or Ctrl-C, items that have not begun are dropped.
 
-    Long work should watch `interrupted`, which is set then, because items that have begun are waited for.
+    Long work should watch `interrupted`, which is set then, because items that have begun run on.
     """
     items = list(items)
     if threads == 1 or len(items) <= 1:
         return [work(item) for item in items]
     pool = ThreadPoolExecutor(min(threads, len(items)))
     try:
-        return list(pool.map(work, items))
-    except BaseException:
+        answers = [_answer(future) for future in [pool.submit(work, item) for item in items]]
+    except BaseException as error:
         if interrupted is not None:
             interrupted.set()
+        pool.shutdown(wait=not isinstance(error, KeyboardInterrupt), cancel_futures=True)
         raise
-    finally:
-        pool.shutdown(cancel_futures=True)
+    pool.shutdown()
+    return answers
+
+
+def _answer(future: Future[Answer]) -> Answer:
+    """Once Polars is imported, Ctrl-C no longer wakes a wait that has no timeout."""
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()
 
 
 def map_chunks(work: Callable[[slice], Answer], count: int, threads: int, size: int = 64) -> list[Answer]:
