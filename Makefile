@@ -11,8 +11,9 @@ demo: $(VENV)/.has-foretell
 	@echo "Open out/airline.html in a browser."
 
 # Compiled code checks no bounds unless it is asked to. Each worker takes whole files, which share their fixtures.
+# The workers fill the cores, so threads inside BLAS would only wait on each other.
 test: $(VENV)/.has-test $(VENV)/.has-dask
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	NUMBA_BOUNDSCHECK=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-dask
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""Train the network's starting weights on generated series: python tools/train_prior.py src/foretell/models/prior.npy"""
+"""Train the network's starting weights on generated series. The one argument is src/foretell/models/prior.npy."""
 
 import sys
 
