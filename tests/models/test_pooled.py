@@ -55,6 +55,14 @@ def test_examples_restore_the_values_they_were_cut_from():
     assert_allclose(examples.restore(origins, targets)[:, 0], examples.panel.values[origins.at + 1], atol=1e-3)
 
 
+def test_the_quick_seasonal_moves_match_the_echoes():
+    examples = Examples(panel_of(sales(200), sales(30, 1)), 12)
+    origins = examples.sample(50, np.random.default_rng(0))
+    usual_move = examples._echoes(origins, examples.every_step(origins))[0][..., 4]
+    young = examples._ages(origins) < 80  # further back, the two stop at slightly different seasons
+    assert_allclose(examples._moves(origins)[0][young], usual_move[young], atol=1e-4)
+
+
 def test_the_loss_gradient_matches_finite_differences():
     random = np.random.default_rng(0)
     outputs, shared, targets, weights = (

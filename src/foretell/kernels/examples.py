@@ -7,7 +7,7 @@ from foretell.kernels.compiler import kernel
 
 CONTEXT_FEATURES = 25
 FEATURES_PER_SEASON = 11
-USUAL_MOVE = 4  # which of them is the average move from the centre
+_LARGEST_ECHO = 30.0
 # Columns of the running sums: the values, their zeros, changes over each of four lags, and how the change over one
 # step differs from the one a step, a short season and a long season earlier.
 RUNNING_SUMS = 9
@@ -111,14 +111,41 @@ def gather_lags(
 
 
 @kernel
+def _shift(cycles: int, period: float, snap: int) -> int:
+    """Steps in so many seasons, as a multiple of `snap`, so that last year's Monday stands for a Monday."""
+    return int(cycles * period / snap + 0.5) * snap
+
+
+@kernel
+def gather_moves(
+    values: Floats, sums: Floats, starts: Integers, origins: Integers, period: float, snap: int, level: int,
+    spreads: Floats, moves: Floats,
+) -> None:  # fmt: skip
+    """The usual move from the centre to every step, `moves` [origins, horizon]: one of the echoes, found faster."""
+    horizon = moves.shape[1]
+    totals, weights, moved = sums[:, 0], np.empty(horizon), np.empty(horizon)
+    for row in range(len(origins)):
+        start, origin = starts[row], origins[row]
+        for step in range(horizon):
+            weights[step] = moved[step] = 0.0
+        # The oldest season first, each fading those before it.
+        for cycles in range(_CYCLES + int(horizon / period), 0, -1):
+            shift = _shift(cycles, period, snap)
+            centre = _mean(totals, start, origin - shift, level)
+            for step in range(max(start + shift - origin - 1, 0), min(shift, horizon)):
+                weights[step] = _FADE * weights[step] + 1
+                moved[step] = _FADE * moved[step] + values[origin + step + 1 - shift] - centre
+        for step in range(horizon):
+            move = moved[step] / (max(weights[step], 1.0) * spreads[row])
+            moves[row, step] = min(max(move, -_LARGEST_ECHO), _LARGEST_ECHO)
+
+
+@kernel
 def gather_echoes(
     values: Floats, sums: Floats, starts: Integers, origins: Integers, steps: Integers, period: float, snap: int,
     level: int, centres: Floats, spreads: Floats, echoes: Floats,
 ) -> None:  # fmt: skip
-    """What happened at each step's phase in earlier seasons: `echoes` [origins, steps, FEATURES_PER_SEASON], zeroed.
-
-    Seasons go back by multiples of `snap`, so that last year's Monday stands for a Monday.
-    """
+    """What happened at each step's phase in earlier seasons: `echoes` [origins, steps, FEATURES_PER_SEASON], zeroed."""
     totals, near = sums[:, 0], max(min(level // 4, 4), 2)
     for row in range(len(origins)):
         start, origin, centre, inverse = starts[row], origins[row], centres[row], 1 / spreads[row]
@@ -128,7 +155,7 @@ def gather_echoes(
             weights, weight, same, moves, squares, jumps, hops, around = 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
             count, plain, low, high = 0, 0.0, np.inf, -np.inf
             for cycle in range(_CYCLES):
-                shift = max(int((nearest + cycle) * period / snap + 0.5) * snap, step)
+                shift = max(_shift(nearest + cycle, period, snap), step)
                 then, before = origin + step - shift, max(origin - shift, start)
                 if then < start:
                     break
@@ -156,3 +183,5 @@ def gather_echoes(
                 out[10] = 2 * np.log(1 + weights) - 2
             else:
                 out[10] = -2.0
+            for feature in range(FEATURES_PER_SEASON):
+                out[feature] = min(max(out[feature], -_LARGEST_ECHO), _LARGEST_ECHO)

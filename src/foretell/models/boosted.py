@@ -47,7 +47,9 @@ class Boosted(Model):
 
         # Trees find the drivers' effects themselves, and so make other mistakes than the networks.
         examples = Examples(panel, task.horizon, linear_effects=False)
-        origins, steps = examples.sample_steps(_MOST_ROWS, 2, np.random.default_rng(task.seed))
+        origins, steps = examples.sample_steps(
+            min(_MOST_ROWS, 4 * examples.origin_count), 2, np.random.default_rng(task.seed)
+        )
         if examples.origin_count < _LEAST_ORIGINS or not steps.size:
             return previous or {}
         keys = _shared_keys(panel.keys)

@@ -51,6 +51,7 @@ class Examples:
         # The level is a season's mean, unless that is a year of weeks or days and so too stale.
         whole = bool(self._periods) and self._periods[0].is_integer()
         self._level = calendar.season if whole else 4 if self._periods else 1
+        self._snaps = (1, self._level if whole else 1)
         self._reach = int(max(3 * calendar.season, 2 * horizon, 12))
         self._lag_count = int(min(max(2 * calendar.season, 2 * horizon, 12), _MOST_LAGS))
         size = np.maximum(np.add.reduceat(np.abs(panel.values), panel.starts) / panel.lengths, 1e-300)
@@ -116,17 +117,26 @@ class Examples:
         most = np.minimum(self.panel.ends[origins.series] - 1 - origins.at, self.horizon)
         return origins, 1 + (random.random((len(most), each)) * most[:, None]).astype(np.int64)
 
-    def _echoes(self, origins: Origins, steps: Integers) -> Floats:
-        """[origins, steps, features]; what each step's phase held in earlier seasons."""
+    def _echoes(self, origins: Origins, steps: Integers) -> list[Floats]:
+        """[origins, steps, features] for two seasons; what each step's phase held in earlier ones."""
         echoes = np.zeros((2, *steps.shape, kernels.FEATURES_PER_SEASON), dtype=np.float32)
         starts = self.panel.starts[origins.series]
-        for index, period in enumerate(self._periods):
-            snap = self._level if index and self._periods[0].is_integer() else 1
+        for index, (period, snap) in enumerate(zip(self._periods, self._snaps, strict=False)):
             kernels.gather_echoes(
                 self._values, self._sums, starts, origins.at, steps, period, snap, self._level,
                 origins.centre, origins.spread, echoes[index],
             )  # fmt: skip
-        return np.clip(np.concatenate(list(echoes), axis=2), -30, 30)
+        return list(echoes)
+
+    def _moves(self, origins: Origins) -> list[Floats]:
+        """[origins, horizon] for each season."""
+        moves = np.empty((len(self._periods), len(origins.at), self.horizon), dtype=np.float32)
+        starts = self.panel.starts[origins.series]
+        for out, period, snap in zip(moves, self._periods, self._snaps, strict=False):
+            kernels.gather_moves(
+                self._values, self._sums, starts, origins.at, period, snap, self._level, origins.spread, out
+            )
+        return list(moves)
 
     def _phases(self, origins: Origins, steps: Integers) -> Floats:
         """[origins, steps, seasons]; how far through each season a step falls, from 0 to 1."""
@@ -189,7 +199,7 @@ class Examples:
         )
         ahead = np.arange(self.horizon + 1.0).clip(1)
         ahead = np.stack([2 / ahead, np.log(ahead) - 1.5, np.minimum(ahead / max(self._level, 3), 6) - 1], axis=1)
-        parts = [_for_each_step(shared, steps), ahead.astype(np.float32)[steps], self._echoes(origins, steps)]
+        parts = [_for_each_step(shared, steps), ahead.astype(np.float32)[steps], *self._echoes(origins, steps)]
         return np.concatenate(parts, axis=2)
 
     def step_table(self, origins: Origins, steps: Integers, waves: bool = True) -> Floats:
@@ -202,16 +212,12 @@ class Examples:
     def window_table(self, origins: Origins) -> Floats:
         """[origins, features]; a long run of lags, with every step's usual seasonal move and drivers."""
         steps = self.every_step(origins)
-        moves = self._echoes(origins, steps)[..., kernels.USUAL_MOVE :: kernels.FEATURES_PER_SEASON]
-        ahead = [moves[..., : len(self._periods)]]
+        waves = self._waves(origins, steps[:, :1])[:, 0]
+        parts = [origins.context, self._lags(origins, self._lag_count), waves, *self._moves(origins)]
         if self._drivers:
-            ahead.append(self._drivers.design(origins.series, self._ages(origins)[:, None] + steps))
-        parts = [
-            origins.context,
-            self._lags(origins, self._lag_count),
-            self._waves(origins, steps[:, :1])[:, 0],
-        ]
-        return np.hstack([*parts, *(part.reshape(len(steps), self.horizon * part.shape[2]) for part in ahead)])
+            design = self._drivers.design(origins.series, self._ages(origins)[:, None] + steps)
+            parts.append(design.reshape(len(steps), self.horizon * design.shape[2]))
+        return np.hstack(parts)
 
     def _ages(self, origins: Origins) -> Integers:
         return origins.at - self.panel.starts[origins.series]

@@ -70,7 +70,7 @@ class Neural(Model):
         batch = int(np.clip(examples.origin_count // 16, 64, 256))
         # More than three passes learn noise, except where two seasons leave much that is regular to learn.
         least = 400 if len(panel.calendar.seasons) > 1 else 0
-        rounds = int(_effort(task, previous) * np.clip(3 * examples.origin_count // batch, least, 1200))
+        rounds = int(_effort(task, previous) * np.clip(3 * examples.origin_count // batch, least, 1000))
         origins, steps = examples.sample_steps(min(rounds * batch, 200_000), 4, random)
         table = examples.step_table(origins, steps)
         anchor = _prior().with_inputs(table.shape[1])
@@ -105,7 +105,7 @@ class NeuralWindow(Model):
         if task.horizon > _LONGEST_WINDOW_HORIZON or not examples.origin_count:
             return {}
         batch = 128
-        rounds = int(_effort(task, previous or None) * np.clip(5 * examples.origin_count // batch, 100, 1200))
+        rounds = int(_effort(task, previous or None) * np.clip(5 * examples.origin_count // batch, 100, 1000))
         # A long horizon makes rows wide, so fewer of them fit in the same memory.
         origins = examples.sample(
             min(rounds * batch, 2 * examples.origin_count, 40_000, 2_000_000 // task.horizon), random
