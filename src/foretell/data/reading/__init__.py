@@ -83,7 +83,7 @@ def _read_content(
 
 def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table:
     table.rows, table.details = grid.rows, grid.details
-    table.frame = pl.DataFrame([_from_text_file(column) if grid.separator else column for column in grid.frame])
+    table.frame = pl.DataFrame([_from_text_file(column, grid) if grid.separator else column for column in grid.frame])
     _require_rows(table)
     _typed(table, Convention(table.options.decimal, None, grid.separator, grid.quotes_numbers), text_columns)
     if ends_in_total(table.frame):
@@ -92,9 +92,9 @@ def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table
     return table
 
 
-def _from_text_file(column: pl.Series) -> pl.Series:
+def _from_text_file(column: pl.Series, grid: Grid) -> pl.Series:
     if column.dtype == pl.String:
-        return unguard_formulas(column)
+        return unguard_formulas(column) if grid.has_apostrophes else column
     return plainest(column) if column.dtype == pl.Datetime else _with_usual_type(column)
 
 

@@ -11,6 +11,7 @@ from foretell.data.reading.footer import rows_under_table
 from foretell.data.reading.header import Header, Profile
 from foretell.data.reading.merged_cells import fill_down
 from foretell.data.reading.spellings import SUMMARY
+from foretell.data.repeats import find_repeats
 
 _LONG = 20_000
 
@@ -24,6 +25,7 @@ class Grid:
     notes: list[str]
     separator: str | None = None
     quotes_numbers: bool = False
+    has_apostrophes: bool = True
     details: dict[str, str] = field(default_factory=dict)
 
     def drop(self, unwanted: pl.Series, note: str | None) -> None:
@@ -33,8 +35,11 @@ class Grid:
 
 def make_grid(body: pl.DataFrame, header: Header) -> Grid:
     """`body` holds every row from the header's `start` on."""
-    body = _tidied(body)
-    grid = Grid(body, pl.int_range(body.height, dtype=pl.UInt32, eager=True) + (header.start + 1), list(header.notes))
+    texts = _distinct_texts(body)
+    body = _tidied(body, texts)
+    first = header.start + 1
+    grid = Grid(body, pl.int_range(first, first + body.height, dtype=pl.UInt32, eager=True), list(header.notes))
+    grid.has_apostrophes = any(text.to_series().str.contains("'", literal=True).any() for text in texts.values())
     profile = Profile(header.kinds + [Kind.BLANK] * (body.width - len(header.kinds)))
     labels = [*(header.labels or []), *[""] * body.width][: body.width]
     _drop_footer(grid, profile)
@@ -45,12 +50,16 @@ def make_grid(body: pl.DataFrame, header: Header) -> Grid:
     return grid
 
 
-def _tidied(body: pl.DataFrame) -> pl.DataFrame:
-    """Text without padding and with its accents in one form. In a long column, the distinct values show any need."""
-    texts = [column for column in body if column.dtype == pl.String]
-    if body.height > _LONG:
-        texts = [column for column in texts if not _is_tidy(column.unique().to_frame())]
-    return body.with_columns(_tidy(pl.col([column.name for column in texts])))
+def _distinct_texts(body: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """In a long column, the distinct values show any need for work. A short one stands for itself."""
+    texts = {column.name: column.to_frame() for column in body if column.dtype == pl.String}
+    return {name: find_repeats(text).rows.unique() for name, text in texts.items()} if body.height > _LONG else texts
+
+
+def _tidied(body: pl.DataFrame, texts: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    """Text without padding and with its accents in one form."""
+    untidy = [name for name, text in texts.items() if body.height <= _LONG or not _is_tidy(text)]
+    return body.with_columns(_tidy(pl.col(untidy)))
 
 
 def _is_tidy(texts: pl.DataFrame) -> bool:

@@ -37,7 +37,7 @@ def to_grid(
     present = np.zeros(grid.values.shape[1], dtype=bool)
     base = grid.starts - grid.first
     for block in clock.blocks(len(rows)):
-        cells = base[rows.series[block]] + rows.positions[block]
+        cells = base.take(rows.series[block]) + rows.positions[block]
         present[cells] = True
         for values, column in zip(grid.values, rows.columns, strict=True):
             values[cells] = column[block]
@@ -55,7 +55,7 @@ def _fill_in_order(rows: Rows, first: Integers, last: Integers) -> bool:
         return False
     base = offsets(lengths) - first
     return all(
-        np.array_equal(base[rows.series[block]] + rows.positions[block], np.arange(*block.indices(len(rows))))
+        np.array_equal(base.take(rows.series[block]) + rows.positions[block], np.arange(*block.indices(len(rows))))
         for block in clock.blocks(len(rows))
     )
 

@@ -100,7 +100,7 @@ def observe(rows: Rows, rules: Rules, notes: list[str], end: int | None = None) 
     readings = rules.coverage is not None and rules.coverage.readings
     if rules.aggregate == "sum" and readings and rules.timeline.regrouped and rules.missing != "zero":
         blank_thin_sums(grid, rows, rules.timeline, notes)
-    blank = int(np.count_nonzero(np.isnan(grid.values[0]) & present))
+    blank = int(np.count_nonzero(present[np.isnan(grid.values[0])]))
     absent = 0
     if not present.all():
         cells = ~present & ~clock_skips(grid, present, calendar)

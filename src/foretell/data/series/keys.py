@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Integers
+from foretell.data.repeats import find_repeats
 
 _NUMBER = "foretell:number"  # unlike any column of `by`
 
@@ -23,21 +24,19 @@ def number_series(columns: pl.DataFrame, rows: int) -> tuple[pl.DataFrame, Integ
     """The distinct keys in order, and each row's place among them."""
     if not columns.width:
         return pl.DataFrame(), np.zeros(rows, dtype=np.int32)
-    changed = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
-    changes = columns.select(changed).to_series()
-    # Most tables keep a series' rows together, and then only the first of each run has to be looked up.
-    heads = np.append(0, changes[1:].arg_true().to_numpy() + 1) if changes.sum() < rows // 3 else None
-    columns = tidy_keys(columns if heads is None else columns[heads])
+    repeats = find_repeats(columns)
+    columns = tidy_keys(repeats.rows)
     keys = (columns.to_series().unique().to_frame() if columns.width == 1 else columns.unique()).sort(pl.all())
-    numbers = find_series(keys, columns)
-    return keys, numbers if heads is None else np.repeat(numbers, np.diff(heads, append=rows))
+    return keys, repeats.spread(find_series(keys, columns))
 
 
 def find_series(keys: pl.DataFrame, wanted: pl.DataFrame) -> Integers:
     """The row of `keys`, which are distinct, that matches each row of `wanted`; -1 where none does."""
     if wanted.height > 100_000 + 4 * keys.height and keys.dtypes == [pl.String]:  # twice as fast as a join
-        places = conform(wanted, keys).to_series().cast(pl.Enum(keys.to_series()), strict=False).to_physical()
-        return places.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+        places = pl.first().cast(pl.Enum(keys.to_series()), strict=False).to_physical().cast(pl.Int32).fill_null(-1)
+        return (
+            conform(wanted, keys).lazy().select(places).collect(engine="streaming").to_series().to_numpy(writable=True)
+        )
     numbered = keys.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(_NUMBER))
     found = conform(wanted, keys).join(numbered, on=keys.columns, how="left", nulls_equal=True, maintain_order="left")
     return found[_NUMBER].fill_null(-1).to_numpy(writable=True)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers
+from foretell.data import clock
 from foretell.data.reading import Table, require_columns
 from foretell.data.series.dated_headers import dated_headers
 from foretell.data.series.keys import find_series, number_series, series_count
@@ -145,6 +146,8 @@ def _from_dated_columns(table: Table, roles: Roles) -> Rows:
 def extremes(series: Integers, numbers: Integers, count: int) -> tuple[Integers, Integers]:
     """[count] each; the least and the greatest number in each series. A series with no rows has least > greatest."""
     least, greatest = np.full(count, 1 << 61), np.full(count, -(1 << 61))
-    np.minimum.at(least, series, numbers)
-    np.maximum.at(greatest, series, numbers)
+    for block in clock.blocks(len(series)):
+        places = series[block].astype(np.intp)
+        np.minimum.at(least, places, numbers[block])
+        np.maximum.at(greatest, places, numbers[block])
     return least, greatest

@@ -9,6 +9,7 @@ from foretell.arrays import Flags, Integers
 from foretell.data import clock
 from foretell.data.calendar import Calendar
 from foretell.data.clock import DAY
+from foretell.data.repeats import find_repeats
 from foretell.data.series.frequency import parse_frequency
 from foretell.data.series.keys import find_series
 from foretell.data.series.rows import Rows, extremes
@@ -91,6 +92,7 @@ def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list
 
 def _telling_times(times: pl.Series) -> pl.Series:
     """The distinct times in order. Of a long and perfectly even run, the start tells all."""
+    times = find_repeats(times.to_frame()).rows.to_series()
     distinct = times if times.is_sorted() else times.unique().sort()
     gaps = np.diff(distinct.to_physical().to_numpy())
     if not gaps.all():
