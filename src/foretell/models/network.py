@@ -10,6 +10,7 @@ from foretell.kernels.training import adam_step, pinball_gradient
 from foretell.models.base import LEVELS, Stop
 
 _WIDTH = 128
+_BLOCK = 2048  # rows whose hidden layers stay in the processor's cache
 _LEVELS = LEVELS.astype(np.float32)
 
 
@@ -72,6 +73,10 @@ class Network:
         return lower, upper, outputs, inputs @ skip
 
     def predict(self, inputs: Floats) -> Floats:
+        blocks = range(0, max(len(inputs), 1), _BLOCK)
+        return np.concatenate([self._quantiles(inputs[start : start + _BLOCK]) for start in blocks])
+
+    def _quantiles(self, inputs: Floats) -> Floats:
         _, _, outputs, shared = self._forward(inputs)
         quantiles = outputs.reshape(len(inputs), len(LEVELS), self._steps) + shared[:, None]
         return np.sort(quantiles.transpose(0, 2, 1), axis=2)
