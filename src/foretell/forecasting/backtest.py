@@ -59,13 +59,11 @@ class Windows:
 
     def replay(self, opinions: list[Opinion], prior: Prior) -> Forecasts:
         """What the blend would have said at each cutoff, with weights and calibration learned only before it."""
-        shape = self.actual.shape
-        levels = len(self._settings.levels)
-        replayed = Forecasts(*(np.full(shape + extra, np.nan) for extra in ((), (), (levels,), (2,))))
+        replayed = Forecasts.blank(self.actual.shape, len(self._settings.levels))
         for window, past in enumerate(self.pasts):
             blend = self.learn(opinions, prior, past, self.cutoffs[window])
             blended = blend_opinions(blend, [opinion.take(window) for opinion in opinions], self._kinds[window])
             forecasts, tested = finish(blended, past.traits, self._settings), self._tested[window]
-            for field in Forecasts.__match_args__:
-                getattr(replayed, field)[window, tested] = getattr(forecasts, field)[tested]
+            for whole, part in zip(replayed.arrays(), forecasts.arrays(), strict=True):
+                whole[window, tested] = part[tested]
         return replayed

@@ -5,9 +5,9 @@ from statistics import NormalDist
 import numpy as np
 
 from foretell.arrays import Floats
-from foretell.forecasting.members import MIDDLE, NORMAL_SCORES
+from foretell.forecasting.members import NORMAL_SCORES
 from foretell.metrics import mean_of_known
-from foretell.models.base import LEVELS
+from foretell.models.base import LEVELS, MIDDLE
 
 # Models' own intervals leave out the error of their parameters and form, which shows in the tails.
 _PRIOR_STRETCH = np.array([1.15, 1.0, 1.0, 1.0, 1.0, 1.0, 1.15])

@@ -23,7 +23,7 @@ from foretell.forecasting.presets import PRESETS, Member, choose_members, prior_
 from foretell.forecasting.runner import Runner
 from foretell.kernels.threads import map_in_threads, serial_blas
 from foretell.models import model_class
-from foretell.models.base import Fitted, State, Task
+from foretell.models.base import Fitted, State, Task, join_states, state_rows
 from foretell.models.baselines import SeasonalNaive
 from foretell.progress import Progress
 
@@ -105,8 +105,7 @@ def apply(recipe: Recipe, panel: Panel, settings: Settings, fitted: dict[str, Fi
     interrupted = threading.Event()
     task = Task(settings.horizon, settings.seed, settings.threads, must_stop=interrupted.is_set)
     blend = Blend(**recipe.blend).for_horizon(settings.horizon)
-    shape = (len(panel), settings.horizon)
-    forecasts = Forecasts(*(np.empty(shape + extra) for extra in ((), (), (len(settings.levels),), (2,))))
+    forecasts = Forecasts.blank((len(panel), settings.horizon), len(settings.levels))
     states: dict[str, list[State]] = {name: [] for name in recipe.models}
     failed = {name: np.zeros(len(panel), dtype=bool) for name in recipe.models}
     known, spikes = np.empty((2, len(panel)))
@@ -121,12 +120,12 @@ def apply(recipe: Recipe, panel: Panel, settings: Settings, fitted: dict[str, Fi
                 states[name].append(state)
                 failed[name][chunk] = opinion.failed
             part = finish(blend_opinions(blend, opinions, past.traits.sparse.astype(np.int64)), past.traits, settings)
-            for field in Forecasts.__match_args__:
-                getattr(forecasts, field)[chunk] = getattr(part, field)
+            for whole, array in zip(forecasts.arrays(), part.arrays(), strict=True):
+                whole[chunk] = array
             known[chunk], spikes[chunk] = past.traits.known, past.spike_positions()
     if fitted is None:
         fitted = {
-            name: Fitted(model, states[name][0] if model.pooled else _joined(states.pop(name)))
+            name: Fitted(model, states[name][0] if model.pooled else join_states(states.pop(name)))
             for name, model in recipe.models.items()
         }
     return Outcome(forecasts, fitted, forecast_notes(panel, recipe, known, spikes, failed))
@@ -139,7 +138,7 @@ def _consult(
     if model.pooled:
         state = recipe.pooled_states[name]
     else:
-        state = past.fit(model) if fitted is None else {key: rows[chunk] for key, rows in fitted[name].state.items()}
+        state = past.fit(model) if fitted is None else state_rows(fitted[name].state, chunk)
     opinion = past.ask(model, state)
     progress.advance("Forecasting", len(past.panel))
     return state, opinion
@@ -149,7 +148,3 @@ def _chunks(panel: Panel, horizon: int) -> list[slice]:
     load = np.cumsum(np.maximum(panel.lengths / _CHUNK_HISTORY_POINTS, horizon / _CHUNK_FORECAST_POINTS))
     edges = [0, *(np.flatnonzero(np.diff(load.astype(np.int64))) + 1).tolist(), len(panel)]
     return [slice(start, end) for start, end in pairwise(edges)]
-
-
-def _joined(states: list[State]) -> State:
-    return states[0] if len(states) == 1 else {key: np.concatenate([s[key] for s in states]) for key in states[0]}

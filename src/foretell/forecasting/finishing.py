@@ -13,14 +13,16 @@ _BAND = (0.1, 0.9)
 
 def finish(opinion: Opinion, traits: Traits, settings: Settings) -> Forecasts:
     low, high = settings.bounds or (None, None)
-    floor = np.where(traits.low >= 0, 0.0, -np.inf) if settings.bounds is None else np.full(len(traits.low), -np.inf)
-    floor = floor if low is None else np.full_like(floor, low)
+    floor = np.full(len(traits.low), -np.inf if low is None else low, dtype=float)
+    if settings.bounds is None:
+        floor[traits.low >= 0] = 0.0
     ceiling = np.inf if high is None else high
-    quantiles = opinion.median[..., None] + at_levels(opinion.offsets, (0.5, *_BAND, *settings.levels))
+    levels = (0.5, *_BAND, *settings.levels)
+    quantiles = opinion.median[..., None] + at_levels(opinion.offsets, levels)
     # Slow items sell in whole units, so their quantiles are whole; the mean is not, which lets it add up.
     counted = traits.unit > 0
     units = traits.unit[counted, None, None]
-    quantiles[counted] = _whole(quantiles[counted] / units, np.array([0.5, *_BAND, *settings.levels])) * units
+    quantiles[counted] = _whole(quantiles[counted] / units, np.array(levels)) * units
     quantiles = np.clip(quantiles, floor[:, None, None], ceiling)
     # What has sold before may sell again, so its expected value is never quite 0.
     least = np.where(traits.sparse & (traits.high > 0), 0.05 * traits.high / np.maximum(traits.known, 1), -np.inf)

@@ -10,13 +10,12 @@ from foretell.arrays import Flags, Floats
 from foretell.data.panel import Panel
 from foretell.kernels.traits import find_spikes
 from foretell.metrics import mean_of_known
-from foretell.models.base import LEVELS, Model, State, Stop, Task
+from foretell.models.base import LEVELS, MIDDLE, Model, State, Stop, Task
 from foretell.models.baselines import SeasonalNaive
 from foretell.models.gaps import fill_gaps
 from foretell.models.traits import measure_traits
 
 NORMAL_SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
-MIDDLE = len(LEVELS) // 2
 
 # A lone value this many times the others' range outside it is a mistake or a one-off, not something to forecast.
 _SPIKE_RATIO = 6.0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
@@ -34,6 +35,13 @@ class Forecasts:
     median: Floats
     quantiles: Floats  # [..., levels], at Settings.levels
     band: Floats  # [..., 2]; the 10% and 90% quantiles, whatever levels were asked for
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], levels: int) -> "Forecasts":
+        return cls(*(np.full(shape + extra, np.nan) for extra in ((), (), (levels,), (2,))))
+
+    def arrays(self) -> tuple[Floats, ...]:
+        return self.mean, self.median, self.quantiles, self.band
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from foretell.data.panel import Panel
 
 # The levels at which a model that knows its own quantiles gives them.
 LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
+MIDDLE = len(LEVELS) // 2
 # The mean of a distribution from those quantiles, joined by straight lines against the normal score.
 _MEAN_WEIGHTS = np.array([0.0698, 0.0979, 0.2026, 0.2594, 0.2026, 0.0979, 0.0698])
 
@@ -40,7 +41,7 @@ class Prediction:
 
     @classmethod
     def from_quantiles(cls, quantiles: Floats) -> "Prediction":
-        middle = quantiles[..., len(LEVELS) // 2]
+        middle = quantiles[..., MIDDLE]
         return cls(middle + (quantiles - middle[..., None]) @ _MEAN_WEIGHTS, quantiles=quantiles)
 
 
@@ -74,3 +75,15 @@ class Model(ABC):
 class Fitted:
     model: Model
     state: State
+
+
+def state_rows(state: State, chunk: slice) -> State:
+    """A per-series model's state for some of its series."""
+    return {name: rows[chunk] for name, rows in state.items()}
+
+
+def join_states(states: list[State]) -> State:
+    """A per-series model's state for consecutive chunks, as one."""
+    if len(states) == 1:
+        return states[0]
+    return {name: np.concatenate([state[name] for state in states]) for name in states[0]}

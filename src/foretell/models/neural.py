@@ -28,6 +28,11 @@ def _prediction(examples: Examples, scaled: Floats) -> Prediction:
     return Prediction.from_quantiles(quantiles)
 
 
+def _random(panel: Panel, task: Task) -> np.random.Generator:
+    """Seeded by the cutoff too, so that each window trains on other examples."""
+    return np.random.default_rng([task.seed, int(panel.last.max()) % 997])
+
+
 def _effort(task: Task, previous: State | None) -> float:
     """Training goes on from window to window, so after the first it needs only to take in the new rows."""
     return 1.0 if previous is None else 0.25 if task.rehearsal else 0.7
@@ -63,10 +68,7 @@ class Neural(Model):
     trains_in_rounds: ClassVar[bool] = True
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
-        examples, random = (
-            Examples(panel, task.horizon),
-            np.random.default_rng([task.seed, int(panel.last.max()) % 997]),
-        )
+        examples, random = Examples(panel, task.horizon), _random(panel, task)
         batch = int(np.clip(examples.origin_count // 16, 64, 256))
         # More than three passes learn noise, except where two seasons leave much that is regular to learn.
         least = 400 if len(panel.calendar.seasons) > 1 else 0
@@ -98,10 +100,7 @@ class NeuralWindow(Model):
     trains_in_rounds: ClassVar[bool] = True
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
-        examples, random = (
-            Examples(panel, task.horizon),
-            np.random.default_rng([task.seed, int(panel.last.max()) % 997]),
-        )
+        examples, random = Examples(panel, task.horizon), _random(panel, task)
         if task.horizon > _LONGEST_WINDOW_HORIZON or not examples.origin_count:
             return {}
         batch = 128

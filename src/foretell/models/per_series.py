@@ -9,7 +9,7 @@ import numpy as np
 from foretell.arrays import Flags, Floats, Integers
 from foretell.data.panel import Panel
 from foretell.kernels.threads import map_chunks
-from foretell.models.base import Model, Prediction, State, Task
+from foretell.models.base import Model, Prediction, State, Task, join_states, state_rows
 
 # A level shift or a bend in the trend passes for a weak season, so noise is taken to be more than it measures.
 _NOISE_MARGIN = 1.5
@@ -124,18 +124,18 @@ class PerSeriesModel(Model):
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         def fit_chunk(chunk: slice) -> State:
             return self._fit(
-                self._prepare(panel.take(chunk)), task.horizon, _rows(previous, chunk) if previous else None
+                self._prepare(panel.take(chunk)), task.horizon, state_rows(previous, chunk) if previous else None
             )
 
         states = map_chunks(fit_chunk, len(panel), task.threads)
-        return {name: np.concatenate([state[name] for state in states]) for name in states[0]} if states else {}
+        return join_states(states) if states else {}
 
     def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
         mean, spread = np.empty((2, len(panel), task.horizon))
 
         def predict_chunk(chunk: slice) -> None:
             history = self._prepare(panel.take(chunk))
-            scaled_mean, scaled_spread = self._predict(_rows(state, chunk), history, task.horizon)
+            scaled_mean, scaled_spread = self._predict(state_rows(state, chunk), history, task.horizon)
             room = straying_room(history.lowest, history.highest, history.lengths, task.horizon)
             scaled_mean = np.clip(scaled_mean, history.lowest[:, None] - room, history.highest[:, None] + room)
             mean[chunk] = scaled_mean * history.scale[:, None] + history.offset[:, None]
@@ -143,7 +143,3 @@ class PerSeriesModel(Model):
 
         map_chunks(predict_chunk, len(panel), task.threads, size=256)
         return Prediction(mean, spread)
-
-
-def _rows(state: State, chunk: slice) -> State:
-    return {name: array[chunk] for name, array in state.items()}
