@@ -11,8 +11,8 @@ from harness import Comparison, main, shared_data, timed
 
 import foretell as ft
 from foretell import metrics
-from foretell.data.encoding import Encoder
-from foretell.data.usable import usable_columns
+from foretell.table.encoding import Encoder
+from foretell.table.usable import usable_columns
 
 
 def compare(quick: bool) -> Iterator[Comparison]:

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from harness import Comparison, main, timed
 
-from foretell.data.reading import read_table
-from foretell.data.series import read_series
+from foretell.series import read_series
+from foretell.table.reading import read_table
 
 DAYS = 1000
 

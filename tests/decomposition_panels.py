@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import offsets
-from foretell.data.calendar import Calendar
-from foretell.data.panel import DriverColumn, Drivers, Panel
 from foretell.models import Decomposition, Task
+from foretell.series.calendar import Calendar
+from foretell.series.panel import DriverColumn, Drivers, Panel
 
 DAILY = Calendar("day")
 

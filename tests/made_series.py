@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import offsets
-from foretell.data.calendar import Calendar
-from foretell.data.panel import Panel
 from foretell.models import Model, Prediction, Task
 from foretell.models.gaps import fill_gaps
+from foretell.series.calendar import Calendar
+from foretell.series.panel import Panel
 
 MONTHLY = Calendar("month")
 

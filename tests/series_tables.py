@@ -5,8 +5,8 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from foretell.data.reading import read_table
-from foretell.data.series import read_series
+from foretell.series import read_series
+from foretell.table.reading import read_table
 
 
 def table(data):

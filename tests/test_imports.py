@@ -14,14 +14,16 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"__init__"},
-    {"loading", "inspection"},
+    {"loading"},
     {"explore"},
     {"tabular", "forecasting"},
     {"results"},
-    {"report", "store"},
-    {"models"},
-    {"kernels"},
-    {"data"},
+    {"report", "models"},
+    {"learners"},
+    {"series"},
+    {"saving"},
+    {"kernels", "table"},
+    {"notes"},
 ]
 RANKS = {part: len(LAYERS) - depth for depth, layer in enumerate(LAYERS) for part in layer}
 UTILITIES = {path.stem for path in PACKAGE.glob("*.py")} - set(RANKS)
@@ -58,9 +60,9 @@ def test_imports_run_one_way():
 
 
 def test_an_upward_import_is_noticed():
-    assert upward_imports("data", "def late():\n from foretell.models.base import Model") == {"models"}
+    assert upward_imports("table", "def late():\n from foretell.models.base import Model") == {"models"}
     assert upward_imports("tabular", "from foretell import forecasting, metrics") == {"forecasting"}
-    assert upward_imports("errors", "import foretell.data.panel") == {"data"}
+    assert upward_imports("errors", "import foretell.series.panel") == {"series"}
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.signal import lfilter
 
-from foretell.data.calendar import Calendar
-from foretell.data.panel import Panel
+from foretell.series.calendar import Calendar
+from foretell.series.panel import Panel
 
 # Seasons, the longest history, horizons, and the share of panels.
 CALENDARS = (

@@ -1,4 +1,4 @@
-"""Train the network's starting weights on generated series. The one argument is src/foretell/models/prior.npy."""
+"""Train the network's starting weights on generated series, into the file given: models/pooled/prior.npy."""
 
 import sys
 
@@ -6,8 +6,8 @@ import numpy as np
 from generated_series import generate_panel
 
 from foretell.kernels.threads import serial_blas
-from foretell.models.examples import Examples
-from foretell.models.network import Network, Schedule
+from foretell.models.pooled.examples import Examples
+from foretell.models.pooled.network import Network, Schedule
 
 STAGES, BATCH, RATE, DECAY = 120, 512, 2e-3, 0.05
 PANELS, SERIES, ROWS, STEPS = 100, 50, 6000, 3

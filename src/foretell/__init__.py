@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from foretell.errors import InputError
+from foretell.errors import InputError, InputWarning
 from foretell.lazy import importing
 
 if TYPE_CHECKING:
@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from foretell.explore.anomalies import anomalies
     from foretell.explore.cluster import cluster
     from foretell.explore.embed import embed
+    from foretell.explore.inspect import inspect
     from foretell.explore.topics import topics
     from foretell.forecasting.forecast import forecast
-    from foretell.inspection import inspect
     from foretell.loading import load
     from foretell.tabular.fit import fit
     from foretell.tabular.selection import select_features
@@ -23,6 +23,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "InputError",
+    "InputWarning",
     "MovingWindowKFold",
     "anomalies",
     "cluster",
@@ -45,7 +46,7 @@ _HOMES = {
     "embed": "explore.embed",
     "fit": "tabular.fit",
     "forecast": "forecasting.forecast",
-    "inspect": "inspection",
+    "inspect": "explore.inspect",
     "load": "loading",
     "select_features": "tabular.selection",
     "topics": "explore.topics",

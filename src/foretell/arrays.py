@@ -1,5 +1,6 @@
 """Names for the array types used everywhere, and index arithmetic on flat arrays."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,11 @@ def offsets(lengths: Integers) -> Integers:
 def spans(starts: Integers, lengths: Integers) -> Integers:
     """The indices of every range start..start+length, one after another."""
     return np.repeat(starts - offsets(lengths), lengths) + np.arange(lengths.sum())
+
+
+def blocks(length: int, size: int = 1 << 17) -> Iterator[slice]:
+    """Work on a long array a piece at a time: the temporaries then stay small, and in the processor's cache."""
+    return (slice(start, start + size) for start in range(0, length, size))
 
 
 def sample_rows(count: int, most: int, seed: int) -> Integers:

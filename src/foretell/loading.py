@@ -6,7 +6,8 @@ from os import PathLike
 from typing import Any
 
 from foretell.errors import InputError
-from foretell.store import damage_reported, read_archive
+from foretell.saving.archive import damage_reported, read_archive
+from foretell.saving.migrations import migrate
 
 # A file names only its kind. Which code rebuilds it is decided here, never by the file.
 _CLASSES = {
@@ -24,10 +25,10 @@ def load(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Any:
 
     `trusted` names types that your own estimator is built from, where the error from a plain `load` asks for them.
     """
-    kind, contents = read_archive(path, trusted)
+    version, kind, contents = read_archive(path, trusted)
     if kind not in _CLASSES:
         raise InputError(f"{path} holds a model of the kind {kind!r}, which this Foretell lacks. Upgrade Foretell.")
     module, name = _CLASSES[kind]
     result_class = getattr(import_module(f"foretell.{module}"), name)
     with damage_reported(path):
-        return result_class.from_saved(contents)
+        return result_class.from_saved(migrate(version, kind, contents))

@@ -1,14 +1,23 @@
 """What every job's result can do: show itself, draw itself, write a report and be saved."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import polars as pl
+
 from foretell.destinations import check_destination
-from foretell.errors import InputError
-from foretell.report.blocks import Chart, Section, Summary, charts_in
+from foretell.errors import InputError, InputWarning, checks_keywords
+from foretell.kernels.threads import usable_threads
+from foretell.notes import Note, warnings_among
+from foretell.report.blocks import Chart, Grid, Section, Summary, charts_in
+from foretell.table.reading import ReadOptions
+from foretell.table.source import Source
+from foretell.words import counted
 
 
 class Result(ABC):
@@ -19,8 +28,13 @@ class Result(ABC):
 
     kind: ClassVar[str] = ""
 
-    notes: list[str]
+    notes: list[Note]  # sentences on what was inferred, filled in or left out
     inputs: Sequence[Path | None] = ()  # the files that were read, which `report` and `save` refuse to overwrite
+
+    @property
+    def warnings(self) -> list[Note]:
+        """The notes that call for a person's look. Each has a stable `code`."""
+        return warnings_among(self.notes)
 
     @abstractmethod
     def summary(self) -> Summary:
@@ -42,7 +56,7 @@ class Result(ABC):
         return self.table  # type: ignore[attr-defined]
 
     def to_saved(self) -> dict[str, Any]:
-        """Nested dicts and lists of what `store.write_archive` takes."""
+        """What the schema of this `kind` packs."""
         raise InputError("This result holds no model to save. Write its report or its table instead.")
 
     @classmethod
@@ -58,8 +72,8 @@ class Result(ABC):
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write the report as one HTML file that opens offline."""
-        from foretell.data.atomic import atomic_write
         from foretell.report.page import render_page
+        from foretell.table.atomic import atomic_write
 
         destination = check_destination(path, self.inputs)
         page = render_page(self.summary(), self.sections(), self.notes)
@@ -69,7 +83,7 @@ class Result(ABC):
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write the model to one file, which `foretell.load` and `foretell predict` open."""
-        from foretell.store import write_archive
+        from foretell.saving.archive import write_archive
 
         destination = check_destination(path, self.inputs)
         write_archive(destination, self.kind, self.to_saved())
@@ -84,3 +98,71 @@ class Result(ABC):
         from foretell.report.page import render_card
 
         return render_card(self.summary(), self.notes)
+
+
+class Predictions(Result):
+    """A model's answers for new rows, and the notes on those rows."""
+
+    def __init__(self, source: Source, added: pl.DataFrame, notes: Sequence[Note], job: str) -> None:
+        self._source, self._added, self._job = source, added, job
+        self.notes = list(dict.fromkeys([*notes, *source.renaming_notes(added)]))
+        self.inputs = [source.path]
+
+    @cached_property
+    def table(self) -> Any:
+        """The rows, in their own order and library, with the answer's columns added."""
+        return self._source.for_caller(self._added)
+
+    def main_table(self) -> pl.DataFrame:
+        return self._source.beside(self._added)
+
+    def summary(self) -> Summary:
+        verdict = f"Applied the model from `{self._job}` to {counted(len(self._added), 'row')}."
+        # The answers are the last columns, and a terminal has room for few.
+        shown = Grid(self.main_table()[:, -6:], caption="The table has every row and column.", limit=10)
+        return Summary(f"Predictions for {self._source.name}", verdict, grids=[shown])
+
+    def sections(self) -> list[Section]:
+        return [Section("Predictions", [Grid(self.main_table(), limit=200)])]
+
+
+class Predictor(Result):
+    """A result that has an answer for each new row. Answering changes nothing in it."""
+
+    @abstractmethod
+    def _predictions(self, new: Any, reading: ReadOptions, threads: int) -> Predictions:
+        """Read the rows as the first ones were read, and answer for them."""
+
+    @checks_keywords
+    def apply(
+        self,
+        new: Any,
+        *,
+        sheet: str | int | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
+        threads: int | None = None,
+    ) -> Predictions:
+        """The answers for new rows as a result, with its own `table`, `notes` and `warnings`.
+
+        Args:
+            new: A path, a pandas or Polars frame, or an Arrow table, with the columns that the model was made from.
+            sheet, encoding, separator, decimal, date_format: Override how a file is read.
+            threads: How many cores to use. By default, all.
+        """
+        reading = ReadOptions(sheet, encoding, separator, decimal, date_format)
+        return self._predictions(new, reading, usable_threads(threads))
+
+    def predict(self, new: Any, **options: Any) -> Any:
+        """The rows of `new` with the answer's columns added. A warning on them is issued as an `InputWarning`.
+
+        Args:
+            new: A path, a pandas or Polars frame, or an Arrow table, with the columns that the model was made from.
+            options: sheet, encoding, separator, decimal, date_format and threads, as in `apply`.
+        """
+        predictions = self.apply(new, **options)
+        for warning in predictions.warnings:
+            warnings.warn(str(warning), InputWarning, stacklevel=2)
+        return predictions.table

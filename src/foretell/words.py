@@ -56,6 +56,17 @@ def listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def listing(values: Sequence[object], most: int = 20) -> str:
+    """Values for a message, quoted so that spaces and control characters show."""
+    shown = ", ".join(quoted(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def quoted(value: object, longest: int = 80) -> str:
+    text = str(value)
+    return repr(text if len(text) <= longest else text[: longest - 1] + "…")
+
+
 def cells(column: pl.Series, as_percent: bool = False, limit: int = 200) -> list[str]:
     """A column as text, with the same number of decimals all the way down."""
     if as_percent:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from decomposition_panels import noise, panel_of, predicted, wave
 
-from foretell.data.panel import DriverColumn
 from foretell.forecasting.explaining.components import explain
 from foretell.models import Decomposition
+from foretell.series.panel import DriverColumn
 
 STEPS = np.arange(414)
 PRICE = 5 + noise(414, seed=1)

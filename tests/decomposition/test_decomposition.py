@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import foretell as ft
-from foretell.data.calendar import Calendar
-from foretell.data.panel import DriverColumn
 from foretell.metrics import coverage, r2
 from foretell.models import Decomposition, Task
+from foretell.series.calendar import Calendar
+from foretell.series.panel import DriverColumn
 
 PLAIN = Calendar.steps()
 

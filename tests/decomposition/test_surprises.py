@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from decomposition_panels import noise, panel_of, wave
 
-from foretell.forecasting.surprises import Norms, find_surprises
-from foretell.store import read_archive, write_archive
+from foretell.explore.outliers.surprises import Norms, find_surprises
+from foretell.saving.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -51,7 +51,7 @@ def test_saved_norms_judge_old_and_new_rows(tmp_path):
     values = USUAL + noise(1000) + 15 * (STEPS == 920)
     learned, surprises = find_surprises(panel_of(np.zeros(40), values[:900]))
     write_archive(tmp_path / "norms", "test", learned.to_saved())
-    norms, second = Norms.from_saved(read_archive(tmp_path / "norms")[1]), np.array([1])
+    norms, second = Norms.from_saved(read_archive(tmp_path / "norms")[2]), np.array([1])
 
     score = norms.judge(panel_of(values[880:940], first=880), second).score
     assert score[:20] == pytest.approx(surprises.score[-20:])

@@ -10,7 +10,7 @@ import pytest
 from browser import open_report
 
 import foretell as ft
-from foretell.store import read_archive, write_archive
+from foretell.saving.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -124,7 +124,7 @@ def test_a_model_whose_arrays_do_not_fit_is_refused(job, frame, tmp_path):
             return {name: cut(value) for name, value in part.items()}
         return part[:2, :2] if isinstance(part, np.ndarray) and part.ndim == 2 else part
 
-    kind, saved = read_archive(run(job, frame).save(tmp_path / "model"))
+    _, kind, saved = read_archive(run(job, frame).save(tmp_path / "model"))
     write_archive(tmp_path / "model", kind, cut(saved))
     with pytest.raises(ft.InputError, match="damaged"):
         ft.load(tmp_path / "model")

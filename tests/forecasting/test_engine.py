@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from made_series import panel_of, sales
 from numpy.testing import assert_allclose, assert_array_equal
 
-from foretell.data.panel import DriverColumn, Drivers
 from foretell.forecasting import engine
 from foretell.forecasting.calibration import at_levels, learn_stretch
 from foretell.forecasting.cutoffs import choose_cutoffs
@@ -19,6 +18,7 @@ from foretell.forecasting.members import NORMAL_SCORES, Past
 from foretell.forecasting.outcome import Settings
 from foretell.models import ETS, Drift, Model, Naive, Neural, Prediction, Task, Theta
 from foretell.models.base import LEVELS
+from foretell.series.panel import DriverColumn, Drivers
 
 PANEL = panel_of(*(sales(72, seed) for seed in range(40)))
 

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import foretell as ft
 from foretell import metrics
-from foretell.data.calendar import Calendar
-from foretell.data.panel import DriverColumn, Drivers
 from foretell.forecasting import engine
 from foretell.forecasting.outcome import Settings
 from foretell.models import MSTL, NeuralPrior
+from foretell.series.calendar import Calendar
+from foretell.series.panel import DriverColumn, Drivers
 
 STEPS = np.arange(72)
 SEASON = 20 * np.sin(2 * np.pi * STEPS / 12)

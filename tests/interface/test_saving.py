@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from sklearn.linear_model import Ridge
 
 import foretell as ft
-from foretell.store import read_archive, write_archive
+from foretell.saving.archive import read_archive, write_archive
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NEW_MONTH = shops(length=61).filter(month=months(1, skip=60)[0])
@@ -66,7 +66,7 @@ def test_update_with_drivers_needs_their_future():
 
 
 def resaved(result, path, damage):
-    kind, contents = read_archive(result.save(path))
+    _, kind, contents = read_archive(result.save(path))
     damage(contents)
     write_archive(path, kind, contents)
     return path

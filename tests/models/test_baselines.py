@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from made_series import panel_of, run
 from numpy.testing import assert_allclose, assert_array_equal
 
-from foretell.data.calendar import Calendar
 from foretell.models import Drift, Naive, SeasonalNaive
+from foretell.series.calendar import Calendar
 
 THREES = Calendar.steps((3,))
 GAP = np.nan

@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.data.calendar import Calendar
 from foretell.models import CATALOGUE, Task, model_class
 from foretell.models.base import LEVELS
-from foretell.store import read_archive, write_archive
+from foretell.saving.archive import read_archive, write_archive
+from foretell.series.calendar import Calendar
 
 NAMES = [name for name in CATALOGUE if name != "chronos"]
 HORIZON = 6
@@ -180,7 +180,7 @@ def test_new_rows_move_the_forecast_without_a_new_fit(name):
 def test_a_saved_state_predicts_the_same(name, tmp_path):
     state, prediction = usual(name)
     write_archive(tmp_path / "state", "state", state)
-    assert_same(build(name).predict(read_archive(tmp_path / "state")[1], PANEL, TASK), prediction)
+    assert_same(build(name).predict(read_archive(tmp_path / "state")[2], PANEL, TASK), prediction)
 
 
 def test_a_saved_forecast_updates_the_same(name, tmp_path):

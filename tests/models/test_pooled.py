@@ -8,13 +8,13 @@ import pytest
 from made_series import panel_of, run, sales
 from numpy.testing import assert_allclose, assert_array_equal
 
-from foretell.data.panel import DriverColumn, Drivers
 from foretell.kernels.training import pinball_gradient
 from foretell.metrics import pinball
 from foretell.models import Boosted, Intermittent, SeasonalNaive, Task, model_class
 from foretell.models.base import LEVELS
-from foretell.models.examples import Examples
 from foretell.models.gaps import fill_gaps
+from foretell.models.pooled.examples import Examples
+from foretell.series.panel import DriverColumn, Drivers
 
 POOLED = ["linear", "boosted", "neural", "neural_prior", "neural_window"]
 

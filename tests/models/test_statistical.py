@@ -6,8 +6,8 @@ from made_series import held_out_error, panel_of, run, sales
 from numpy.testing import assert_allclose
 
 from foretell import InputError
-from foretell.data.calendar import Calendar
 from foretell.models import ARIMA, ETS, MSTL, Naive, SeasonalNaive, Task, Theta
+from foretell.series.calendar import Calendar
 
 every_model = pytest.mark.parametrize("model", [ETS(), Theta(), MSTL(), ARIMA()], ids=lambda model: model.name)
 NO_SEASON = Calendar.steps()

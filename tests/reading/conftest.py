@@ -1,6 +1,6 @@
 import pytest
 
-from foretell.data.reading import ReadOptions, read_table
+from foretell.table.reading import ReadOptions, read_table
 
 
 @pytest.fixture

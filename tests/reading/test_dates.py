@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from foretell import InputError
-from foretell.data.dates import month_numbers, parse_times
+from foretell.table.dates import month_numbers, parse_times
 
 JANUARY, LAST = date(2019, 1, 1), date(2019, 1, 31)
 

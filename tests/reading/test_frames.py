@@ -11,8 +11,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from foretell import InputError
-from foretell.data.frames import to_library
-from foretell.data.reading import read_table, require_columns
+from foretell.table.frames import to_library
+from foretell.table.reading import read_table, require_columns
 
 
 @pytest.mark.parametrize("library", ["polars", "pandas", "pyarrow"])
@@ -84,7 +84,7 @@ def test_bad_frames():
 def test_pandas_needs_no_pyarrow():
     script = (
         "import sys; sys.modules['pyarrow'] = None\n"
-        "import pandas; from foretell.data.frames import to_library; from foretell.data.reading import read_table\n"
+        "import pandas; from foretell.table.frames import to_library; from foretell.table.reading import read_table\n"
         "frame = pandas.DataFrame({'shop': ['a', None], 'day': pandas.date_range('2020', periods=2), 'y': [1, 2]})\n"
         "assert to_library(read_table(frame).frame, 'pandas').equals(frame)"
     )

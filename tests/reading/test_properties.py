@@ -11,9 +11,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from foretell import InputError
-from foretell.data.dates import parse_times
-from foretell.data.reading import read_table
-from foretell.data.writing import write_table
+from foretell.table.dates import parse_times
+from foretell.table.reading import read_table
+from foretell.table.writing import write_table
 
 DATE_FORMS = ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y", "%d %b %Y", "%B %d, %Y"]
 MARKS = [(".", ""), (".", ","), (".", "'"), (".", " "), (",", ""), (",", "."), (",", " "), (",", "\u00a0")]

@@ -6,7 +6,7 @@ from datetime import date, datetime
 import fastexcel
 import pytest
 
-from foretell.data.reading import ReadOptions, read_table
+from foretell.table.reading import ReadOptions, read_table
 
 ISO_DAY, ISO_TIME = "%Y-%m-%d", "%Y-%m-%d %H:%M:%S"
 # Encoding, separator, decimal mark, format of the first column, and the number of lines before the data.

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from foretell.data.repeats import find_repeats
+from foretell.table.repeats import find_repeats
 
 ROWS = 30_001
 

@@ -12,8 +12,8 @@ import pytest
 from xlsxwriter import Workbook
 
 from foretell import InputError
-from foretell.data import size_limits
-from foretell.data.reading import ReadOptions, read_table, require_columns
+from foretell.table import size_limits
+from foretell.table.reading import ReadOptions, read_table, require_columns
 
 CLEAN = b"day,sales\n2020-01-01,1\n2020-01-02,2\n"
 ROWS = [(date(2020, 1, 1), 1), (date(2020, 1, 2), 2)]
@@ -219,7 +219,7 @@ def test_a_sheets_rows_are_numbered_as_on_screen(read):
 
 def test_a_clean_file_imports_nothing_slow(tmp_path):
     (tmp_path / "clean.csv").write_bytes(CLEAN)
-    script = "import sys; from foretell.data.reading import read_table; read_table('clean.csv'); print(*sys.modules)"
+    script = "import sys; from foretell.table.reading import read_table; read_table('clean.csv'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True).stdout
     assert "polars" in modules.split()
     assert not {"clevercsv", "pandas", "pyarrow", "fastexcel"} & set(modules.split())

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from foretell import InputError
-from foretell.data.atomic import atomic_write
-from foretell.data.reading import read_table
-from foretell.data.writing import write_table
+from foretell.table.atomic import atomic_write
+from foretell.table.reading import read_table
+from foretell.table.writing import write_table
 
 TEXTS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "{=1+1}", "'=1", "<script>", "007", "NA", 'a,"b"\nc', "http://a.example"]
 FRAME = pl.DataFrame(

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from series_tables import days, following, months, noted, ramp, read
 
-from foretell.data.calendar import Calendar
 from foretell.errors import InputError
+from foretell.series.calendar import Calendar
 
 BERLIN = ZoneInfo("Europe/Berlin")
 

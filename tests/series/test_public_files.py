@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from foretell.data.reading import ReadOptions, read_table
-from foretell.data.series import read_series
+from foretell.series import read_series
+from foretell.table.reading import ReadOptions, read_table
 
 COAL = {"sheet": "Monthly Data", "target": "Coal Consumed by the Residential Sector"}
 FILES = [

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from series_tables import assert_same_series, days, months, noted, ramp, read, table
 
-from foretell.data.series import SeriesData
 from foretell.errors import InputError
-from foretell.store import read_archive, write_archive
+from foretell.saving.archive import read_archive, write_archive
+from foretell.series import SeriesData
 
 RANDOM = np.random.default_rng(0)
 SHOPS = pl.DataFrame({"shop": np.repeat(["a", "c"], 120), "day": days(120) * 2, "y": RANDOM.uniform(1, 9, 240)})
@@ -99,7 +99,7 @@ def test_saved_series_come_back_and_take_new_rows(rows, options, tmp_path):
     early = pl.col("day") < date(2024, 4, 10)
     source = read(rows.filter(early), by=[name for name in ["shop"] if name in rows.columns], **options)
     write_archive(tmp_path / "saved", "forecast", source.to_saved())
-    loaded = SeriesData.from_saved(read_archive(tmp_path / "saved")[1])
+    loaded = SeriesData.from_saved(read_archive(tmp_path / "saved")[2])
     assert_same_series(source, loaded)
     assert_same_series(source.append(table(rows.filter(~early))), loaded.append(table(rows.filter(~early))))
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foretell.data.encoding import Encoder
-from foretell.data.usable import is_identifier
+from foretell.table.encoding import Encoder
+from foretell.table.usable import is_identifier
 
 numbers = st.none() | st.floats(-1e9, 1e9) | st.sampled_from([np.inf, np.nan])
 rows = st.lists(st.tuples(numbers, st.none() | st.text(max_size=2), st.none() | st.dates()), min_size=1, max_size=30)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import foretell as ft
-from foretell.store import read_archive, write_archive
+from foretell.saving.archive import read_archive, write_archive
 
 FOLDER = Path(__file__).parent / "format1"
 
@@ -19,7 +19,7 @@ def test_a_model_in_format_1_predicts_as_it_did(name, first, second):
 
 
 def test_arrays_that_do_not_fit_together_are_refused(tmp_path):
-    kind, contents = read_archive(FOLDER / "polynomial.foretell")
+    _, kind, contents = read_archive(FOLDER / "polynomial.foretell")
     member = contents["parts"][0]["stack"]["members"][1]
     member["weights"] = member["weights"][1:]
     write_archive(tmp_path / "damaged.foretell", kind, contents)

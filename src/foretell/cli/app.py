@@ -19,7 +19,7 @@ from foretell.cli.messages import MessageHandler, tell
 from foretell.cli.parsing import SeveralValuesCommand
 from foretell.cli.predict import predict
 from foretell.cli.topics import topics
-from foretell.errors import InputError
+from foretell.errors import InputError, options_as_flags
 
 # Help is plain text: importing Rich would double the time it takes.
 app = typer.Typer(
@@ -51,7 +51,8 @@ for command in (forecast, fit, predict, inspect, cluster, anomalies, embed, topi
 def run(words: list[str] | None = None) -> None:
     """Always ends by raising SystemExit."""
     try:
-        app(words, prog_name="foretell")
+        with options_as_flags():
+            app(words, prog_name="foretell")
     except InputError as error:
         tell(f"Error: {error}")
         sys.exit(2)

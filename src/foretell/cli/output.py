@@ -11,11 +11,11 @@ from pathlib import Path
 
 from foretell.cli.interrupts import writing
 from foretell.cli.messages import tell
-from foretell.data.atomic import atomic_write
-from foretell.data.writing import ENDINGS, require_table_ending, write_table
 from foretell.destinations import check_destination, same_file
 from foretell.errors import InputError
 from foretell.results import Result
+from foretell.table.atomic import atomic_write
+from foretell.table.writing import ENDINGS, require_table_ending, write_table
 
 _BROKEN_PIPE = 141  # what a shell reports for a program that its reader left, as `head` does
 
@@ -51,7 +51,8 @@ class Outputs:
         self._write_files(result)
         if not self.quiet:
             for note in result.notes:
-                tell(f"Note: {note}".replace("\n", " "))
+                label, text = getattr(note, "level", "note").capitalize(), getattr(note, "for_terminal", note)
+                tell(f"{label}: {text}".replace("\n", " "))
         with _standard_output():
             if self.table == "-" or (self.table is None and not sys.stdout.isatty()):
                 write_table(result.main_table(), sys.stdout.buffer)

@@ -5,9 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.series.roles import Names
-from foretell.data.source import Source
 from foretell.errors import InputError, require_choice
 from foretell.explore.outliers.detectors import DETECTORS
 from foretell.explore.outliers.rows import RowJudge
@@ -17,6 +14,9 @@ from foretell.explore.space import choose_columns
 from foretell.kernels.threads import serial_blas
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.series.roles import Names
+from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.source import Source
 from foretell.words import counted, number
 
 _LEAST_ROWS = 5

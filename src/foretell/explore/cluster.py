@@ -9,9 +9,6 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, sample_rows
-from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.series.roles import Names
-from foretell.data.source import Source
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.explore.clustering import centres
 from foretell.explore.clustering.anchors import NOISE, Anchors
@@ -22,6 +19,9 @@ from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.series.roles import Names
+from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.source import Source
 from foretell.words import counted
 
 _METRICS = ("euclidean", "cosine", "manhattan")

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.data.names import require_columns
-from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.series.roles import Names
-from foretell.data.source import Source
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.explore.projection import UMAP_ROWS, Layout, Principal
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.series.roles import Names
+from foretell.table.names import require_columns
+from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.source import Source
 
 _METHODS: dict[str, type[Principal] | type[Layout]] = {"pca": Principal, "umap": Layout}
 

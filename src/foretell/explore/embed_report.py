@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import sample_rows
-from foretell.data.names import require_columns
 from foretell.explore.maps import MAP_ROWS, axis_title, grouped_scatter
 from foretell.explore.projection import Principal
 from foretell.report.blocks import Beside, Block, Chart, Figure, Grid, Section, Summary
 from foretell.report.charts import BLUE, PALETTE, Trace, bars, chart, heatmap, scatter
+from foretell.table.names import require_columns
 from foretell.words import counted, percent
 
 if TYPE_CHECKING:

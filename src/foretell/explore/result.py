@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import polars as pl
 
-from foretell.data.frames import to_library
-from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.source import Source
 from foretell.errors import require_whole_number
 from foretell.kernels.threads import usable_threads
 from foretell.results import Result
+from foretell.table.frames import to_library
+from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.source import Source
 
 
 def check_run(seed: int, threads: int | None) -> tuple[int, int]:

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, sample_rows
-from foretell.data.encoding import DenseFeature, Encoder
-from foretell.data.names import listing, require_columns
-from foretell.data.reading import Table
-from foretell.data.series.roles import Names, as_names
-from foretell.data.usable import as_meant, usable_columns
 from foretell.errors import InputError
 from foretell.explore.neighbours import transform_rows
 from foretell.kernels.threads import serial_blas
-from foretell.words import counted, number
+from foretell.series.roles import Names, as_names
+from foretell.table.encoding import DenseFeature, Encoder
+from foretell.table.names import require_columns
+from foretell.table.reading import Table
+from foretell.table.usable import as_meant, usable_columns
+from foretell.words import counted, listing, number
 
 _MOST_FEATURES = 5_000
 _MOST_FILLING_FEATURES = 200

@@ -8,9 +8,6 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import sample_rows
-from foretell.data.names import require_columns
-from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.source import Source
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.text.column import choose_text
@@ -19,6 +16,9 @@ from foretell.explore.text.models import MODELS, TopicModel, choose_k, keep_topi
 from foretell.explore.text.vocabulary import Vocabulary, split_words
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.table.names import require_columns
+from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.source import Source
 from foretell.words import counted, listed
 
 if TYPE_CHECKING:

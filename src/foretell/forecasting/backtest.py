@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.data.panel import Panel
 from foretell.forecasting.ensemble import Blend, blend_opinions
 from foretell.forecasting.finishing import finish
 from foretell.forecasting.members import Opinion, Past
 from foretell.forecasting.outcome import Forecasts, Settings
 from foretell.forecasting.weighing import Prior, learn_blend
 from foretell.models.base import LEVELS, Task
+from foretell.series.panel import Panel
 
 
 def visible(panel: Panel, settings: Settings) -> Panel:

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Integers
-from foretell.data.panel import Panel
 from foretell.errors import InputError
+from foretell.series.panel import Panel
 
 _MOST_SERIES = 3000
 _LEAST_SERIES = 20

@@ -9,7 +9,6 @@ from numbers import Real
 
 import numpy as np
 
-from foretell.data.panel import Panel
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.forecasting.backtest import Windows, visible
 from foretell.forecasting.cutoffs import choose_cutoffs, choose_series, sample_series
@@ -24,8 +23,9 @@ from foretell.forecasting.runner import Runner
 from foretell.kernels.threads import map_in_threads, serial_blas
 from foretell.models import model_class
 from foretell.models.base import Fitted, State, Task, join_states, state_rows
-from foretell.models.baselines import SeasonalNaive
+from foretell.models.statistical.baselines import SeasonalNaive
 from foretell.progress import Progress
+from foretell.series.panel import Panel
 
 __all__ = ["apply", "check_settings", "learn", "run", "sample_series"]
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from foretell.arrays import Flags, Floats
-from foretell.data.panel import Panel
 from foretell.forecasting.outcome import Backtest, Recipe
+from foretell.series.panel import Panel
 
 _NAMED = 3
 _SHORT_HISTORY = 8

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from foretell.data.reading import ReadOptions
 from foretell.errors import require_whole_number
 from foretell.forecasting import engine, options
 from foretell.forecasting.outcome import Settings
@@ -14,6 +13,7 @@ from foretell.forecasting.spreading.spread import Spread, is_dask_frame
 from foretell.kernels.threads import usable_threads
 from foretell.models import Model
 from foretell.quantiles import read_levels
+from foretell.table.reading import ReadOptions
 
 Columns = str | Sequence[str] | None
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from foretell.arrays import Floats, Integers, offsets, spans
-from foretell.data.panel import DriverColumn, Drivers, Panel
 from foretell.forecasting.outcome import Settings
 from foretell.models import Task
 from foretell.models.decomposition import Decomposition
 from foretell.models.decomposition.batches import LONGEST_HISTORY
+from foretell.series.panel import DriverColumn, Drivers, Panel
 
 if TYPE_CHECKING:
-    from foretell.data.series import SeriesData
+    from foretell.series import SeriesData
 
 _MODEL = Decomposition()
 _FIRST_FIT = 8  # steps

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foretell.data.panel import Panel
 from foretell.forecasting.outcome import Settings
 from foretell.forecasting.weighing import Prior
 from foretell.models import model_class
 from foretell.models.base import Model
 from foretell.models.traits import Traits
+from foretell.series.panel import Panel
 
 PRESETS = ("fast", "default", "best")
 # How many values it takes for training to improve the shipped network, and to train a model from nothing.

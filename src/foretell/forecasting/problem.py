@@ -6,9 +6,6 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, offsets, spans
-from foretell.data.reading import Table
-from foretell.data.series import SeriesData
-from foretell.data.series.keys import find_series
 from foretell.forecasting import engine
 from foretell.forecasting.leaderboard import build_leaderboard
 from foretell.forecasting.outcome import ENSEMBLE, Evidence, Forecasts, Outcome, Recipe, Settings
@@ -16,6 +13,9 @@ from foretell.forecasting.past import add_past_drivers, past_forecasts
 from foretell.forecasting.totals.hierarchy import Hierarchy, find_hierarchy, stack_totals
 from foretell.forecasting.totals.reconciliation import reconcile
 from foretell.models.base import Fitted
+from foretell.series import SeriesData
+from foretell.series.keys import find_series
+from foretell.table.reading import Table
 
 
 @dataclass(frozen=True, eq=False)

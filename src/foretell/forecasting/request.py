@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.series import SeriesData, read_series
 from foretell.forecasting.options import column_list
 from foretell.forecasting.outcome import Settings
 from foretell.forecasting.problem import Problem, pose
+from foretell.series import SeriesData, read_series
+from foretell.table.reading import ReadOptions, Table, read_table
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from foretell.data.frames import to_library
-from foretell.data.reading import ReadOptions, Table, read_table
 from foretell.errors import require_whole_number
 from foretell.forecasting import tables
 from foretell.forecasting.choices import choice_notes
@@ -20,6 +18,8 @@ from foretell.models.base import Fitted
 from foretell.quantiles import quantile_name
 from foretell.report.blocks import Chart, Section, Summary
 from foretell.results import Result
+from foretell.table.frames import to_library
+from foretell.table.reading import ReadOptions, Table, read_table
 
 if TYPE_CHECKING:
     from foretell.forecasting.explaining.components import Explanation
@@ -155,7 +155,7 @@ class ForecastResult(Result):
     def _fitted(self) -> dict[str, Fitted]:
         if self._unchecked:
             from foretell.forecasting.saving import check_states
-            from foretell.store import damage_reported
+            from foretell.saving.archive import damage_reported
 
             with damage_reported("The saved forecast"):
                 check_states(self.problem, self.outcome.fitted)

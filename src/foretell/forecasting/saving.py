@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.data.series import SeriesData
 from foretell.errors import InputError
 from foretell.forecasting.ensemble import KINDS, Blend
 from foretell.forecasting.members import Past
@@ -17,6 +16,7 @@ from foretell.kernels.threads import usable_threads
 from foretell.models import CATALOGUE, Model, State, Task, model_class
 from foretell.models.base import LEVELS, Fitted
 from foretell.quantiles import read_levels
+from foretell.series import SeriesData
 
 # Threads and the progress bar belong to a run, not to a forecast.
 _SAVED_SETTINGS = ("horizon", "levels", "bounds", "preset", "windows", "window_length", "time_limit", "seed")

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.data.series import SeriesData
 from foretell.errors import InputError
 from foretell.forecasting.outcome import Backtest, Forecasts
 from foretell.models.base import Fitted
 from foretell.quantiles import quantile_name
+from foretell.series import SeriesData
 
 if TYPE_CHECKING:
     from foretell.forecasting.problem import Problem

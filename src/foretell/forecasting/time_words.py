@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretell.data.calendar import Calendar
+from foretell.series.calendar import Calendar
 from foretell.words import counted
 
 _LARGER_UNITS = (("second", "minute", 60, 2), ("minute", "hour", 60, 2), ("hour", "day", 24, 3))

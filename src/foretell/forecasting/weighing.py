@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.combining import Loss, absolute_loss, learn_weights, squared_loss
 from foretell.forecasting.calibration import learn_stretch, prior_stretch
 from foretell.forecasting.ensemble import KINDS, Blend, distribution, mix
 from foretell.forecasting.members import Opinion
+from foretell.learners.weights import Loss, absolute_loss, learn_weights, squared_loss
 from foretell.metrics import mean_of_known, pinball
 from foretell.models.base import LEVELS
 

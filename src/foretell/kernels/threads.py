@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
 from foretell.errors import require_whole_number
@@ -32,7 +33,7 @@ def map_in_threads(
         return [work(item) for item in items]
     pool = ThreadPoolExecutor(min(threads, len(items)))
     try:
-        answers = [_answer(future) for future in [pool.submit(work, item) for item in items]]
+        answers = [_answer(future) for future in [pool.submit(copy_context().run, work, item) for item in items]]
     except BaseException as error:
         if interrupted is not None:
             interrupted.set()

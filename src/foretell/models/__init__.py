@@ -7,18 +7,18 @@ from foretell.errors import require_choice
 from foretell.models.base import Model, Prediction, State, Task
 
 if TYPE_CHECKING:
-    from foretell.models.arima import ARIMA
     from foretell.models.autoregression import AutoRegression
-    from foretell.models.baselines import Drift, Naive, SeasonalNaive
-    from foretell.models.boosted import Boosted
-    from foretell.models.chronos import Chronos
     from foretell.models.decomposition import Decomposition
-    from foretell.models.ets import ETS
-    from foretell.models.intermittent import Intermittent
-    from foretell.models.linear import Linear
-    from foretell.models.mstl import MSTL
-    from foretell.models.neural import Neural, NeuralPrior, NeuralWindow
-    from foretell.models.theta import Theta
+    from foretell.models.pooled.boosted import Boosted
+    from foretell.models.pooled.chronos import Chronos
+    from foretell.models.pooled.linear import Linear
+    from foretell.models.pooled.neural import Neural, NeuralPrior, NeuralWindow
+    from foretell.models.statistical.arima import ARIMA
+    from foretell.models.statistical.baselines import Drift, Naive, SeasonalNaive
+    from foretell.models.statistical.ets import ETS
+    from foretell.models.statistical.intermittent import Intermittent
+    from foretell.models.statistical.mstl import MSTL
+    from foretell.models.statistical.theta import Theta
 
 __all__ = [
     "ARIMA",
@@ -45,22 +45,22 @@ __all__ = [
 
 # Name: (module, class). Saved files are rebuilt from this table, never from an import path of their own.
 CATALOGUE = {
-    "naive": ("baselines", "Naive"),
-    "seasonal_naive": ("baselines", "SeasonalNaive"),
-    "drift": ("baselines", "Drift"),
-    "ets": ("ets", "ETS"),
-    "theta": ("theta", "Theta"),
-    "arima": ("arima", "ARIMA"),
-    "mstl": ("mstl", "MSTL"),
-    "intermittent": ("intermittent", "Intermittent"),
+    "naive": ("statistical.baselines", "Naive"),
+    "seasonal_naive": ("statistical.baselines", "SeasonalNaive"),
+    "drift": ("statistical.baselines", "Drift"),
+    "ets": ("statistical.ets", "ETS"),
+    "theta": ("statistical.theta", "Theta"),
+    "arima": ("statistical.arima", "ARIMA"),
+    "mstl": ("statistical.mstl", "MSTL"),
+    "intermittent": ("statistical.intermittent", "Intermittent"),
     "decomposition": ("decomposition", "Decomposition"),
     "autoregression": ("autoregression", "AutoRegression"),
-    "linear": ("linear", "Linear"),
-    "boosted": ("boosted", "Boosted"),
-    "neural": ("neural", "Neural"),
-    "neural_prior": ("neural", "NeuralPrior"),
-    "neural_window": ("neural", "NeuralWindow"),
-    "chronos": ("chronos", "Chronos"),
+    "linear": ("pooled.linear", "Linear"),
+    "boosted": ("pooled.boosted", "Boosted"),
+    "neural": ("pooled.neural", "Neural"),
+    "neural_prior": ("pooled.neural", "NeuralPrior"),
+    "neural_window": ("pooled.neural", "NeuralWindow"),
+    "chronos": ("pooled.chronos", "Chronos"),
 }
 
 

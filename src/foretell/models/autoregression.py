@@ -8,13 +8,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from foretell.arrays import Floats, Integers, spans
-from foretell.data.panel import Panel
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.kernels.threads import serial_blas
 from foretell.models.base import Model, Prediction, State, Task
-from foretell.models.per_series import straying_room
 from foretell.models.regressors import LeastSquares, Regressor, check_regressor, fit_regressor
+from foretell.models.statistical.per_series import straying_room
 from foretell.quiet import no_warnings
+from foretell.series.panel import Panel
 
 _LONGEST_WINDOW = 2000
 _LONGEST_CHOSEN_WINDOW = 200

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from foretell.arrays import Floats
-from foretell.data.panel import Panel
+from foretell.series.panel import Panel
 
 # The levels at which a model that knows its own quantiles gives them.
 LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from foretell.data.panel import Panel
 from foretell.kernels.gaps import fill
+from foretell.series.panel import Panel
 
 
 def fill_gaps(panel: Panel) -> Panel:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretell.arrays import Flags, Floats
-from foretell.data.panel import Panel
 from foretell.kernels import traits as kernels
+from foretell.series.panel import Panel
 
 _SPARSE_ZERO_SHARE = 0.3
 

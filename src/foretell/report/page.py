@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from foretell import __version__
+from foretell.notes import Note, warnings_among
 from foretell.report.blocks import Block, Bullets, Listing, Prose, Section, Summary
 from foretell.report.layout import TextTable, lay_out
 from foretell.words import printable
@@ -21,7 +22,7 @@ _SECTION_BYTES = 9_000_000
 _LISTED_BYTES = 2_000_000
 _DETAIL_BYTES = 4_000_000
 _MOST_LISTED = 20_000
-_MOST_NOTES = 100
+_MOST_NOTES, _MOST_WARNINGS = 100, 6
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class _FittedListing:
     details: dict[int, Markup]
 
 
-def render_page(summary: Summary, sections: Sequence[Section], notes: Sequence[str]) -> bytes:
+def render_page(summary: Summary, sections: Sequence[Section], notes: Sequence[Note]) -> bytes:
     room = _SECTION_BYTES
     rendered = []
     for section in sections:
@@ -45,6 +46,7 @@ def render_page(summary: Summary, sections: Sequence[Section], notes: Sequence[s
     page = _environment().get_template("page.html")
     return page.render(
         summary=summary,
+        warnings=_first_notes(warnings_among(notes), _MOST_WARNINGS),
         sections=rendered,
         version=__version__,
         style=Markup((_TEMPLATES / "page.css").read_text("utf-8")),
@@ -53,14 +55,15 @@ def render_page(summary: Summary, sections: Sequence[Section], notes: Sequence[s
     ).encode()
 
 
-def render_card(summary: Summary, notes: Sequence[str]) -> str:
+def render_card(summary: Summary, notes: Sequence[Note]) -> str:
     """The summary alone, with no script, for a notebook."""
-    return _environment().get_template("card.html").render(summary=summary, notes=_first_notes(notes))
+    card, warnings = _environment().get_template("card.html"), _first_notes(warnings_among(notes), _MOST_WARNINGS)
+    return card.render(summary=summary, warnings=warnings, notes=_first_notes(notes))
 
 
-def _first_notes(notes: Sequence[str]) -> list[str]:
-    extra = len(notes) - _MOST_NOTES
-    return [*notes[:_MOST_NOTES], *([f"And {extra:,} more notes."] if extra > 0 else [])]
+def _first_notes(notes: Sequence[str], most: int = _MOST_NOTES) -> list[str]:
+    extra = len(notes) - most
+    return [*notes[:most], *([f"And {extra:,} more."] if extra > 0 else [])]
 
 
 def _render_blocks(blocks: Sequence[Block]) -> Markup:
@@ -100,7 +103,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.globals |= {"lay_out": lay_out, "fit_listing": _fit_listing, "kind": lambda block: type(block).__name__}

@@ -7,10 +7,11 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from foretell.data.names import listing, unique_names
 from foretell.errors import InputError, require_choice
+from foretell.table.names import unique_names
 from foretell.tabular import boosting, estimators, gaussian, linear, network
 from foretell.tabular.lesson import Lesson, Predictor
+from foretell.words import listing
 
 BASELINE, ENSEMBLE = "baseline", "ensemble"
 

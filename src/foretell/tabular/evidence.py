@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, sample_rows
-from foretell.data.encoding import Encoder
-from foretell.data.reading import Table
+from foretell.table.encoding import Encoder
+from foretell.table.reading import Table
 from foretell.tabular.assessment import Assessment
 from foretell.tabular.candidates import Candidate
 from foretell.tabular.lesson import Predictor, Rows

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, sample_rows
-from foretell.data.encoding import Feature
 from foretell.kernels.threads import map_in_threads
+from foretell.table.encoding import Feature
 from foretell.tabular.lesson import Rows, contained
 from foretell.tabular.model import Model
 from foretell.tabular.problem import Problem

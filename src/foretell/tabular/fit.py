@@ -7,13 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from foretell.data.names import listing
-from foretell.data.reading import ReadOptions, read_table
-from foretell.data.series.roles import Names
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.kernels.threads import usable_threads
 from foretell.progress import Progress
 from foretell.quantiles import read_levels
+from foretell.series.roles import Names
+from foretell.table.reading import ReadOptions, read_table
 from foretell.tabular.assessment import Assessment
 from foretell.tabular.candidates import Candidate, choose_candidates, implied_task
 from foretell.tabular.evidence import gather_evidence
@@ -30,6 +29,7 @@ from foretell.tabular.ties import group_copies, infer_time
 from foretell.tabular.training import Trainer
 from foretell.tabular.validation import Layout, plan_folds
 from foretell.tabular.windows import Fold
+from foretell.words import listing
 
 _CHECKING_SHARE = 0.6  # of a time limit; the rest is for the refit
 

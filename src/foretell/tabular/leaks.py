@@ -3,11 +3,11 @@
 import numpy as np
 
 from foretell.arrays import Floats
-from foretell.data.encoding import Encoder, Feature
-from foretell.data.names import listing
-from foretell.data.series.time_columns import words_of
+from foretell.series.time_columns import words_of
+from foretell.table.encoding import Encoder, Feature
 from foretell.tabular.lesson import Rows
 from foretell.tabular.problem import Problem
+from foretell.words import listing
 
 LEAK, REPEATED_ID = "may be a leak", "is an id that repeats"
 _SUSPECT_NUMBERS, _SUSPECT_CLASSES = 0.98, 0.95

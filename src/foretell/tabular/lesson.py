@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, sample_rows
-from foretell.data.encoding import Encoder
 from foretell.kernels.threads import serial_blas
 from foretell.lazy import importing
 from foretell.quiet import no_warnings
+from foretell.table.encoding import Encoder
 
 PIECE = 4096
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.data.encoding import Encoder
 from foretell.errors import InputError, require_whole_number
 from foretell.lazy import importing
 from foretell.metrics import log_loss
+from foretell.table.encoding import Encoder
 from foretell.tabular.lesson import Lesson, Rows, softmax
 
 _MOST_TERMS = 2000

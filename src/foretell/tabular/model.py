@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.data.encoding import Encoder
 from foretell.kernels.threads import map_chunks, serial_blas
 from foretell.quantiles import quantile_name
+from foretell.table.encoding import Encoder
 from foretell.tabular.estimators import Own
 from foretell.tabular.intervals import Intervals
 from foretell.tabular.lesson import PIECE, Rows

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.data.labels import other_spellings
-from foretell.data.names import listing, require_columns
-from foretell.data.reading import Table
-from foretell.data.series.roles import Names, as_names
-from foretell.data.usable import as_meant, usable_columns
 from foretell.errors import InputError, require_choice
+from foretell.series.roles import Names, as_names
+from foretell.table.labels import other_spellings
+from foretell.table.names import require_columns
+from foretell.table.reading import Table
+from foretell.table.usable import as_meant, usable_columns
 from foretell.tabular.windows import row_times
+from foretell.words import listing
 
 _LEAST_ROWS = 10
 _MOST_CLASSES = 100

@@ -8,12 +8,12 @@ from typing import Any, Self
 import polars as pl
 
 from foretell.arrays import Flags
-from foretell.data.frames import to_library
-from foretell.data.reading import ReadOptions, Table, read_table
-from foretell.data.source import Source
 from foretell.kernels.threads import usable_threads
 from foretell.report.blocks import Chart, Section, Summary
 from foretell.results import Result
+from foretell.table.frames import to_library
+from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.source import Source
 from foretell.tabular import report, saving
 from foretell.tabular.evidence import Evidence
 from foretell.tabular.explaining import Explainer, Explanation

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from foretell.data.encoding import Encoder
+from foretell.table.encoding import Encoder
 from foretell.tabular import (
     boosting,
     estimators,

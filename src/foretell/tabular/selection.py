@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.data.encoding import Encoder
-from foretell.data.reading import ReadOptions, read_table
 from foretell.errors import require_choice, require_whole_number
 from foretell.kernels.threads import map_chunks, usable_threads
 from foretell.lazy import importing
+from foretell.table.encoding import Encoder
+from foretell.table.reading import ReadOptions, read_table
 from foretell.tabular.lesson import Lesson, Rows, contained
 from foretell.tabular.linear import learn_ridge
 from foretell.tabular.problem import read_problem

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import BaseCrossValidator
 
-from foretell.data.names import listing
-from foretell.data.reading import read_table, require_columns
-from foretell.data.series.roles import as_names
 from foretell.errors import InputError, require_whole_number
 from foretell.report import charts
+from foretell.series.roles import as_names
+from foretell.table.reading import read_table, require_columns
 from foretell.tabular.windows import Fold, Size, Timeline, row_times
+from foretell.words import listing
 
 Column: TypeAlias = str | int | Sequence[str] | None
 

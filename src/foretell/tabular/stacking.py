@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.combining import learn_weights, logarithmic_loss, squared_loss
 from foretell.lazy import importing
+from foretell.learners.weights import learn_weights, logarithmic_loss, squared_loss
 from foretell.metrics import log_loss
 from foretell.tabular.lesson import Predictor, Rows, predict_in_pieces, softmax
 

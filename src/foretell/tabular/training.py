@@ -10,11 +10,11 @@ import numpy as np
 
 from foretell import metrics
 from foretell.arrays import Floats, Integers, sample_rows
-from foretell.data.encoding import Encoder
 from foretell.errors import InputError
 from foretell.kernels.threads import map_in_threads
 from foretell.openmp import serial_openmp
 from foretell.progress import Progress
+from foretell.table.encoding import Encoder
 from foretell.tabular.candidates import Candidate
 from foretell.tabular.lesson import Lesson, Predictor, Rows, predict_in_pieces
 from foretell.tabular.problem import Problem

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Integers
-from foretell.data.names import listing
-from foretell.data.reading import Table
-from foretell.data.series.time_columns import read_times
 from foretell.errors import InputError, require_whole_number
+from foretell.series.time_columns import read_times
+from foretell.table.reading import Table
+from foretell.words import listing
 
 Size: TypeAlias = int | float | str | timedelta
 Fold: TypeAlias = tuple[Integers, Integers]  # the positions of the training rows, and of the test rows

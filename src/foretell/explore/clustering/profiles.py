@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.data.encoding import Feature
-from foretell.data.names import unique_names
 from foretell.explore.clustering.anchors import NOISE
 from foretell.explore.space import Space, in_words
+from foretell.table.encoding import Feature
+from foretell.table.names import unique_names
 from foretell.words import percent
 
 _MOST_TRAITS = 3

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.data.encoding import Feature
 from foretell.explore.outliers.distances import reduce_distances
 from foretell.explore.space import Space, as_written, in_words
+from foretell.table.encoding import Feature
 
 _PEERS = 10
 _MOST_COLUMNS = 3

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import sample_rows
-from foretell.data.reading import read_table
-from foretell.data.series.keys import name_series
 from foretell.explore.maps import MAP_ROWS, flatten, is_flat
 from foretell.explore.outliers.rows import RowJudge
 from foretell.explore.outliers.series import SeriesJudge, read_points
 from foretell.report.blocks import Block, Chart, Figure, Grid, Listing, Prose, Section, Summary
 from foretell.report.charts import BLUE, GREY, INK, RED, Trace, chart, contour, line, scatter
+from foretell.series.keys import name_series
+from foretell.table.reading import read_table
 from foretell.words import counted, number
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, sample_rows
-from foretell.data.reading import Table
 from foretell.explore.outliers.detectors import DETECTORS, Detector, robust_standard
 from foretell.explore.outliers.reasons import explain
 from foretell.explore.outliers.threshold import natural_threshold, threshold_for_share
 from foretell.explore.space import Space
 from foretell.progress import Progress
+from foretell.table.reading import Table
 
 
 def verdict_columns(scores: Floats, threshold: float, reasons: list[str]) -> pl.DataFrame:

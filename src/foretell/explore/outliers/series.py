@@ -7,21 +7,21 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.data.calendar import Calendar
-from foretell.data.panel import Panel
-from foretell.data.reading import Table
-from foretell.data.series import read_series
-from foretell.data.series.keys import find_series, name_series
-from foretell.data.series.roles import Names, Roles, infer_roles
-from foretell.data.series.rows import Rows, read_rows
 from foretell.errors import InputError
 from foretell.explore.outliers.rows import verdict_columns
 from foretell.explore.outliers.threshold import threshold_for_share
 from foretell.explore.space import as_written, in_words
+from foretell.series import read_series
+from foretell.series.calendar import Calendar
+from foretell.series.keys import find_series, name_series
+from foretell.series.panel import Panel
+from foretell.series.roles import Names, Roles, infer_roles
+from foretell.series.rows import Rows, read_rows
+from foretell.table.reading import Table
 from foretell.words import counted
 
 if TYPE_CHECKING:
-    from foretell.forecasting.surprises import Norms
+    from foretell.explore.outliers.surprises import Norms
 
 _BLOCK = 20_000
 _MOST_REPEATED = 0.02  # of the points; more rows than this sharing a time means that series are mixed together
@@ -42,7 +42,7 @@ class SeriesJudge:
         cls, table: Table, time: Names, target: Names, by: Names, share: float | None, threads: int
     ) -> tuple[Self, pl.DataFrame, list[str]]:
         """The judge, its verdict on the table's rows, and notes."""
-        from foretell.forecasting.surprises import find_surprises
+        from foretell.explore.outliers.surprises import find_surprises
 
         notes: list[str] = []
         roles = infer_roles(table, time, target, by, notes)
@@ -108,7 +108,7 @@ class SeriesJudge:
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
-        from foretell.forecasting.surprises import Norms
+        from foretell.explore.outliers.surprises import Norms
 
         keys = pl.DataFrame() if saved["keys"] is None else saved["keys"]
         calendar, norms = Calendar.from_json(saved["calendar"]), Norms.from_saved(saved["norms"])

@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from foretell.data.names import listing, require_columns
-from foretell.data.series.roles import Names, as_names
 from foretell.errors import InputError
+from foretell.series.roles import Names, as_names
+from foretell.table.names import require_columns
+from foretell.words import listing
 
 
 def choose_text(frame: pl.DataFrame, text: str | None, columns: Names) -> tuple[str, list[str]]:

@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.data.panel import Panel
 from foretell.forecasting.explaining.effects import Effects
 from foretell.models.base import Model, State, Task
 from foretell.models.decomposition import Decomposition
@@ -19,6 +18,7 @@ from foretell.models.decomposition.batches import Batch, batches, for_each
 from foretell.models.decomposition.parts import UNEXPLAINED, part_names, parts_of
 from foretell.models.decomposition.projection import horizon_of
 from foretell.models.decomposition.terms import Terms
+from foretell.series.panel import Panel
 
 
 @dataclass(frozen=True, eq=False)

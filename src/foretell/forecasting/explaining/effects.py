@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.data.panel import DriverColumn
 from foretell.forecasting.time_words import moment
 from foretell.metrics import mean_of_known
 from foretell.models.base import State
@@ -13,6 +12,7 @@ from foretell.models.decomposition.parts import UNEXPLAINED
 from foretell.models.decomposition.projection import final_slope
 from foretell.models.decomposition.seasons import DAYS_OF_MONTH, Season
 from foretell.models.decomposition.terms import SEASON, Terms
+from foretell.series.panel import DriverColumn
 from foretell.words import listed, number, percent
 
 _MOST_NAMED = 5  # of the holidays, of a driver's categories, or of the days of the month

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.data.calendar import Calendar
 from foretell.forecasting.leaderboard import BASELINE
 from foretell.forecasting.outcome import ENSEMBLE
 from foretell.forecasting.reporting.scores import Scores, ratio
@@ -13,6 +12,7 @@ from foretell.metrics import mean_of_known
 from foretell.report.blocks import Chart
 from foretell.report.charts import BLUE, GREY, INK, ORANGE, Trace, band, chart, histogram, line, scatter
 from foretell.report.coordinates import as_array, plain
+from foretell.series.calendar import Calendar
 
 _MOST_WINDOWS = 8
 _PART_TITLES = {

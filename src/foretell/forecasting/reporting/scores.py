@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.data.panel import Panel
 from foretell.forecasting.leaderboard import BASELINE
 from foretell.forecasting.outcome import ENSEMBLE, Backtest, Forecasts
 from foretell.forecasting.totals.hierarchy import TOTAL, Hierarchy
 from foretell.metrics import mean_of_known
+from foretell.series.panel import Panel
 
 
 def ratio(above: Floats, below: Floats) -> Floats:

@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 
 import polars as pl
 
-from foretell.data.atomic import atomic_write
-from foretell.data.frames import to_library
 from foretell.destinations import check_destination
 from foretell.errors import InputError
 from foretell.forecasting.result import ForecastResult
 from foretell.forecasting.spreading.spread import Lesson, Spread
 from foretell.report.blocks import Summary
+from foretell.table.atomic import atomic_write
+from foretell.table.frames import to_library
 
 _PART = "forecast-{:05}.parquet"
 _MOST_PART_NOTES = 5

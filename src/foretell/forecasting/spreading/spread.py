@@ -15,16 +15,16 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Integers
-from foretell.data.frames import from_library
-from foretell.data.names import require_columns
-from foretell.data.series import SeriesData
-from foretell.data.series.keys import find_series, tidy_keys
 from foretell.errors import InputError, import_extra
 from foretell.forecasting import engine, tables
 from foretell.forecasting.cutoffs import choose_series
 from foretell.forecasting.outcome import Recipe
 from foretell.forecasting.request import Request
 from foretell.forecasting.result import ForecastResult
+from foretell.series import SeriesData
+from foretell.series.keys import find_series, tidy_keys
+from foretell.table.frames import from_library
+from foretell.table.names import require_columns
 
 _BUCKET = "_foretell_bucket"
 _MERGED_AT_ONCE = 16

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers, offsets, spans
-from foretell.data.panel import Drivers, Panel
 from foretell.errors import InputError
 from foretell.forecasting.tables import free_name
 from foretell.lazy import importing
+from foretell.series.panel import Drivers, Panel
 from foretell.words import counted
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from foretell.data.series import SeriesData
+    from foretell.series import SeriesData
 
 TOTAL = "Total"
 MOST_LEVELS = 64

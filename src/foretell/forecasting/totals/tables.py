@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.data.names import require_columns
 from foretell.errors import InputError, require_choice
 from foretell.forecasting import tables
 from foretell.forecasting.options import column_list
@@ -15,6 +14,7 @@ from foretell.forecasting.outcome import Backtest, Forecasts
 from foretell.forecasting.problem import Problem
 from foretell.forecasting.totals.hierarchy import group_numbers
 from foretell.forecasting.totals.sums import Joint, Terms, sum_by
+from foretell.table.names import require_columns
 
 Names = str | Sequence[str] | None
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foretell.arrays import Integers
-from foretell.data.panel import Panel
 from foretell.kernels.threads import map_in_threads, serial_blas
 from foretell.models.base import State
 from foretell.models.decomposition.terms import Terms
+from foretell.series.panel import Panel
 
 if TYPE_CHECKING:
     from foretell.models.decomposition.model import Decomposition

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from foretell.arrays import Flags, Floats
-from foretell.data.panel import Panel
 from foretell.models.decomposition.regression import (
     STEPS_TO_CHOOSE_GAINS,
     Estimate,
@@ -16,6 +15,7 @@ from foretell.models.decomposition.regression import (
 )
 from foretell.models.decomposition.seasons import days_of_month
 from foretell.models.decomposition.terms import Terms
+from foretell.series.panel import Panel
 
 _CLEAR_DAY = 4.2  # standard errors; chance takes one of the 32 days this far in one series of a thousand
 _CLEAR_MONTH = 80  # the sum of all 32 squared, which chance hardly ever reaches

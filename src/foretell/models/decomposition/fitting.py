@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.data.panel import Panel
 from foretell.models.base import State
 from foretell.models.decomposition.batches import Batch
 from foretell.models.decomposition.extras import bend_trend, shows_days_of_month, trend_terms
 from foretell.models.decomposition.regression import Estimate, choose_gains, refit, relearn, retrust
 from foretell.models.decomposition.scaling import driver_scales, standardise_drivers, to_target, value_scales
 from foretell.models.decomposition.terms import Terms, driver_values
+from foretell.series.panel import Panel
 
 if TYPE_CHECKING:
     from foretell.models.decomposition.model import Decomposition

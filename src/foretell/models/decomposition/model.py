@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from foretell.arrays import Floats
-from foretell.data.panel import Panel
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.models.base import LEVELS, Model, Prediction, State, Task
 from foretell.models.decomposition.batches import LONGEST_HISTORY, Batch, batches, for_each
@@ -18,6 +17,7 @@ from foretell.models.decomposition.fitting import fit_batch
 from foretell.models.decomposition.projection import horizon_of, median_to_mean, project, spread_of
 from foretell.models.decomposition.scaling import from_sum
 from foretell.models.decomposition.terms import Terms
+from foretell.series.panel import Panel
 
 _MOST_TERMS = 200  # of a season's order, and of change points; the work grows with their cube
 _WIDEST_LOG_SPREAD = 1.5

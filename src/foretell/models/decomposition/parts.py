@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.data.panel import DriverColumn
 from foretell.models.base import State
 from foretell.models.decomposition.batches import Batch
 from foretell.models.decomposition.projection import project, window_means
 from foretell.models.decomposition.scaling import from_sum
 from foretell.models.decomposition.terms import SEASON, Terms
+from foretell.series.panel import DriverColumn
 
 if TYPE_CHECKING:
     from foretell.models.decomposition.model import Decomposition

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.data.panel import Panel
 from foretell.models.base import State
 from foretell.models.decomposition.regression import carry
 from foretell.models.decomposition.scaling import LEAST_SCALE, from_sum, standardise_drivers, to_target
 from foretell.models.decomposition.terms import Terms, driver_values
+from foretell.series.panel import Panel
 
 if TYPE_CHECKING:
     from foretell.models.decomposition.model import Decomposition

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.data.calendar import Calendar
-from foretell.data.clock import DAY, WEEK, YEAR
+from foretell.series.calendar import Calendar
+from foretell.series.clock import DAY, WEEK, YEAR
 
 if TYPE_CHECKING:
     from foretell.models.decomposition.model import Decomposition

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.data.calendar import Calendar
-from foretell.data.panel import DriverColumn, Panel
 from foretell.models.decomposition.seasons import (
     DAYS_OF_MONTH,
     Season,
@@ -17,6 +15,8 @@ from foretell.models.decomposition.seasons import (
     local_steps,
     seasons_of,
 )
+from foretell.series.calendar import Calendar
+from foretell.series.panel import DriverColumn, Panel
 
 if TYPE_CHECKING:
     from foretell.models.decomposition.model import Decomposition

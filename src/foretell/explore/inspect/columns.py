@@ -1,0 +1,105 @@
+"""What each column holds, and the values in it that are probably mistakes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers
+from foretell.series.rows import Rows
+from foretell.series.suspects import find_codes, lone_spikes
+from foretell.table.labels import other_spellings
+from foretell.table.reading import Table
+from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
+from foretell.words import quoted
+
+_MOST_SUSPECTS = 5
+_MOST_LABELS = 10_000
+
+
+@dataclass(frozen=True)
+class Suspect:
+    value: str
+    count: int
+    position: int  # of the first
+    reason: str
+
+
+@dataclass(eq=False)
+class ColumnProfile:
+    values: pl.Series
+    kind: str
+    usable: Floats | None = None  # a column of numbers, with NaN for its gaps and for codes such as -9999
+    suspects: list[Suspect] = field(default_factory=list)
+    problem: str | None = None  # what a job that used the column would be refused with
+
+    @property
+    def name(self) -> str:
+        return self.values.name
+
+
+def profile_columns(table: Table) -> list[ColumnProfile]:
+    return [_profile(table, column) for column in table.frame]
+
+
+def _profile(table: Table, values: pl.Series) -> ColumnProfile:
+    if values.null_count() == len(values):
+        return ColumnProfile(values, "empty")
+    if values.dtype.is_numeric():
+        return _numbers(values)
+    if values.dtype == pl.String:
+        return _text(table, values)
+    if isinstance(values.dtype, pl.Datetime):
+        return ColumnProfile(values, f"date and time ({zone})" if (zone := values.dtype.time_zone) else "date and time")
+    kinds = {pl.Date: "date", pl.Boolean: "true or false", pl.Time: "time of day", pl.Duration: "duration"}
+    return ColumnProfile(values, kinds.get(values.dtype.base_type(), "other"))
+
+
+def _numbers(values: pl.Series) -> ColumnProfile:
+    written = values.cast(pl.Float64).to_numpy()
+    at_one_time = np.zeros(len(written), dtype=np.int64)
+    one_series = Rows(pl.DataFrame(), at_one_time, pl.Series(at_one_time), [written])
+    codes = find_codes(written, one_series, None)
+    infinities = np.flatnonzero(np.isinf(written))
+    usable = written.copy()
+    usable[infinities] = np.nan
+    usable[codes] = np.nan
+    _, spikes = lone_spikes(usable, np.array([0]), np.array([len(usable)]))
+    suspects = _grouped(written, codes, "looks like a code for a missing reading")
+    suspects += _grouped(written, infinities, "is not a finite number")
+    suspects += _grouped(written, spikes, "lies far from all the other values")
+    return ColumnProfile(values, "whole number" if values.dtype.is_integer() else "number", usable, suspects)
+
+
+def _grouped(numbers: Floats, positions: Integers, reason: str) -> list[Suspect]:
+    values, firsts, counts = np.unique(numbers[positions], return_index=True, return_counts=True)
+    return [
+        Suspect(f"{value:.10g}", int(count), int(positions[first]), reason)
+        for value, first, count in zip(values[:_MOST_SUSPECTS], firsts, counts, strict=False)
+    ]
+
+
+def _text(table: Table, values: pl.Series) -> ColumnProfile:
+    meant = table.resembles(values.name)
+    if meant == "text":
+        return ColumnProfile(values, "text", suspects=_misspelt(values))
+    try:
+        (table.numbers if meant == "number" else table.times)(values.name)
+    except UnreadableColumn as error:
+        ambiguous = isinstance(error, AmbiguousColumn)
+        reason = "can be read in two ways" if ambiguous else f"cannot be read like the other {meant}s"
+        suspect = Suspect(str(error.value), int((values == error.value).sum()), error.position, reason)
+        return ColumnProfile(
+            values, f"{meant}, {'ambiguous' if ambiguous else 'unreadable'}", None, [suspect], str(error)
+        )
+    return ColumnProfile(values, f"{meant} as text")
+
+
+def _misspelt(values: pl.Series) -> list[Suspect]:
+    """`NORTH` and `North.` beside `North` would each be a series or a category of their own."""
+    if values.n_unique() > _MOST_LABELS:
+        return []
+    return [
+        Suspect(text, count, position, f"may be another spelling of {quoted(usual)}")
+        for text, count, position, usual in other_spellings(values).head(_MOST_SUSPECTS).rows()
+    ]

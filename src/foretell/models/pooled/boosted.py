@@ -1,0 +1,99 @@
+"""Gradient-boosted trees pooled over all series."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers
+from foretell.lazy import importing
+from foretell.models.base import Model, Prediction, State, Task
+from foretell.models.pooled.examples import Examples, Origins
+from foretell.series.panel import Panel
+
+_MOST_ROWS = 60_000
+_LEAST_ORIGINS = 10
+_MOST_KEY_VALUES = 60
+_SETTINGS = {
+    "objective": "l1",
+    "learning_rate": 0.13,
+    "num_leaves": 40,
+    "min_data_in_leaf": 40,
+    "feature_fraction": 0.4,
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 10_000,
+    "force_col_wise": True,
+    "num_threads": 1,  # members run side by side instead, which also keeps the trees the same on any machine
+    "verbose": -1,
+}
+
+
+@dataclass(frozen=True)
+class Boosted(Model):
+    """LightGBM on scaled lags, rolling statistics, the calendar, drivers and the series' keys, a step a row."""
+
+    name: ClassVar[str] = "boosted"
+    pooled: ClassVar[bool] = True
+    uses_drivers: ClassVar[bool] = True
+    trains_in_rounds: ClassVar[bool] = True
+    knows_spread: ClassVar[bool] = False
+
+    def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
+        if previous and task.rehearsal:
+            return previous
+        with importing:
+            import lightgbm
+
+        # Trees find the drivers' effects themselves, and so make other mistakes than the networks.
+        examples = Examples(panel, task.horizon, linear_effects=False)
+        origins, steps = examples.sample_steps(
+            min(_MOST_ROWS, 4 * examples.origin_count), 2, np.random.default_rng(task.seed)
+        )
+        if examples.origin_count < _LEAST_ORIGINS or not steps.size:
+            return previous or {}
+        keys = _shared_keys(panel.keys)
+        targets, weights = examples.targets(origins, steps)
+        settings = _SETTINGS | {"seed": task.seed}
+        rows = lightgbm.Dataset(
+            _table(examples, origins, steps, keys), targets.ravel(), weight=weights.ravel(), params=settings
+        )
+        booster = lightgbm.Booster(settings, rows)
+        for _ in range(100):
+            if task.must_stop() and previous:
+                return previous
+            if booster.update() or task.must_stop():
+                break
+        return {"trees": booster.model_to_string(), "keys": keys}
+
+    def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
+        if not state:
+            return Prediction(np.full((len(panel), task.horizon), np.nan))
+        with importing:
+            import lightgbm
+
+        examples = Examples(panel, task.horizon, linear_effects=False)
+        steps = examples.every_step(examples.latest)
+        table = _table(examples, examples.latest, steps, state["keys"])
+        scaled = lightgbm.Booster(model_str=state["trees"]).predict(table, num_threads=1)
+        return Prediction(examples.restore(examples.latest, np.reshape(scaled, steps.shape)))
+
+
+def _shared_keys(keys: pl.DataFrame) -> dict[str, list[str]]:
+    """The values of the `by` columns that group several series, such as a region. One name a series says nothing."""
+    values = {column.name: column.cast(pl.String).drop_nulls().unique().sort().to_list() for column in keys}
+    return {name: found for name, found in values.items() if 1 < len(found) <= min(_MOST_KEY_VALUES, len(keys) // 2)}
+
+
+def _table(examples: Examples, origins: Origins, steps: Integers, keys: dict[str, list[str]]) -> Floats:
+    codes = [
+        examples.panel.keys[name]
+        .cast(pl.String)
+        .cast(pl.Enum(values), strict=False)
+        .to_physical()
+        .cast(pl.Float32)
+        .to_numpy()
+        for name, values in keys.items()
+    ]
+    series = np.repeat(origins.series, steps.shape[1])
+    return np.column_stack([examples.step_table(origins, steps, waves=False), *(code[series] for code in codes)])

@@ -1,0 +1,190 @@
+"""Drivers known ahead: which columns they are, and their values as numbers on the calendar."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers, offsets, spans
+from foretell.errors import InputError
+from foretell.series.duplicates import to_grid
+from foretell.series.grid import Grid
+from foretell.series.keys import conform, name_point, number_series, some, tidy_keys
+from foretell.series.panel import DriverColumn
+from foretell.series.roles import Roles
+from foretell.series.rows import Rows
+from foretell.series.suspects import without_codes
+from foretell.series.time_columns import infer_time, read_times
+from foretell.series.timeline import Timeline
+from foretell.table.reading import Table
+from foretell.words import counted, listing
+
+MOST_CATEGORIES = 30
+
+
+@dataclass(frozen=True)
+class Driver:
+    """One of the user's columns. The commonest of its categories is the baseline, and has no column of its own."""
+
+    source: str
+    categories: tuple[str, ...] = ()  # commonest first; none for a number
+
+    @property
+    def columns(self) -> list[DriverColumn]:
+        if not self.categories:
+            return [DriverColumn(self.source, self.source)]
+        shown = self.categories[1 : MOST_CATEGORIES + 1]
+        return [DriverColumn(f"{self.source} = {label or '(blank)'}", self.source, "category") for label in shown]
+
+    def encode(self, table: Table, notes: list[str]) -> list[Floats]:
+        if self.source not in table.frame.columns:
+            return [np.full(table.frame.height, np.nan) for _ in self.columns]
+        if not self.categories:
+            column = table.frame[self.source]
+            return [(column.cast(pl.Float64) if column.dtype == pl.Boolean else table.numbers(self.source)).to_numpy()]
+        labels = _labels(table.frame[self.source])
+        if new := sorted(set(labels.unique()) - set(self.categories)):
+            notes.append(
+                f"The driver {self.source!r} has values that the history lacks ({listing(new, 5)}); "
+                f"they count as its commonest, {self.categories[0]!r}."
+            )
+        return [(labels == label).cast(pl.Float64).to_numpy() for label in self.categories[1 : MOST_CATEGORIES + 1]]
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    """In a column of promotions, a blank means that there is none."""
+    return column.cast(pl.String).fill_null("")
+
+
+def describe_drivers(
+    names: Sequence[str], table: Table, history: Rows, future: Table, notes: list[str]
+) -> list[Driver]:
+    drivers = []
+    for name in names:
+        own = name in table.frame.columns
+        holder = table if own else future
+        column = holder.frame[name]
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean or holder.resembles(name) == "number":
+            drivers.append(Driver(name))
+            continue
+        labels = _labels(column if history.origin is None or not own else column.gather(history.origin))
+        counts = labels.alias("label").value_counts().sort("count", "label", descending=[True, False])
+        if column.dtype.is_temporal() or counts.height > max(MOST_CATEGORIES, len(labels) // 5):
+            notes.append(f"Did not use {name!r} as a driver: its values seldom repeat.")
+        elif counts.height == 1:
+            notes.append(f"Did not use the driver {name!r}: it is constant in the history.")
+        else:
+            drivers.append(Driver(name, tuple(counts["label"])))
+    return drivers
+
+
+def driver_grid(
+    rows: Rows, table: Table, drivers: Sequence[Driver], timeline: Timeline, strict: bool, notes: list[str]
+) -> Grid:
+    """The drivers of these rows of the table. Rows that share a step are averaged; if `strict`, they must agree."""
+    columns = [rows.from_table(column) for driver in drivers for column in driver.encode(table, notes)]
+    names = [column.name for driver in drivers for column in driver.columns]
+    rows = without_codes(replace(rows, columns=columns), names, notes)
+    try:
+        return to_grid(rows, timeline.calendar, [None if strict else "mean"] * len(columns), [])[0]
+    except InputError as error:
+        evidence = str(error).partition(". Combine")[0]
+        raise InputError(f"In the future table: {evidence}. Give one row per series and time.") from error
+
+
+def future_time_columns(future: Table, roles: Roles) -> tuple[str, ...]:
+    columns = future.frame.columns
+    for names in (roles.time, (roles.time_name,)):
+        if names and set(names) <= set(columns):
+            return names
+    found = infer_time(future, [name for name in columns if name not in roles.by])
+    if not found:
+        raise InputError(f"The future table has no column {roles.time_name!r}. Its columns are: {listing(columns)}.")
+    return found
+
+
+def future_rows(future: Table, roles: Roles, timeline: Timeline, keys: pl.DataFrame) -> Rows:
+    """A row for each series that a row of the table applies to. Without a column of `by`, it applies to all."""
+    times = read_times(future, future_time_columns(future, roles))
+    shared = [name for name in keys.columns if name in future.frame.columns]
+    groups, group_of_series = number_series(keys.select(shared), max(keys.height, 1))
+    own, group_of_row = number_series(tidy_keys(future.frame.select(shared)), future.frame.height)
+    rows = Rows(conform(own, groups) if shared else own, group_of_row, times, []).filter(times.is_not_null().to_numpy())
+    rows = timeline.place(rows.among(groups))
+    if not timeline.calendar.months:  # a month may be dated by its first day in one table and its last in the other
+        rows = rows.filter(timeline.fits(rows))
+    sizes = np.bincount(group_of_series)
+    members = np.argsort(group_of_series, kind="stable").astype(np.int32)
+    copies = rows.take(np.repeat(np.arange(len(rows)), sizes[rows.series]))
+    return replace(copies, keys=keys, series=members[spans(offsets(sizes)[rows.series], sizes[rows.series])])
+
+
+def useful_drivers(
+    drivers: Sequence[Driver], known: Grid, observed: Grid, columns: Sequence[str], notes: list[str]
+) -> tuple[list[Driver], Grid]:
+    """Leave out the drivers that the history can teach nothing about, and name those that it covers only in part.
+
+    Of drivers that copy each other, the one kept is the first in `columns`, as that is what a what-if will change.
+    """
+    history = known.between(observed.first, observed.last).values
+    seen = ~np.isnan(observed.values[0])
+    owners = np.repeat(np.arange(len(drivers)), [len(driver.columns) for driver in drivers])
+    kept: list[int] = []
+    for index, driver in sorted(enumerate(drivers), key=lambda pair: columns.index(pair[1].source)):
+        values = history[owners == index]
+        given = ~np.isnan(values[0]) & seen
+        if not given.any():
+            reason = "the history has no values of it"
+        elif not np.ptp(values[:, given], axis=1).any():
+            reason = "it is constant in the history"
+        elif copied := [drivers[other].source for other in kept if _is_copy(values, history[owners == other])]:
+            reason = f"it is a copy of {copied[0]!r}"
+        else:
+            kept.append(index)
+            _note_unknown(driver, given, seen, observed, notes)
+            continue
+        notes.append(f"Did not use the driver {driver.source!r}: {reason}.")
+    return [drivers[index] for index in sorted(kept)], replace(known, values=known.values[np.isin(owners, kept)])
+
+
+def _is_copy(values: Floats, other: Floats) -> bool:
+    """The same, perhaps in other units. The first few values settle it for nearly every pair."""
+    if len(values) != 1 or len(other) != 1:
+        return np.array_equal(values, other, equal_nan=True)
+    for part in (slice(1000), slice(None)):
+        pair = np.stack([values[0, part], other[0, part]])
+        pair = pair[:, ~np.isnan(pair[0])]
+        if np.isnan(pair).any():
+            return False
+        if pair.size and np.ptp(pair, axis=1).all() and abs(np.corrcoef(pair)[0, 1]) < 1 - 1e-12:
+            return False
+    return bool(np.ptp(pair, axis=1).all())
+
+
+def _note_unknown(driver: Driver, given: np.ndarray, seen: np.ndarray, observed: Grid, notes: list[str]) -> None:
+    if unknown := np.count_nonzero(seen & ~given):
+        late = "starts late, and " if not given[observed.starts].all() else ""
+        notes.append(f"The driver {driver.source!r} {late}is unknown at {counted(unknown, 'time')} of the history.")
+
+
+def require_future(
+    known: Grid, drivers: Sequence[Driver], keys: pl.DataFrame, last: Integers, steps: Integers, timeline: Timeline
+) -> None:
+    """Every driver must have a value at each of `steps` [series, horizon] after the `last` positions."""
+    width = int(steps.max()) + 1
+    ahead = known.between(last + 1, last + width).values.reshape(-1, len(last), width)
+    lacking = np.take_along_axis(np.isnan(ahead), steps[None], axis=2)
+    series, rows = np.nonzero(lacking.any(axis=0))
+    if not series.size:
+        return
+    sources = [driver.source for driver in drivers for _ in driver.columns]
+    names = list(dict.fromkeys(np.array(sources)[lacking.any(axis=(1, 2))].tolist()))
+    shown = (
+        name_point(keys, index, timeline.calendar.label(last[index] + 1 + steps[index, row]))
+        for index, row in zip(series[:5], rows, strict=False)
+    )
+    raise InputError(
+        f"The future has no value of {listing(names)} for {counted(series.size, 'row')}: {some(shown, series.size)}. "
+        "Give each series a row for every step of the horizon in --future, or shorten --horizon."
+    )

@@ -1,0 +1,146 @@
+"""Several rows in one step of a series: combined if the user says how, and otherwise refused unless they agree."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Flags, Floats, Integers, blocks, offsets
+from foretell.errors import InputError
+from foretell.series import clock
+from foretell.series.ahead import follows_real_time
+from foretell.series.calendar import Calendar
+from foretell.series.grid import Grid, require_room
+from foretell.series.keys import name_point
+from foretell.series.rows import Rows
+from foretell.words import counted
+
+AGGREGATES = ("sum", "mean", "last", "min", "max")
+
+
+def to_grid(
+    rows: Rows,
+    calendar: Calendar,
+    aggregates: Sequence[str | None],
+    notes: list[str],
+    bounds: tuple[Integers, Integers] | None = None,
+) -> tuple[Grid, Flags]:
+    """Put each column on the grid by its aggregate; with None, its rows must agree. Also says which cells had a row."""
+    first, last = bounds or rows.span()
+    require_room(rows, first, last, calendar)
+    if _fill_in_order(rows, first, last):
+        values = (
+            np.stack(rows.columns) if len(rows.columns) > 1 else np.require(rows.columns[0], None, ["C", "W"])[None]
+        )
+        return Grid(first, last - first + 1, values), np.ones(len(rows), dtype=bool)
+    grid = Grid.empty(first, last, len(rows.columns))
+    present = np.zeros(grid.values.shape[1], dtype=bool)
+    base = grid.starts - grid.first
+    for block in blocks(len(rows)):
+        cells = base.take(rows.series[block]) + rows.positions[block]
+        present[cells] = True
+        for values, column in zip(grid.values, rows.columns, strict=True):
+            values[cells] = column[block]
+    if np.count_nonzero(present) < len(rows):
+        cells = grid.cells(rows.series, rows.positions)
+        shared = np.bincount(cells)[cells] > 1
+        _combine(grid, rows.filter(shared), cells[shared], calendar, aggregates, notes)
+    return grid, present
+
+
+def _fill_in_order(rows: Rows, first: Integers, last: Integers) -> bool:
+    """Whether the rows already are the grid, as those of a clean and sorted table are."""
+    lengths = last - first + 1
+    if lengths.min() < 1 or lengths.sum() != len(rows):
+        return False
+    base = offsets(lengths) - first
+    return all(
+        np.array_equal(base.take(rows.series[block]) + rows.positions[block], np.arange(*block.indices(len(rows))))
+        for block in blocks(len(rows))
+    )
+
+
+def _combine(
+    grid: Grid, rows: Rows, cells: Integers, calendar: Calendar, aggregates: Sequence[str | None], notes: list[str]
+) -> None:
+    for index, (values, column, aggregate) in enumerate(zip(grid.values, rows.columns, aggregates, strict=True)):
+        if aggregate is None:
+            _require_agreement(grid, rows, column, cells, calendar, notes if index == 0 else [])
+        given = ~np.isnan(column)
+        instants = rows.times.to_physical().to_numpy()[given] if aggregate == "last" else None
+        _reduce(values, cells[given], column[given], aggregate or "mean", instants)
+        if aggregate == "sum" and follows_real_time(calendar):
+            values[_shown_twice(rows, cells, calendar)] /= 2  # the step stands for one such hour, not both
+
+
+def _shown_twice(rows: Rows, cells: Integers, calendar: Calendar) -> Integers:
+    """The cells that hold rows from both before and after the clock went back."""
+    if not getattr(rows.times.dtype, "time_zone", None):
+        return cells[:0]
+    leads = calendar.ticks(rows.times) - clock.wall_ticks(rows.times.dt.convert_time_zone("UTC"))
+    pairs = pl.DataFrame({"cell": cells, "lead": leads}).unique()["cell"]
+    return pairs.filter(pairs.is_duplicated()).unique().to_numpy()
+
+
+def _reduce(values: Floats, cells: Integers, column: Floats, aggregate: str, instants: Integers | None) -> None:
+    if not len(cells):
+        return
+    # A fixed order of addition keeps every digit of the result the same for any order of rows.
+    order = pl.DataFrame({"cell": cells, "then": column if instants is None else instants})
+    order_by = order.select(pl.arg_sort_by("cell", "then", maintain_order=instants is not None)).to_series().to_numpy()
+    cells, column = cells[order_by], column[order_by]
+    heads = np.flatnonzero(np.diff(cells, prepend=-1))
+    tails = np.append(heads[1:], len(cells)) - 1
+    if aggregate in ("sum", "mean"):
+        combined = np.add.reduceat(column, heads)
+        if aggregate == "mean":
+            combined = np.where(column[heads] == column[tails], column[heads], combined / (tails - heads + 1))
+    else:
+        combined = column[heads if aggregate == "min" else tails]
+    values[cells[heads]] = combined
+
+
+def _require_agreement(
+    grid: Grid, rows: Rows, column: Floats, cells: Integers, calendar: Calendar, notes: list[str]
+) -> None:
+    distinct, groups, sizes = np.unique(cells, return_inverse=True, return_counts=True)
+    low, high = np.full(len(distinct), np.nan), np.full(len(distinct), np.nan)
+    np.fmin.at(low, groups, column)
+    np.fmax.at(high, groups, column)
+    differ = low < high
+    set_back = differ & _clock_set_back(grid, rows, groups, sizes, calendar) if differ.any() else differ
+    if (conflicts := np.flatnonzero(differ & ~set_back)).size:
+        series, position = grid.locate(int(distinct[conflicts[0]]))
+        more = f", and {counted(conflicts.size - 1, 'other time')} likewise" if conflicts.size > 1 else ""
+        raise InputError(
+            f"There are different values ({low[conflicts[0]]:.12g} and {high[conflicts[0]]:.12g}) at "
+            f"{name_point(rows.keys, series, calendar.label(position))}{more}. Combine them with --aggregate sum, "
+            "mean or last, or name the columns that tell the series apart with --by."
+        )
+    if set_back.any():
+        when = calendar.label(grid.locate(int(distinct[set_back][0]))[1])
+        notes.append(f"Averaged {counted(set_back.sum(), 'time')} that came twice as the clock went back ({when}).")
+    if repeats := int((sizes[~differ] - 1).sum()):
+        notes.append(f"Dropped {counted(repeats, 'row')} that repeated another exactly.")
+
+
+def _clock_set_back(grid: Grid, rows: Rows, groups: Integers, sizes: Integers, calendar: Calendar) -> Flags:
+    """Which of the shared cells are the same reading of the clock at two different moments."""
+    if not calendar.within_day or calendar.duration > clock.HOUR or calendar.elapsed:
+        return np.zeros(len(sizes), dtype=bool)
+    ticks = calendar.ticks(rows.times)
+    some_row = np.empty(len(sizes), dtype=np.int64)
+    some_row[groups] = np.arange(len(groups))
+    if getattr(rows.times.dtype, "time_zone", None):
+        return (sizes == 2) & np.isin(np.arange(len(sizes)), _shown_twice(rows, groups, calendar))
+    # With no zone to go by: one whole hour in the small hours came twice, at most once in half a year.
+    hours = ticks[some_row] // clock.HOUR
+    series = rows.series[some_row]
+    _, hour_groups, steps = np.unique(np.stack([series, hours]), axis=1, return_inverse=True, return_counts=True)
+    whole = (sizes == 2) & (steps[hour_groups] * calendar.duration == clock.HOUR) & (hours % 24 <= 3)
+    half_years = 1 + grid.lengths[series] * calendar.duration // (clock.YEAR // 2)
+    rare = np.bincount(series)[series] * calendar.duration <= half_years * clock.HOUR
+    if calendar.duration == clock.HOUR:  # one row is thin evidence, so the date has to fit too
+        days = hours // 24
+        whole &= (clock.weekday(days) == 6) & np.isin(clock.month_of(days) % 12 + 1, (4, 10, 11)) & (hours % 24 >= 1)
+    return whole & rare

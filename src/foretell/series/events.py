@@ -1,0 +1,173 @@
+"""Public holidays and users' own events, counted in the steps that hold them."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers, offsets, spans
+from foretell.errors import InputError
+from foretell.series import clock
+from foretell.series.calendar import Calendar
+from foretell.series.clock import DAY
+from foretell.series.event_tables import DATE, NAME, read_events
+from foretell.series.keys import conform, number_series
+from foretell.series.panel import Panel
+from foretell.series.rows import extremes
+from foretell.series.seasons import early_values
+from foretell.table.reading import Table, read_table
+from foretell.words import counted, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    places: tuple[str, ...]  # such as "US" or "DE-BY"
+    own: pl.DataFrame  # NAME, DATE (days since 1970), and perhaps columns of `by`, where null means every series
+    names: tuple[str, ...] = ()  # a driver column each
+    weeks_close: bool = False  # a weekly row is dated by its last day, not its first
+
+
+def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, notes: list[str]) -> Events | None:
+    """`holidays` is a place, a table of events, or a list of them."""
+    calendar = panel.calendar
+    if calendar.unit == "step":
+        raise InputError("Holidays need dates, and the times are step numbers. Leave --holidays out.")
+    given = list(holidays) if isinstance(holidays, list | tuple) else [holidays]
+    places = tuple(item.strip() for item in given if _is_place(item))
+    tables = [
+        read_events(item if isinstance(item, Table) else read_table(item, text_columns=panel.keys.columns), panel.keys)
+        for item in given
+        if not _is_place(item)
+    ]
+    own = pl.concat([pl.DataFrame(schema={NAME: pl.String, DATE: pl.Int64}), *tables], how="diagonal_relaxed")
+    events = Events(places, own)
+    low, high = int(panel.first.min()), int(panel.last.max())
+    # Weeks are dated by their first day when that is a Monday. Otherwise the data has to tell.
+    if calendar.unit == "week" and calendar.offset % clock.WEEK and not regrouped:
+        events = replace(events, weeks_close=_weeks_close(events, panel))
+        notes.append(f"For holidays, took each week's date as its {'last' if events.weeks_close else 'first'} day.")
+    names, positions = (_occurrences(events, calendar, low, high + horizon)[column] for column in (NAME, DATE))
+    seen = set(names.filter(positions <= high))
+    if unseen := sorted(set(names) - seen):
+        notes.append(f"Did not use {listing(unseen, 5)}: the history holds no earlier one to learn the effect from.")
+    if not seen:
+        notes.append("No holiday or event falls on a step of the history, so none is used.")
+        return None
+    notes.append(
+        f"Holidays and events{' for ' + ', '.join(places) if places else ''}: {counted(len(seen), 'kind')} of day used."
+    )
+    return replace(events, names=tuple(sorted(seen)))
+
+
+def _is_place(item: Any) -> bool:
+    named = isinstance(item, str) and re.fullmatch(r"\s*[^\W\d][\w -]*", item) is not None
+    return named and not Path(item).is_file() and os.sep not in item
+
+
+def _public_holidays(place: str, years: range, calendar: Calendar) -> list[tuple[str, int]]:
+    import holidays
+
+    country, _, region = place.replace("_", "-").partition("-")
+    code = country.upper() if len(country) <= 3 else country.title().replace(" ", "")
+    try:
+        regions = holidays.country_holidays(code).subdivisions
+    except (NotImplementedError, TypeError) as error:
+        raise InputError(
+            f"holidays is {place!r}, which is neither a country nor a file. "
+            "Give a code such as US or DE-BY, or a table of named events."
+        ) from error
+    try:
+        # The language is fixed, since the names would otherwise follow the computer's.
+        found = holidays.country_holidays(
+            code,
+            subdiv=region.upper() if region.upper() in regions else region or None,
+            years=years,
+            observed=calendar.duration <= DAY,
+            language="en_US",
+        )
+    except NotImplementedError as error:
+        raise InputError(f"{code} has no region {region!r}. Its regions are: {listing(regions, 60)}.") from error
+    return [
+        (_plain_name(name), (day - date(1970, 1, 1)) // timedelta(1)) for day in found for name in found.get_list(day)
+    ]
+
+
+def _plain_name(name: str) -> str:
+    """Next year's "Eid al-Fitr (estimated)" is this year's "Eid al-Fitr"."""
+    return re.sub(r"\s*\([^)]*(estimated|substituted)[^)]*\)", " (observed)" if "observed" in name else "", name)
+
+
+def _occurrences(events: Events, calendar: Calendar, low: int, high: int) -> pl.DataFrame:
+    """A row for each event and step, from `low` to `high`, that holds it. DATE is now the step's position."""
+    local = calendar.local(np.arange(low, high + 1))
+    assert local is not None
+    step_days = local.astype("datetime64[D]").astype(np.int64)
+    first_year, last_year = clock.month_of(step_days[[0, -1]]) // 12 + 1970
+    years = range(max(int(first_year) - 1, 1), min(int(last_year) + 2, 9999))
+    public = [entry for place in events.places for entry in _public_holidays(place, years, calendar)]
+    listed = pl.DataFrame(public, schema={NAME: pl.String, DATE: pl.Int64}, orient="row")
+    found = pl.concat([listed, events.own], how="diagonal").unique(maintain_order=True)
+    days = found[DATE].to_numpy()
+    if calendar.duration <= DAY:
+        starts, ends = (np.searchsorted(step_days, days + later) for later in (0, 1))
+        found = found[np.repeat(np.arange(len(days)), ends - starts)]
+        return found.with_columns(pl.Series(DATE, low + spans(starts, ends - starts)))
+    if calendar.unit == "week" and not calendar.slack > 3 * DAY:
+        calendar = replace(calendar, slack=calendar.duration - DAY if events.weeks_close else 0)
+    return found.with_columns(pl.Series(DATE, calendar.positions_at(days * DAY))).filter(
+        pl.col(DATE).is_between(low, high)
+    )
+
+
+def _weeks_close(events: Events, panel: Panel) -> bool:
+    """Whether the events line up clearly better with odd weeks when a week is taken to end on its date."""
+    longest = panel.take(np.flatnonzero(panel.first == panel.first.min()))
+    values = early_values(longest)
+    if values.shape[1] < 10 or not len(values):
+        return False
+    level = np.pad(np.nan_to_num(values).mean(axis=0), 2, mode="edge")
+    oddness = level[2:-2] - np.median(np.lib.stride_tricks.sliding_window_view(level, 5), axis=1)
+    low = int(longest.first[0])
+    scores = []
+    for closing in (False, True):
+        found = _occurrences(replace(events, weeks_close=closing), panel.calendar, low, low + len(oddness) - 1)
+        effects = found.select(NAME, effect=oddness[found[DATE].to_numpy() - low]).group_by(NAME)
+        scores.append(float(effects.agg(pl.col("effect").sum() ** 2 / pl.len())["effect"].sum()))
+    return scores[1] > 1.5 * scores[0] + 4 * oddness.var()
+
+
+def event_counts(events: Events, panel: Panel, horizon: int) -> tuple[Floats, Integers]:
+    """[rows, names], and [series]: the row of each one's first step. Series with the same events share rows."""
+    found = _occurrences(events, panel.calendar, int(panel.first.min()), int(panel.last.max()) + horizon)
+    found = found.filter(pl.col(NAME).is_in(events.names))
+    by = [name for name in panel.keys.columns if name in found.columns]
+    groups, group_of = number_series(panel.keys.select(by), len(panel))
+    count = max(groups.height, 1)
+    low, high = extremes(group_of, panel.first, count)[0], extremes(group_of, panel.last, count)[1] + horizon
+    rows, members = _members(found, groups)
+    positions = found[DATE].to_numpy()[rows]
+    columns = found[NAME].cast(pl.Enum(events.names)).to_physical().to_numpy()[rows]
+    inside = (positions >= low[members]) & (positions <= high[members])
+    base = offsets(high - low + 1) - low
+    counts = np.zeros((int((high - low + 1).sum()), len(events.names)))
+    np.add.at(counts, ((base[members] + positions)[inside], columns[inside]), 1.0)
+    return counts, base[group_of] + panel.first
+
+
+def _members(found: pl.DataFrame, groups: pl.DataFrame) -> tuple[Integers, Integers]:
+    """Every pair of an occurrence and a group of series that it applies to."""
+    if not groups.width:
+        return np.arange(found.height), np.zeros(found.height, dtype=np.int64)
+    general = found.select(pl.all_horizontal(pl.col(groups.columns).is_null())).to_series().to_numpy()
+    everywhere = np.flatnonzero(general)
+    pairs = conform(found, groups).with_row_index(NAME).filter(~general)
+    pairs = pairs.join(groups.with_row_index(DATE), on=groups.columns)
+    return (
+        np.concatenate([np.repeat(everywhere, groups.height), pairs[NAME].to_numpy()]),
+        np.concatenate([np.tile(np.arange(groups.height), len(everywhere)), pairs[DATE].to_numpy()]),
+    )

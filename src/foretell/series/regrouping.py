@@ -1,0 +1,110 @@
+"""Periods that the rows cover only in part. A month that is half over would look like a fall in sales."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foretell.arrays import Integers
+from foretell.series import clock
+from foretell.series.grid import Grid
+from foretell.series.keys import some
+from foretell.series.rows import Rows, extremes
+from foretell.series.timeline import Timeline
+from foretell.words import counted
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How to tell that a period is whole."""
+
+    readings: bool  # one row at each step of the rows' own calendar, as from a meter; otherwise events, like orders
+    quiet_start: int = 0  # for events: how many ticks may pass from a period's start to its first row
+    quiet_end: int = 0
+
+
+def measure_coverage(rows: Rows, timeline: Timeline) -> Coverage:
+    if _are_readings(rows, timeline):
+        return Coverage(readings=True)
+    calendar = timeline.calendar
+    if not timeline.regrouped:
+        return Coverage(readings=False)
+    ticks = calendar.ticks(rows.times.unique().sort())
+    positions = calendar.positions_at(ticks)
+    heads = np.flatnonzero(np.diff(positions, prepend=positions[0] - 1))
+    tails = np.append(heads[1:], len(ticks)) - 1
+    starts = ticks[heads] - calendar.period_starts(positions[heads])
+    ends = calendar.period_starts(positions[tails] + 1) - ticks[tails]
+    margin = calendar.duration // 20
+    if len(heads) < 4:
+        longest = int(np.diff(ticks).max(initial=clock.DAY)) + margin
+        return Coverage(False, longest, longest)
+    return Coverage(False, _usual(starts[1:]) + margin, _usual(ends[:-1]) + margin)
+
+
+def _usual(silences: Integers) -> int:
+    """A long silence, but not one of the few before a weekend or a holiday."""
+    return int(np.quantile(silences, 0.95 if len(silences) < 60 else 0.7, method="higher"))
+
+
+def _are_readings(rows: Rows, timeline: Timeline) -> bool:
+    if timeline.source is None:
+        return False
+    if len(rows) > 500_000:
+        rows = rows.filter(rows.series % min(len(rows) // 250_000, rows.series_count) == 0)
+    positions = timeline.source.positions(rows.times)
+    low, high = positions.min(), positions.max()
+    gaps = np.diff(np.sort(rows.series * (high - low + 3) + positions - low))
+    gaps_between_series = np.count_nonzero(np.bincount(rows.series)) - 1
+    return bool(np.count_nonzero(gaps == 1) >= 0.8 * (len(gaps) - gaps_between_series))
+
+
+def whole_periods(
+    rows: Rows, timeline: Timeline, coverage: Coverage, aggregate: str | None
+) -> tuple[Integers, Integers]:
+    """[series] each; the first and last position that is not known to be a part period."""
+    calendar, source = timeline.calendar, timeline.source
+    first, last = rows.span()
+    if coverage.readings and source:
+        # A sum needs all but a reading in a hundred; a mean is fair with nine in ten.
+        spare = 1 + int(calendar.duration / source.duration * (0.01 if aggregate == "sum" else 0.1))
+        steps = extremes(rows.series, source.positions(rows.times), rows.series_count)
+        before, after = (
+            calendar.positions(source.times(np.where(last >= first, step, 0)))
+            for step in (steps[0] - spare, steps[1] + spare)
+        )
+        return first + (before == first), last - (after == last)
+    earliest, latest = calendar.ticks(rows.times.gather([rows.times.arg_min() or 0, rows.times.arg_max() or 0]))
+    low, high = first.min(), last.max()
+    start, end = calendar.period_starts(np.array([low, high + 1]))
+    low += earliest - start > coverage.quiet_start
+    high -= end - latest > coverage.quiet_end
+    return np.maximum(first, low), np.minimum(last, high)
+
+
+def note_part_periods(rows: Rows, kept: Rows, timeline: Timeline, notes: list[str]) -> None:
+    (first, last), (new_first, new_last) = rows.span(), kept.span()
+    periods = np.unique(np.concatenate([first[new_first > first], last[new_last < last]]))
+    if periods.size:
+        labels = some(map(timeline.calendar.label, periods[-4:]), periods.size, ", ")
+        notes.append(
+            f"Left out {counted(periods.size, 'part period')} ({labels}), which the rows cover only in part: "
+            f"{counted(len(rows) - len(kept), 'row')} in all."
+        )
+
+
+def blank_thin_sums(grid: Grid, rows: Rows, timeline: Timeline, notes: list[str]) -> None:
+    """A day's sum over half of its readings is not the day's sum."""
+    calendar, source = timeline.calendar, timeline.source
+    if source is None:
+        return
+    given = ~np.isnan(rows.columns[0])
+    counts = np.bincount(grid.cells(rows.series[given], rows.positions[given]), minlength=grid.values.shape[1])
+    # Shops close for holidays, and meters do not.
+    least = calendar.duration / source.duration * (0.8 if source.within_day else 0.5)
+    if source.open_steps:
+        least = 0.5 * np.median(counts)
+    thin = (counts > 0) & (counts < least)
+    if thin.any():
+        grid.values[0, thin] = np.nan
+        example = calendar.label(grid.locate(int(thin.argmax()))[1])
+        notes.append(f"Took {counted(thin.sum(), 'sum')} as unknown, since many readings are absent ({example}).")

@@ -1,0 +1,195 @@
+"""Finding the calendar that a set of times lies on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Integers
+from foretell.series import clock
+from foretell.series.calendar import MICROSECONDS, WEEKDAYS, Calendar, Unit
+from foretell.series.clock import DAY, HOUR, MINUTE, MONDAY, SECOND, WEEK
+
+_ROUND_STEPS = np.array(
+    [count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)]
+    + [count * HOUR for count in (1, 2, 3, 4, 6, 8, 12, 24)]
+)
+
+
+def style_of(times: pl.Series) -> dict[str, Any]:
+    """The calendar fields that make times come back in the type they came in."""
+    if isinstance(times.dtype, pl.Datetime):
+        return {"kind": "datetime", "precision": times.dtype.time_unit, "zone": times.dtype.time_zone}
+    return {"kind": "integer" if times.dtype.is_integer() else "date"}
+
+
+def infer_calendar(distinct: pl.Series) -> Calendar | None:
+    """The coarsest calendar that gives each of these sorted times its own step; None if they keep no rhythm."""
+    if distinct.dtype.is_integer():
+        return _numbered(distinct.to_numpy(), distinct.name)
+    ticks = clock.distinct(clock.wall_ticks(distinct))
+    if len(ticks) < 2:
+        return None
+    style = style_of(distinct)
+    days = ticks // DAY
+    calendar = _by_days(ticks, days) if _once_a_day(ticks, days) else _within_days(ticks)
+    if style.get("zone") and (calendar is None or calendar.within_day):
+        # Every six hours by a stopwatch is 00:00 in winter and 01:00 in summer.
+        even = _within_days(clock.distinct(clock.wall_ticks(distinct.dt.convert_time_zone("UTC"))))
+        if even and (calendar is None or even.duration > calendar.duration or even.slack < calendar.slack):
+            calendar = replace(even, elapsed=True)
+    return calendar and replace(calendar, **style)
+
+
+def with_closed_steps(calendar: Calendar, ticks: Integers, rare: float = 0.0) -> Calendar:
+    """Leave out the weekdays or hours that these times fall on at most `rare` of the time, if that is not chance."""
+    if not (calendar.unit == "day" and calendar.count == 1) and not (
+        calendar.within_day and DAY % calendar.duration == 0
+    ):
+        return calendar
+    if calendar.duration < MINUTE:
+        return calendar
+    per_week = WEEK // calendar.duration
+    steps = clock.distinct(calendar.positions_at(ticks))
+    if len(steps) > steps[-1] - steps[0]:
+        return calendar
+    weeks, rest = divmod(int(steps[-1] - steps[0]) + 1, per_week)
+    chances = weeks + ((np.arange(per_week) - steps[0]) % per_week < rest)
+    counts = np.bincount(steps % per_week, minlength=per_week)
+    seen = counts > (rare * chances if len(steps) > 0.6 * chances.sum() else 0)
+    if calendar.within_day:
+        seen = _open_hours(seen.reshape(7, -1), chances.reshape(7, -1))
+    else:
+        seen |= chances == 0
+    missed = 1 - (counts[seen].sum() + 1) / (chances[seen].sum() + 2)
+    weekend = not calendar.within_day and seen.tolist() == [True] * 5 + [False] * 2
+    repeated = weekend or weeks >= 2 or (calendar.within_day and len(clock.distinct(ticks // DAY)) >= 3)
+    if seen.all() or not repeated or missed > 0.5 or missed ** chances[~seen].sum() > (0.03 if weekend else 1e-3):
+        return calendar
+    unit = calendar.unit if calendar.within_day else "working_day"
+    return replace(calendar, unit=unit, open_steps=tuple(np.flatnonzero(seen).tolist()))
+
+
+def _open_hours(seen: np.ndarray, chances: Integers) -> np.ndarray:
+    """[weekday, step of the day] -> [step of the week]. A weekday is like the others until it has twice been shut."""
+    usual = seen.any(axis=0)
+    weekend = (np.arange(7) >= 5) & ~seen[5:].any() & bool(chances[5:].all())
+    shut = (~seen.any(axis=1) & (chances.min(axis=1) >= 2)) | weekend
+    return (seen | (usual & (chances < 2) & ~shut[:, None])).ravel()
+
+
+def _numbered(numbers: Integers, name: str) -> Calendar:
+    count = int(np.gcd.reduce(np.diff(numbers))) or 1
+    counts_steps = any(word in name.lower() for word in ("step", "index", "day", "week", "month", "hour", "period"))
+    earliest = 1000 if "year" in name.lower() else 1700
+    if earliest <= numbers[0] and numbers[-1] <= 2200 and not counts_steps:
+        return Calendar("year", count, offset=int(numbers[0] - 1970) % count * 12, kind="integer")
+    return Calendar("step", count, offset=int(numbers[0]) % count)
+
+
+def _once_a_day(ticks: Integers, days: Integers) -> bool:
+    if days[-1] - days[0] + 1 < len(days) or not np.diff(days).all():
+        return False
+    times_of_day = ticks - days * DAY
+    return bool(np.ptp(times_of_day) <= 2 * HOUR or np.gcd.reduce(np.diff(ticks)) != np.diff(ticks).min())
+
+
+def _by_days(ticks: Integers, days: Integers) -> Calendar:
+    gaps = np.diff(days)
+    calendar = None
+    if gaps.min() >= 2:
+        calendar = _by_months(days) or _even_days(days) or _twice_monthly(days) or _roughly(days)
+    # An exchange that has opened on a few Saturdays still trades from Monday to Friday.
+    calendar = calendar or with_closed_steps(Calendar("day"), ticks, rare=0.05)
+    return replace(calendar, time_of_day=_commonest(ticks[-50:] % DAY))
+
+
+def _commonest(numbers: Integers) -> int:
+    values, counts = np.unique(numbers, return_counts=True)
+    return int(values[counts.argmax()])
+
+
+def monthly(months: int, offset: int, day: int = 1, rule: str = "") -> Calendar:
+    unit: Unit = "year" if months % 12 == 0 else "quarter" if months == 3 else "month"
+    count = months // 12 if unit == "year" else 1 if unit == "quarter" else months
+    return Calendar(unit, count, offset % months, month_days=(day,), month_rule=rule)
+
+
+def _month_anchors(days: Integers, dates: Integers) -> Iterator[tuple[int, str]]:
+    yield from ((31, ""), (int(dates.max()), ""))
+    if len(days) >= 4:
+        yield from ((31, "working_day"), (int(dates.min()), "working_day"))
+        if np.ptp(np.diff(days)) > 0:  # otherwise, every four weeks
+            name = WEEKDAYS[clock.weekday(days[:1])[0]]
+            yield from ((31, name), (int(dates[0] - 1) // 7 * 7 + 1, name))
+
+
+def _by_months(days: Integers) -> Calendar | None:
+    months = clock.month_of(days)
+    if not np.diff(months).all():
+        return None
+    step = int(np.gcd.reduce(np.diff(months)))
+    for day, rule in _month_anchors(days, days - clock.first_day(months) + 1):
+        calendar = monthly(step, int(months[0]), day, rule)
+        if np.array_equal(calendar.ticks_at((months - calendar.offset) // step), days * DAY):
+            return calendar
+    return None
+
+
+def _even_days(days: Integers) -> Calendar | None:
+    step = int(np.gcd.reduce(np.diff(days)))
+    if step == 1:
+        return None
+    offset = (int(days[0]) * DAY - MONDAY) % (step * DAY)
+    return Calendar("week", step // 7, offset) if step % 7 == 0 else Calendar("day", step, offset)
+
+
+def _twice_monthly(days: Integers) -> Calendar | None:
+    dates = days - clock.first_day(clock.month_of(days)) + 1
+    calendar = Calendar("day", 15, month_days=(int(dates.min()), 31 if dates.max() >= 30 else int(dates.max())))
+    fits = np.array_equal(calendar.ticks_at(calendar.positions_at(days * DAY)), days * DAY)
+    return calendar if fits and len(days) >= 4 and 13 <= np.median(np.diff(days)) <= 17 else None
+
+
+def _roughly(days: Integers) -> Calendar | None:
+    """Once a month or a week, but not always on the same day: a meter reading, a week's last day of trading."""
+    months = clock.month_of(days)
+    gaps = np.diff(months)
+    step = _commonest(gaps)
+    if gaps.all() and not (gaps % step).any() and np.mean(gaps == step) >= 0.8:
+        at_end = np.median(clock.first_day(months + 1) - days) <= 2
+        day = 31 if at_end else int(np.median(days - clock.first_day(months))) + 1
+        return monthly(step, int(months[0]), day)
+    weekly = Calendar("week", offset=_commonest(clock.weekday(days)) * DAY, slack=3 * DAY)
+    gaps = np.diff(weekly.positions_at(days * DAY))
+    return weekly if len(days) >= 5 and gaps.all() and np.mean(gaps == 1) >= 0.8 else None
+
+
+def evenly(duration: int, tick: int = MONDAY) -> Calendar:
+    """Steps of a fixed length, one of which falls on `tick`."""
+    unit: Unit = next(unit for unit in ("hour", "minute", "second") if duration % MICROSECONDS[unit] == 0)
+    return Calendar(unit, duration // MICROSECONDS[unit], (tick - MONDAY) % duration)
+
+
+def _within_days(ticks: Integers) -> Calendar | None:
+    gaps = np.diff(ticks)
+    step, usual = int(np.gcd.reduce(gaps)), float(np.median(gaps))
+    exact = evenly(step, int(ticks[0])) if step % SECOND == 0 else None
+    if exact and step == usual:
+        return with_closed_steps(exact, ticks)
+    return _jittered(ticks, usual) or exact
+
+
+def _jittered(ticks: Integers, usual: float) -> Calendar | None:
+    """A logger that is a little early or late each time."""
+    step = int(_ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / usual)).argmin()])
+    centre = np.angle(np.exp(2j * np.pi * (ticks % step) / step).mean()) / (2 * np.pi) * step
+    grain = SECOND if step < MINUTE else MINUTE
+    centre = 0 if abs(centre) < step / 8 else round(centre / grain) * grain
+    errors = np.abs((ticks - centre + step // 2) % step - step // 2)
+    calendar = replace(evenly(step, centre), slack=step // 2)
+    if len(ticks) < 6 or np.mean(errors < step / 4) < 0.95 or not np.diff(calendar.positions_at(ticks)).all():
+        return None
+    return with_closed_steps(calendar, ticks)

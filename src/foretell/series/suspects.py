@@ -1,0 +1,115 @@
+"""Values that are probably not measurements: codes for "no reading", and lone spikes."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats, Integers, blocks
+from foretell.series import clock
+from foretell.series.keys import name_point, some
+from foretell.series.panel import Panel
+from foretell.series.rows import Rows
+from foretell.words import counted
+
+_NINES = (999.9, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0, 9999999.0, 32767.0)
+SENSOR_CODES = (*_NINES, *(-code for code in _NINES), -99.9, -99.99, -999.0, -999.25, -999.99, -32768.0)
+_FIRST_VALUES = 7  # of a series; they judge a code that comes among them
+
+
+def without_codes(rows: Rows, names: list[str], notes: list[str], known: Floats | None = None) -> Rows:
+    """Blank codes such as -9999 where they lie far outside the earlier values of their series.
+
+    `known` is [columns, 2, series]: the least and greatest values that the series had before these rows.
+    """
+    columns = []
+    for index, (column, name) in enumerate(zip(rows.columns, names, strict=True)):
+        odd = find_codes(column, rows, None if known is None else known[index])
+        if odd.size:
+            codes = ", ".join(f"{code:.10g}" for code in np.unique(column[odd]))
+            example = odd[rows.times.gather(odd).arg_min() or 0]
+            where = name_point(rows.keys, rows.series[example], clock.show(rows.times[int(example)]))
+            notes.append(
+                f"Took {counted(odd.size, 'suspect value')} of {codes} in {name!r} as a code for a missing "
+                f"reading; the first is at {where}."
+            )
+            column = column.copy()
+            column[odd] = np.nan
+        columns.append(column)
+    return replace(rows, columns=columns)
+
+
+def find_codes(column: Floats, rows: Rows, known: Floats | None) -> Integers:
+    values = pl.Series(column)
+    # Only the few codes within the column's range have to be looked for.
+    low, high = np.fmin.reduce(column, initial=0), np.fmax.reduce(column, initial=0)
+    possible = [code for code in SENSOR_CODES if low <= code <= high]
+    found = values.is_in(possible).arg_true().to_numpy() if possible else np.zeros(0, dtype=np.int64)
+    if not found.size:
+        return found
+    codes = column[found]
+    least, most = _ranges_so_far(column, rows, found)
+    if known is not None:
+        least, most = np.fmin(least, known[0, rows.series[found]]), np.fmax(most, known[1, rows.series[found]])
+    below = (codes < 0) & (least > codes / 4) & ((least >= 0) & (codes <= -999) | (least - codes > most - least))
+    above = (codes > 0) & (most < codes / 8)
+    return found[below | above | ((codes <= -999) & np.isnan(least))]
+
+
+def _ranges_so_far(column: Floats, rows: Rows, found: Integers) -> tuple[Floats, Floats]:
+    """[found] each; the least and greatest other values up to each code. Later ones would leak into a backtest."""
+    others = np.isin(rows.series, rows.series[found]) & ~np.isnan(column)
+    others[found] = False
+    table = pl.DataFrame({"series": rows.series, "time": rows.times.to_physical(), "value": column})
+    value, place = pl.col("value"), pl.int_range(pl.len())
+    ranges = (
+        table.filter(others)
+        .sort(pl.all())
+        .select(
+            "series",
+            time=pl.when(place > 0).then("time").otherwise(table["time"].min()).over("series"),
+            least=pl.min_horizontal(value.cum_min(), value.head(_FIRST_VALUES).min()).over("series"),
+            most=pl.max_horizontal(value.cum_max(), value.head(_FIRST_VALUES).max()).over("series"),
+        )
+    )
+    codes = table[found].with_row_index().sort("time")
+    codes = codes.join_asof(ranges, on="time", by="series", check_sortedness=False).sort("index")
+    return codes["least"].to_numpy(), codes["most"].to_numpy()
+
+
+def note_spikes(panel: Panel, name: str, notes: list[str]) -> None:
+    """Name the values that stand alone, far above or below all the others of their series. They are kept."""
+    found: list[tuple[int, int]] = []
+    total = 0
+    for block in blocks(len(panel), max(1, (1 << 18) // int(panel.lengths.mean() + 1))):
+        starts, lengths = panel.starts[block], panel.lengths[block]
+        series, cells = lone_spikes(panel.values[starts[0] : starts[-1] + lengths[-1]], starts - starts[0], lengths)
+        total += len(cells)
+        found += zip((series + block.start)[: 3 - len(found)], cells + starts[0], strict=False)
+    if total:
+        shown = (
+            f"{panel.values[cell]:.10g} at "
+            + name_point(panel.keys, series, panel.calendar.label(panel.first[series] + cell - panel.starts[series]))
+            for series, cell in found
+        )
+        notes.append(f"Kept {counted(total, 'suspect value')} of {name!r}, far from all others: {some(shown, total)}.")
+
+
+def lone_spikes(values: Floats, starts: Integers, lengths: Integers) -> tuple[Integers, Integers]:
+    top, bottom = np.fmax.reduceat(values, starts), np.fmin.reduceat(values, starts)
+    tops, bottoms = values == np.repeat(top, lengths), values == np.repeat(bottom, lengths)
+    inner = np.where(tops | bottoms, np.nan, values)
+    high, low = np.fmax.reduceat(inner, starts), np.fmin.reduceat(inner, starts)
+    spread = np.where((lengths >= 12) & (high > low), high - low, np.inf)
+    is_high = (top - high > 4 * spread) & ((bottom != 0) | (top > 20 * high))  # lumpy demand has large orders
+    near_zero = (
+        (bottom >= 0) & (bottom < low / 50) & (low > high / 10) & np.isfinite(spread) & ((bottom > 0) | (low > 20))
+    )
+    is_low = (low - bottom > 4 * spread) | near_zero
+    if not (is_high | is_low).any():
+        return starts[:0], starts[:0]
+    odd = (tops & np.repeat(is_high, lengths)) | (bottoms & np.repeat(is_low, lengths))
+    cells = np.flatnonzero(odd)
+    series = np.searchsorted(starts, cells, side="right") - 1
+    lone = np.bincount(series)[series] <= np.maximum(2, lengths[series] // 100)
+    return series[lone], cells[lone]

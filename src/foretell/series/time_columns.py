@@ -1,0 +1,241 @@
+"""Where a table keeps its time: in one column, or in several."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from foretell.errors import InputError
+from foretell.series import clock
+from foretell.series.periods import is_period, periods_among
+from foretell.table.dates import month_numbers
+from foretell.table.dates.choosing import full_years
+from foretell.table.names import words_of
+from foretell.table.reading import Table
+from foretell.words import listing
+
+_PART_NAMES = {
+    "year": "year yr fy yyyy jahr année annee año ano anno jaar rok год 年",
+    "quarter": "quarter qtr q quartal trimestre квартал",
+    "month": "month mon mo mnth mm monat mois mes mês mese maand месяц 月",
+    "week": "week wk kw woche semaine semana неделя",
+    "day": "day dy dd tag jour día dia giorno dag день 日",
+    "hour": "hour hr hh stunde heure hora час",
+    "minute": "minute min",
+    "second": "second sec",
+}
+_PARTS = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
+_TIME_WORDS = {"date", "time", "datetime", "timestamp", "ds", "datum", "fecha", "дата", "время", "日付", "日期"}
+_STEP_WORDS = {"t", "step", "timestep", "period", "index", "idx", "tick"}
+_LIMITS = {"quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 366), "hour": (0, 24)}
+_TICKS = {"day": clock.DAY, "hour": clock.HOUR, "minute": clock.MINUTE, "second": clock.SECOND}
+
+
+def _part_of(name: str) -> str | None:
+    words = [word for word in words_of(name) if word not in ("fiscal", "iso", "calendar", "name", "number", "no")]
+    return _PARTS.get(words[0]) if len(words) == 1 and not re.fullmatch(r"(?i)q[1-4]", name) else None
+
+
+def _part_in(column: pl.Series) -> str | None:
+    """By its name or else, as in a `period` of M01 to M12 or Q1 to Q4, by its values."""
+    if (part := _part_of(column.name)) or column.dtype != pl.String:
+        return part
+    labels = column.drop_nulls().unique().to_list() if is_period(column[0] or "") else []
+    return {12: "month", 4: "quarter"}.get(len(labels)) if len(periods_among(labels)) == len(labels) else None
+
+
+def infer_time(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
+    """The column or columns that hold the time; none if the table has no such thing."""
+    frame = table.frame
+    dated = [name for name in columns if _holds_dates(table, name)]
+    if len(dated) > 1:
+        dated = ["ds"] if "ds" in dated else [name for name in dated if frame[name].n_unique() > 1] or dated
+        dated = [name for name in dated if not any(_is_period_of(frame[name], frame[other]) for other in dated)]
+    if dated:
+        return _with_time_of_day(frame, _only(dated), columns)
+    if parts := _date_parts(frame, columns):
+        return parts
+    whole = [name for name in columns if frame[name].dtype.is_integer()]
+    for chosen in (
+        [name for name in columns if _TIME_WORDS.intersection(words_of(name)) and not frame[name].dtype.is_float()],
+        [name for name in whole if _part_of(name) == "year" or (name == columns[0] and _holds_years(frame[name]))],
+        [name for name in columns if _is_step_name(name) and (name in whole or name.lower() != "t")],
+        [name for name in columns if name.lower() in _TIME_WORDS],
+    ):
+        if chosen:
+            return (_only(chosen),)
+    return ()
+
+
+def _is_period_of(column: pl.Series, other: pl.Series) -> bool:
+    """The day, week or month of each time is no other reading of the time."""
+    if not (column.dtype.is_temporal() and other.dtype.is_temporal()) or column.n_unique() >= other.n_unique():
+        return False
+    return any(other.dt.truncate(unit).dt.date().equals(column.dt.date()) for unit in ("1d", "1w", "1mo", "1q", "1y"))
+
+
+def _only(candidates: list[str]) -> str:
+    if len(candidates) > 1:
+        raise InputError(f"Several columns could be the time: {listing(candidates)}. Name one with --time.")
+    return candidates[0]
+
+
+def _is_step_name(name: str) -> bool:
+    words = words_of(name)
+    return bool(words) and (_part_of(name) is not None or all(word in _STEP_WORDS for word in words))
+
+
+def _holds_dates(table: Table, name: str) -> bool:
+    """Also true of dates that reading left as text, because they are ambiguous or hold a stray word."""
+    column = table.frame[name]
+    if column.dtype == pl.String:
+        return table.resembles(name) == "date" and not _is_clock(column)
+    return column.dtype in (pl.Date, pl.Datetime)
+
+
+def _holds_years(column: pl.Series) -> bool:
+    years = column.drop_nulls().unique().sort().to_numpy()
+    return len(years) > 2 and years[0] >= 1700 and years[-1] <= 2200 and np.median(np.diff(years)) in (1, 5, 10)
+
+
+def _with_time_of_day(frame: pl.DataFrame, date: str, columns: Sequence[str]) -> tuple[str, ...]:
+    clocks = [name for name in columns if name != date and (_is_clock(frame[name]) or _part_of(name) == "hour")]
+    if len(clocks) != 1 or not frame[date].is_duplicated().any():
+        return (date,)
+    if frame[date].dtype == pl.Datetime and (clock.wall_ticks(frame[date].drop_nulls()) % clock.DAY).any():
+        return (date,)
+    return date, clocks[0], *(name for name in columns if _part_of(name) == "minute")
+
+
+def _with_colons(column: pl.Series) -> pl.Series:
+    """Price lists write 09:30:00 as 93000 or 093000, and loggers as 930."""
+    if words_of(column.name) != ["time"] or not (column.dtype.is_integer() or column.dtype == pl.String):
+        return column
+    digits = column.cast(pl.String)
+    width = int(digits.str.len_bytes().fill_null(0).to_numpy().max(initial=0))
+    digits = digits.str.zfill(width + width % 2)
+    if not digits.str.contains("^([01][0-9]|2[0-4])([0-5][0-9]){1,2}$").all():
+        return column
+    return digits.str.replace_all("(..)", "${1}:").str.strip_suffix(":")
+
+
+def _is_clock(column: pl.Series) -> bool:
+    column = _with_colons(column)
+    if column.dtype != pl.String:
+        return column.dtype == pl.Time
+    sample = column.head(50).drop_nulls()
+    return not sample.is_empty() and sample.str.contains(r"^\d{1,2}[:.]\d\d([:.]\d\d)?( ?[AaPp][Mm])?$").all()
+
+
+def _date_parts(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[str, ...]:
+    if not any(_part_of(name) == "year" for name in columns):
+        return ()
+    named = {_part_in(frame[name]): name for name in reversed(columns)}
+    for chain in (["month", "day", "hour", "minute", "second"], ["week"], ["quarter"], ["day", "hour"]):
+        parts = ["year"]
+        for part in chain:
+            if part not in named or (part == "day" and not frame[named[part]].dtype.is_numeric()):
+                break
+            parts.append(part)
+        if len(parts) > 1 and not (parts[-1] == "month" and "week" in named):
+            return tuple(named[part] for part in parts)
+    return ()
+
+
+def read_times(table: Table, columns: Sequence[str]) -> pl.Series:
+    """One time per row, from one column or built from several."""
+    if len(columns) == 1:
+        return table.times(columns[0]).alias(columns[0])
+    frame = table.frame
+    dates = [name for name in columns if _holds_dates(table, name)]
+    clocks = [name for name in columns if name not in dates and _is_clock(frame[name])]
+    rest = [name for name in columns if name not in dates and name not in clocks]
+    order = list(_TICKS)[1:] if dates else ["year", "month", *_TICKS]
+    named = {_part_in(frame[name]) or fallback: name for name, fallback in zip(rest, order, strict=False)}
+    if len(dates) > 1 or len(named) < len(rest) or not (dates or "year" in named):
+        raise InputError(
+            f"No time can be built from {listing(columns)}. Give --time a date and a time of day, "
+            "or a year and then its quarter, week, or month, day, hour and minute."
+        )
+    blank = frame.select(pl.any_horizontal(pl.col(columns).is_null())).to_series()
+    parts = {part: _part_numbers(table, name, part) for part, name in named.items()}
+    if dates:
+        ticks = clock.wall_ticks(table.times(dates[0]).fill_null(strategy="max"))
+    else:
+        ticks = _days_from_parts(parts, ~blank.to_numpy(), table) * clock.DAY
+    ticks = ticks + sum(parts[part] * _TICKS[part] for part in ("hour", "minute", "second") if part in parts)
+    ticks = ticks + sum(_time_of_day(table, name) for name in clocks)
+    times = clock.to_datetimes(ticks, None).alias("time")
+    times = times if clocks or "hour" in parts else times.cast(pl.Date)
+    return times.scatter(blank.arg_true(), None) if blank.any() else times
+
+
+def _part_numbers(table: Table, name: str, part: str) -> np.ndarray:
+    column = table.frame[name]
+    if not column.dtype.is_numeric():
+        texts = column.cast(pl.String)
+        distinct = texts.drop_nulls().unique(maintain_order=True)
+        numbers = distinct.str.extract(r"^\D{0,8}(\d{1,4})\D?$").cast(pl.Int64)
+        if part == "month":
+            numbers = numbers.fill_null(month_numbers(distinct))
+        column = texts.replace_strict(distinct, numbers, default=None)
+    low, high = _LIMITS.get(part, (0, 9999) if part == "year" else (0, 60))
+    fits = (column.is_between(low, high) & (column % 1 == 0)).fill_null(False)
+    if (wrong := (table.frame[name].is_not_null() & ~fits).arg_true()).len():
+        raise InputError(
+            f"Column {name!r} holds {table.frame[name][wrong[0]]!r} in {table.place(wrong[0])}, which is no {part}. "
+            "Correct it, or name other columns with --time."
+        )
+    column = column.cast(pl.Int64)
+    if part == "year" and (column < 100).all():
+        column = column.replace(full_years(set(column.drop_nulls().unique())))
+    return column.fill_null(low).to_numpy()
+
+
+def _days_from_parts(parts: dict[str, np.ndarray], given: np.ndarray, table: Table) -> np.ndarray:
+    january = (parts["year"] - 1970) * 12
+    if "month" in parts:
+        _refuse_fiscal_years(parts["year"], parts["month"], table)
+    if "week" in parts and "day" not in parts:
+        fourth = clock.first_day(january) + 3  # ISO week 1 is the one that holds 4 January
+        days = fourth - clock.weekday(fourth) + 7 * (parts["week"] - 1)
+        # A week belongs to the year of its Thursday.
+        wrong = clock.month_of(days + 3) // 12 != january // 12
+    else:
+        months = january + (parts["month"] - 1 if "month" in parts else 3 * (parts.get("quarter", 1) - 1))
+        days = clock.first_day(months) + parts.get("day", 1) - 1
+        wrong = days >= clock.first_day(months + (1 if "month" in parts else 12))
+    if (rows := np.flatnonzero(wrong & given)).size:
+        shown = ", ".join(f"{part} {numbers[rows[0]]}" for part, numbers in parts.items())
+        raise InputError(f"There is no date with {shown}, as in {table.place(int(rows[0]))}. Correct that row.")
+    return days
+
+
+def _refuse_fiscal_years(years: np.ndarray, months: np.ndarray, table: Table) -> None:
+    """Years that turn between June and July would put each autumn after the spring that follows it."""
+    year_steps, month_steps = np.diff(years), np.diff(months)
+    turns = np.flatnonzero((np.abs(year_steps) == 1) & (month_steps == year_steps))
+    wraps = np.count_nonzero((np.abs(month_steps) == 11) & (year_steps == 0))
+    if wraps and turns.size and 2 * turns.size >= np.count_nonzero(year_steps):
+        raise InputError(
+            f"The year changes at month {months[turns[0] + 1]}, in {table.place(int(turns[0]) + 1)}, so it seems to be "
+            "a fiscal year. Give calendar years, or a column of dates with --time."
+        )
+
+
+def _time_of_day(table: Table, name: str) -> np.ndarray:
+    column = _with_colons(table.frame[name])
+    if column.dtype == pl.Time:
+        return column.to_physical().fill_null(0).to_numpy() // 1000
+    pattern = r"(?i)^(\d{1,2})[:.](\d\d)(?:[:.](\d\d))? ?([ap]m)?$"
+    hour, minute, second, half = column.str.extract_groups(pattern).struct.unnest().get_columns()
+    if (wrong := (hour.is_null() & column.is_not_null()).arg_true()).len():
+        raise InputError(
+            f"Column {name!r} holds {column[wrong[0]]!r} in {table.place(wrong[0])}, which is no time of day. "
+            "Write it like 14:30."
+        )
+    hours, minutes, seconds = (part.cast(pl.Int64).fill_null(0).to_numpy() for part in (hour, minute, second))
+    afternoon = (half.str.to_lowercase() == "pm").fill_null(False).to_numpy()
+    hours = np.where(half.is_null().to_numpy(), hours, hours % 12 + 12 * afternoon)
+    return ((hours * 60 + minutes) * 60 + seconds) * clock.SECOND

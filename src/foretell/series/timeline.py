@@ -1,0 +1,209 @@
+"""Settling the calendar of a table's rows, from their times and from the frequency that the user asks for."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Flags, Integers
+from foretell.errors import InputError
+from foretell.series import clock
+from foretell.series.calendar import Calendar
+from foretell.series.clock import DAY
+from foretell.series.frequency import parse_frequency
+from foretell.series.keys import find_series
+from foretell.series.rows import Rows, extremes
+from foretell.series.spacing import infer_calendar, style_of, with_closed_steps
+from foretell.table.repeats import find_repeats
+from foretell.words import counted
+
+_SHIFT, _DAY = "foretell:shift", "foretell:day"
+_EVEN_RUN = 20_000  # times; enough to span a change of the clock at any step that it could upset
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    calendar: Calendar
+    source: Calendar | None  # the rows' own calendar, if they keep to one
+    regrouped: bool = False  # a step may hold rows of several times
+    loose: bool = False  # rows are dated somewhere in their step, not always on its own time
+    anchors: pl.DataFrame | None = None  # by key, for series that are dated on other days than the calendar is
+
+    def times(self, keys: pl.DataFrame, series: Integers, positions: Integers) -> pl.Series:
+        """The time by which each of these series calls a position."""
+        if self.anchors is None or not set(self.anchors.columns) - {_SHIFT, _DAY} <= set(keys.columns):
+            return self.calendar.times(positions)
+        found = find_series(self.anchors.drop(_SHIFT, _DAY), keys)[series]
+        shifts = np.where(found >= 0, self.anchors[_SHIFT].to_numpy()[found], 0)
+        days = np.where(found >= 0, self.anchors[_DAY].to_numpy()[found], self.calendar.month_days[0])
+        return self.calendar.times_of(_anchored_ticks(self.calendar, positions, shifts, days))
+
+    def place(self, rows: Rows) -> Rows:
+        numbered = rows.times.dtype.is_integer()
+        if numbered != (self.calendar.unit == "step") and self.calendar.unit != "year":
+            held, wanted = ("numbers", "dates") if numbered else ("dates", "step numbers")
+            raise InputError(f"Column {rows.times.name!r} holds {held}, but the history has {wanted}. Give {wanted}.")
+        return replace(rows, positions=self.calendar.positions(rows.times))
+
+    def without_closed_days(self, rows: Rows, notes: list[str]) -> Rows:
+        if self.calendar.unit != "working_day" or self.regrouped:
+            return rows
+        fits = self.fits(rows)
+        if not fits.all():
+            example = clock.show(rows.times.filter(pl.Series(~fits)).max())
+            notes.append(f"Left out {counted((~fits).sum(), 'row')} on days that are nearly always closed ({example}).")
+        return rows.filter(fits)
+
+    def fits(self, rows: Rows) -> Flags:
+        """Which placed rows have a time that the calendar has."""
+        calendar = self.calendar
+        if self.regrouped or (self.loose and not calendar.open_steps):
+            return np.ones(len(rows), dtype=bool)
+        ticks, own = calendar.ticks(rows.times), clock.tabulated(calendar.ticks_at, rows.positions)
+        if calendar.within_day or calendar.unit == "step":
+            return np.abs(ticks - own) <= calendar.slack
+        return ticks // DAY == own // DAY
+
+
+def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list[str]) -> Timeline:
+    distinct = _telling_times(rows.times)
+    source = infer_calendar(distinct)
+    share = _share_of_single_steps(source, distinct)
+    timeline = Timeline(source, source) if source else None
+    astray = _astray(source, distinct) if source and source.unit != "working_day" else 0
+    if rows.series_count > 1 and len(rows) < 0.9 * rows.series_count * len(distinct):
+        timeline = _staggered(rows, source, bool(astray)) or timeline
+    staggered = timeline is not None and timeline.anchors is not None
+    if freq is not None:
+        wanted = _requested(freq, distinct, timeline)
+        if timeline is None or wanted is not timeline.calendar:
+            if source and source.unit == "week" and wanted.months:
+                notes.append("Each week counts in the period that holds its date, so periods differ in their weeks.")
+            return Timeline(wanted, timeline.calendar if timeline else None, regrouped=True)
+    elif not staggered:
+        _require_rhythm(distinct, source, share, sparse_allowed=missing is not None)
+    assert timeline is not None
+    if staggered:
+        notes.append("The series are dated on different days of the period; each keeps its own.")
+    elif astray:
+        notes.append(f"Took {counted(astray, 'time')} that fell a little off the calendar as their nearest step.")
+    return replace(timeline, loose=staggered or astray > 0)
+
+
+def _telling_times(times: pl.Series) -> pl.Series:
+    """The distinct times in order. Of a long and perfectly even run, the start tells all."""
+    times = find_repeats(times.to_frame()).rows.to_series()
+    distinct = times if times.is_sorted() else times.unique().sort()
+    gaps = np.diff(distinct.to_physical().to_numpy())
+    if not gaps.all():
+        distinct, gaps = distinct.filter(pl.Series(np.append(True, gaps > 0))), gaps[gaps > 0]
+    return distinct.head(_EVEN_RUN) if gaps.size and gaps.min() == gaps.max() else distinct
+
+
+def _share_of_single_steps(calendar: Calendar | None, distinct: pl.Series) -> float:
+    if calendar is None or len(distinct) < 2:
+        return float(calendar is not None)
+    return float(np.mean(np.diff(calendar.positions(distinct)) <= 1))
+
+
+def _astray(calendar: Calendar, distinct: pl.Series) -> int:
+    ticks = calendar.ticks(distinct)
+    grain = 1 if calendar.within_day or calendar.unit == "step" else DAY
+    return int(np.count_nonzero(calendar.ticks_at(calendar.positions_at(ticks)) // grain != ticks // grain))
+
+
+def _require_rhythm(distinct: pl.Series, source: Calendar | None, share: float, sparse_allowed: bool) -> None:
+    name = distinct.name
+    if source is not None and (
+        share >= 0.1 or len(distinct) <= 3 or (sparse_allowed and source.duration >= clock.HOUR)
+    ):
+        return
+    if len(distinct) == 1:
+        raise InputError(
+            f"Column {name!r} holds only the one time {clock.show(distinct[0])}, so there is no frequency to continue. "
+            "Give more history, or state it with --freq."
+        )
+    if source is not None and source.unit == "step" and sparse_allowed:
+        return
+    if (stray := _stray_time(distinct)) is not None:
+        raise InputError(
+            f"The times in {name!r} are {stray[1].describe()}, except for {clock.show(stray[0])}. "
+            "Correct or remove that row, or regroup the rows with --freq and --aggregate."
+        )
+    examples = ", ".join(clock.show(time) for time in distinct.head(4))
+    daily = source is not None and (source.duration >= clock.HOUR or source.unit == "step")
+    raise InputError(
+        f"The times in {name!r} are not evenly spaced, a second or more apart ({examples}, ...). Regroup the rows with "
+        "--freq and --aggregate, such as --freq day --aggregate sum"
+        + (", or say what an absent time means with --missing zero or --missing unknown." if daily else ".")
+    )
+
+
+def _stray_time(distinct: pl.Series) -> tuple[object, Calendar] | None:
+    """A time without which the others are regular: one of those beside the shortest gap, or at either end."""
+    shortest = int(np.diff(distinct.to_physical().to_numpy()).argmin())
+    for index in (shortest + 1, shortest, 0, len(distinct) - 1) if len(distinct) > 6 else ():
+        others = distinct.filter(pl.Series(np.arange(len(distinct)) != index))
+        calendar = infer_calendar(others)
+        if calendar and _share_of_single_steps(calendar, others) >= 0.8:
+            return distinct[index], calendar
+    return None
+
+
+def _requested(freq: str, distinct: pl.Series, own: Timeline | None) -> Calendar:
+    """The calendar for `freq`: the data's own if that is the same frequency, so that its anchor is kept."""
+    source = own and own.calendar
+    if source and source.unit == "step":
+        if str(freq).lower() in ("step", "steps"):
+            return source
+        raise InputError(f"freq is {freq!r}, but {distinct.name!r} holds step numbers, not dates. Leave --freq out.")
+    wanted = replace(parse_frequency(freq), **style_of(distinct))
+    if source and len(distinct) > 1:
+        if wanted.duration == source.duration and (wanted.unit != "working_day" or source.open_steps):
+            return source
+        # A few scattered dates can all be an even number of days apart by chance.
+        if wanted.duration < source.duration and _share_of_single_steps(source, distinct) > 0.5:
+            raise InputError(
+                f"freq is {freq!r}, which is finer than the data: {distinct.name!r} is {source.describe()}. "
+                "Choose that frequency or a coarser one."
+            )
+    if distinct.dtype == pl.Date and wanted.within_day:
+        raise InputError(f"freq is {freq!r}, which is finer than the data: {distinct.name!r} holds whole days.")
+    if source and source.months and wanted.months % source.months:
+        raise InputError(f"freq is {freq!r}, but the data is {source.describe()}. Choose a whole multiple of that.")
+    if source and source.within_day and not wanted.within_day and not wanted.zone:
+        wanted = replace(wanted, kind="date")
+    if source and source.within_day and wanted.within_day:
+        wanted = replace(wanted, slack=source.slack)
+    return with_closed_steps(wanted, wanted.ticks(distinct))
+
+
+def _anchored_ticks(calendar: Calendar, positions: Integers, shifts: Integers, days: Integers) -> Integers:
+    if not calendar.months:
+        return calendar.ticks_at(positions) + shifts
+    months = positions * calendar.months + calendar.offset + shifts
+    return clock.day_of_month(months, days) * DAY + calendar.time_of_day
+
+
+def _staggered(rows: Rows, shared: Calendar | None, shared_is_loose: bool) -> Timeline | None:
+    """One shop reports on Mondays and another on Fridays: together they look daily, but each is weekly."""
+    longest = rows.times.filter(pl.Series(rows.series == np.bincount(rows.series).argmax())).unique().sort()
+    calendar = infer_calendar(longest) if len(longest) > 2 else None
+    if calendar is None or calendar.month_rule or calendar.twice_monthly:
+        return None
+    if shared and calendar.duration <= shared.duration and not shared_is_loose:
+        return None
+    ticks, positions = calendar.ticks(rows.times), calendar.positions(rows.times)
+    if calendar.months:
+        months = clock.month_of(ticks // DAY)
+        shifts = months - positions * calendar.months - calendar.offset
+        dates = np.where(ticks // DAY + 1 == clock.first_day(months + 1), 0, ticks // DAY - clock.first_day(months) + 1)
+    else:
+        shifts, dates = ticks - calendar.ticks_at(positions), np.ones(len(rows), dtype=np.int64)
+    shifts, days = (extremes(rows.series, numbers, rows.series_count)[1] for numbers in (shifts, dates))
+    days[days == 0] = 31
+    if not np.array_equal(_anchored_ticks(calendar, positions, shifts[rows.series], days[rows.series]), ticks):
+        return None
+    return Timeline(
+        calendar, calendar, anchors=rows.keys.with_columns(pl.Series(_SHIFT, shifts), pl.Series(_DAY, days))
+    )

@@ -1,0 +1,162 @@
+"""Between Polars and the caller's frame library. This is the one file that knows pandas and Arrow."""
+
+import sys
+from datetime import date
+from importlib.util import find_spec
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretell.errors import InputError
+from foretell.table.dates.time_of_day import in_zone
+from foretell.table.names import unique_names, with_usable_names
+from foretell.table.pandas_periods import period_starts
+
+
+def from_library(data: Any) -> tuple[pl.DataFrame, str]:
+    """The caller's table as a Polars frame, and the name of the library it came from."""
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, pl.Series):
+        data = data.to_frame(data.name or "value")
+    if isinstance(data, pl.DataFrame):
+        return with_usable_names(data), "polars"
+    # A caller who holds a library's table has imported that library, so neither is imported here.
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if pandas and isinstance(data, pandas.Series):
+        return _from_pandas(data.to_frame("value" if data.name is None else data.name)), "pandas"
+    if pandas and isinstance(data, pandas.DataFrame):
+        return _from_pandas(data), "pandas"
+    if arrow and isinstance(data, arrow.Table | arrow.RecordBatch):
+        return _from_arrow(data), "pyarrow"
+    raise InputError(
+        f"The data is of type {type(data).__name__}. Give a path, a pandas or Polars frame, or an Arrow table."
+    )
+
+
+def to_library(frame: pl.DataFrame, library: str) -> Any:
+    """A Polars frame as a table of `library`: "polars", "pandas" or "pyarrow".
+
+    It stays in Polars where the library is absent, as it may be for a model that was saved elsewhere.
+    """
+    if library not in ("pandas", "pyarrow") or not find_spec(library):
+        return frame
+    if library == "pandas":
+        import pandas
+
+        return pandas.DataFrame({column.name: _to_pandas_column(column) for column in frame})
+    return frame.to_arrow()
+
+
+def _to_pandas_column(column: pl.Series) -> Any:
+    """Goes through NumPy, since Polars' own conversion needs pyarrow, which pandas users may lack."""
+    import pandas
+
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        return pandas.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(column.dtype.time_zone)
+    if column.dtype == pl.Date:
+        column = column.cast(pl.Datetime("us"))
+    if column.dtype.is_nested():
+        return pandas.Series(column.to_list(), dtype=object)
+    if column.dtype.is_integer() and column.has_nulls():
+        return pandas.Series(column.to_list(), dtype="Int64")
+    return pandas.Series(column.to_numpy(writable=True))
+
+
+def as_before_storing(frame: pl.DataFrame) -> pl.DataFrame:
+    """Undo how pandas stores periods and an unnamed index. Times and labels there are data; row numbers are not."""
+    frame = frame.with_columns(period_starts(column) for column in frame if isinstance(column.dtype, pl.Extension))
+    stored = [column for column in frame if column.name in ("__index_level_0__", "__null_dask_index__")]
+    times = [column.name for column in stored if column.dtype.is_temporal() and "time" not in frame.columns]
+    return frame.drop(column.name for column in stored if column.dtype.is_integer()).rename(
+        dict.fromkeys(times, "time")
+    )
+
+
+def _from_arrow(table: Any) -> pl.DataFrame:
+    columns = zip(unique_names(table.column_names), table.columns, strict=True)
+    return as_before_storing(pl.DataFrame([_from_arrow_column(column).alias(name) for name, column in columns]))
+
+
+def _from_arrow_column(column: Any) -> pl.Series:
+    """Arrow may give a zone as an offset, such as +05:30, and Polars knows zones by name only."""
+    if not (getattr(column.type, "tz", None) or "").startswith(("+", "-")):
+        return pl.Series(column)
+    import pyarrow.compute
+
+    local = pl.Series(pyarrow.compute.local_timestamp(column)).dt.cast_time_unit("us")
+    instants = pl.Series(column.cast(pyarrow.timestamp(column.type.unit)))
+    return in_zone(local, (local - instants.dt.cast_time_unit("us")).dt.total_minutes(), None)
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    names = [_label_text(label) for label in frame.columns]
+    columns = [frame.iloc[:, position] for position in range(len(names))]
+    index = _index_columns(frame.index, names)
+    names, columns = [*index, *names], [*index.values(), *columns]
+    return pl.DataFrame(
+        [_from_pandas_column(column).alias(name) for name, column in zip(unique_names(names), columns, strict=True)]
+    )
+
+
+def _index_columns(index: Any, taken: list[str]) -> dict[str, Any]:
+    """The levels of an index that carry meaning: named ones, times and labels, but not bare row numbers."""
+    columns = {}
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    is_timed = [values.inferred_type in ("datetime64", "datetime", "date", "period") for values in levels]
+    for level, values in enumerate(levels):
+        if values.name is not None:
+            if str(values.name) not in taken:
+                columns[str(values.name)] = values.to_series()
+        elif is_timed[level]:
+            columns["index" if "time" in taken else "time"] = values.to_series()
+        elif values.inferred_type in ("string", "categorical") or any(is_timed[level:]):
+            columns["index" if index.nlevels == 1 else f"level_{level}"] = values.to_series()
+    return columns
+
+
+def _label_text(label: Any) -> str:
+    if isinstance(label, tuple):
+        return " ".join(_label_text(part) for part in label).strip()
+    return str(label).removesuffix(" 00:00:00") if isinstance(label, date) else str(label)
+
+
+def _from_pandas_column(column: Any) -> pl.Series:
+    import pandas
+
+    dtype = column.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return _from_pandas_column(column.cat.categories.to_series()).gather(codes)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_pandas_column(column.dt.start_time)
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _from_zoned(column)
+    if isinstance(column.array, pandas.arrays.ArrowExtensionArray):
+        return _from_arrow_column(column.array.__arrow_array__())
+    if isinstance(dtype, np.dtype) and dtype.kind in "Mm":
+        return pl.Series(column.dt.as_unit("us").to_numpy())
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    return _from_objects(column.astype(object).where(column.notna(), None).to_list())
+
+
+def _from_zoned(column: Any) -> pl.Series:
+    """Polars knows zones by name only, so any other kind becomes a named zone with the same offsets."""
+    instants = _from_pandas_column(column.dt.tz_convert(None))
+    if name := getattr(column.dt.tz, "key", None):
+        return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+    local = _from_pandas_column(column.dt.tz_localize(None))
+    return in_zone(local, (local - instants).dt.total_minutes(), None)
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    """Objects of one kind keep it. Mixed ones become text, which is then read as a file's column would be."""
+    kinds = {type(value) for value in values if value is not None}
+    if len(kinds) == 1 or all(issubclass(kind, Real) for kind in kinds):
+        column = pl.Series(values, strict=False)
+        if column.dtype != pl.Object and column.null_count() == values.count(None):
+            return column
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)

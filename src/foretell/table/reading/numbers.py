@@ -1,0 +1,143 @@
+"""Reading a whole column of text as numbers, under one convention."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from foretell.table.dates import month_number
+from foretell.table.reading.spellings import ACCOUNTING_ZERO, CURRENCY, MISSING_MARKERS
+from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
+from foretell.words import quoted
+
+_CELL = (
+    rf"^(?P<open>\()?\s*(?P<sign>[-+])?\s*(?P<before>{CURRENCY}|%)?\s*(?P<inner>[-(])?\s*"
+    r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9.])?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?\)?"
+    rf"(?:\s*(?P<after>{CURRENCY}|%|‰|°[CF]?)|\s(?P<unit>\p{{L}}[\p{{L}}/]{{0,5}}))?(?P<close>[-)])?$"
+)
+_GROUPS = r"[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+"
+_INDIAN_GROUPS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+_WITH_MARK = {
+    ".": rf"^(?:[0-9]*|{_GROUPS.format(',')}|{_GROUPS.format(chr(39) + ' ')}|{_INDIAN_GROUPS})(?:\.[0-9]*)?$",
+    ",": rf"^(?:[0-9]*|{_GROUPS.format('.')}|{_GROUPS.format(chr(39) + ' ')})(?:,[0-9]+)?$",
+}
+
+
+@dataclass(frozen=True)
+class Convention:
+    """What is known of a table's decimal mark: `stated` by the user, `shown` by its columns, or usual for its form."""
+
+    stated: str | None = None
+    shown: str | None = None
+    separator: str | None = None
+    quotes_numbers: bool = False
+
+    def settle(self, digits: pl.Series) -> str | None:
+        """The decimal mark of a column whose only marks stand before three digits, as in 1.234; None if in doubt."""
+        points, commas = (int(digits.str.contains(mark, literal=True).sum()) for mark in ".,")
+        if bool(points) == bool(commas):
+            return None if points else "."
+        # Where 765 stands beside 14.847, the mark appears just when the numbers reach a thousand.
+        has_bare = 3 <= points + commas < digits.count()
+        groups = has_bare and digits.str.extract("^-?([0-9]+)$").str.len_bytes().max() == 3
+        return self._mark_beside_points(groups) if points else self._mark_beside_commas(groups)
+
+    def _mark_beside_points(self, groups_thousands: bool) -> str | None:
+        point_is_usual = self.separator != ";" and not self.quotes_numbers
+        if self.shown == ",":
+            # Between bare commas a program wrote 1.234, whatever a quoted "1,5" elsewhere may mean.
+            return None if point_is_usual and self.separator in (",", None) else ","
+        if self.shown == "." or self.separator is None:
+            return "."
+        return "." if point_is_usual and not groups_thousands else None
+
+    def _mark_beside_commas(self, groups_thousands: bool) -> str | None:
+        """Files have semicolons where the comma is the decimal mark, and commas where it is not."""
+        if self.shown:
+            return self.shown
+        if self.separator == ";":
+            return None if groups_thousands else ","
+        return "." if groups_thousands or self.separator == "," else None
+
+
+def without_markers(texts: pl.Series) -> pl.Series:
+    """Null in place of `NA`, `-`, `#N/A` and the like."""
+    marked = texts.str.strip_chars().str.to_lowercase().is_in(list(MISSING_MARKERS))
+    return texts.set(marked, None) if marked.any() else texts
+
+
+class WrittenNumbers:
+    """A column of text, taken apart into signs, digits and units."""
+
+    def __init__(self, texts: pl.Series) -> None:
+        self.texts = without_markers(texts.str.replace(ACCOUNTING_ZERO, "0"))
+        plain = self.texts.str.normalize("NFKC").str.strip_chars().str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+        unbalanced = plain.str.contains("(", literal=True) != plain.str.contains(")", literal=True)
+        digits = pl.when(~unbalanced).then("digits")
+        self.parts = (
+            plain.str.extract_groups(_CELL)
+            .struct.unnest()
+            .select(
+                "digits",
+                "exponent",
+                negative=(pl.col("sign") == "-").fill_null(False)
+                | pl.any_horizontal(pl.col("open", "inner", "close").is_not_null()),
+                symbol=pl.coalesce("before", "after", "unit"),
+                has_unit=pl.col("unit").is_not_null(),
+                **{mark: digits.str.contains(pattern).fill_null(False) for mark, pattern in _WITH_MARK.items()},
+            )
+        )
+        self.present = self.texts.is_not_null()
+
+    @cached_property
+    def marks(self) -> list[str]:
+        """The decimal marks under which every cell is a number."""
+        return [mark for mark in _WITH_MARK if not (self.present & ~self.parts[mark]).any()]
+
+    @cached_property
+    def symbol(self) -> str | None:
+        return self.parts["symbol"].drop_nulls().first()  # type: ignore[return-value]
+
+    def read(self, convention: Convention) -> pl.Series:
+        """Int64 if every number is written whole and fits, else Float64."""
+        self._require_numbers(convention.stated)
+        mark = convention.stated or (self.marks[0] if len(self.marks) == 1 else self._settle(convention))
+        digits = pl.col("digits").str.replace_all(f"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
+        sign = pl.when("negative").then(pl.lit("-")).otherwise(pl.lit(""))
+        plain = self.parts.select(sign + digits + pl.col("exponent").fill_null("")).to_series().alias(self.texts.name)
+        whole = plain.cast(pl.Int64, strict=False)
+        return whole if whole.count() == plain.count() else plain.cast(pl.Float64)
+
+    def _require_numbers(self, stated: str | None) -> None:
+        self._refuse(
+            self.present & ~self.parts["."] & ~self.parts[","],
+            "which is not a number. Correct it, or leave the cell empty if the value is unknown.",
+        )
+        units = self.parts["has_unit"]
+        if units.sum() * 2 <= self.present.sum() or month_number(self.symbol or ""):
+            self._refuse(units, "which is not a plain number like the others. Remove the word.")
+        if self.symbol is not None:
+            self._refuse(
+                self.parts["symbol"] != self.symbol,
+                f"while other rows are in {quoted(self.symbol)}. Convert them to one unit.",
+            )
+        if stated:
+            self._refuse(self.present & ~self.parts[stated], f"which is not a number with --decimal {stated!r}.")
+        elif not self.marks:
+            usual = max(_WITH_MARK, key=lambda mark: self.parts[mark].sum())
+            self._refuse(
+                self.present & ~self.parts[usual],
+                f"while other rows have {usual!r} as their decimal mark. Write all the numbers in one way.",
+            )
+
+    def _refuse(self, wrong: pl.Series, problem: str, kind: type[UnreadableColumn] = UnreadableColumn) -> None:
+        if wrong.any():
+            position = wrong.arg_true()[0]
+            raise kind(self.texts.name, position, self.texts[position], problem)
+
+    def _settle(self, convention: Convention) -> str:
+        mark = convention.settle(self.parts["digits"])
+        if mark is None:
+            problem = "which has either decimals or a mark between thousands. Give --decimal '.' or --decimal ','."
+            self._refuse(self.parts["digits"].str.contains("[.,]"), problem, AmbiguousColumn)
+        return mark or "."

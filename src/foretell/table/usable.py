@@ -1,0 +1,85 @@
+"""Which columns of a table can teach a model anything."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from foretell.table.names import words_of
+from foretell.table.reading import Table
+from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
+
+_ID_WORDS = {"id", "idx", "index", "key", "row", "rownames", "no", "nr", "number", "serial", "uuid", "guid", "unnamed"}
+_ID_WORDS |= {"record", "rowid", "ид", "номер", "код", "nummer", "numero"}
+# Names under which evenly spaced whole numbers are a measurement rather than a count of rows.
+_MEASURE_WORDS = {"x", "t", "time", "step", "year", "month", "week", "day", "days", "hour", "age", "size", "dose"}
+_LEAST_ROWS = 20
+
+
+def as_meant(table: Table, column: str) -> pl.Series:
+    """Numbers or dates that a stray word or two readings left as text would pass for categories; they are refused."""
+    values, kind = table.frame.get_column(column), table.resembles(column)
+    if values.dtype != pl.String or kind == "text":
+        return values
+    sample = values.gather_every(len(values) // 2000 + 1).drop_nulls()
+    odd = sample.filter(sample.str.contains(r"\p{L}|\d[-/]\d" if kind == "number" else r"^\D*$"))
+    if len(odd) > max(1, len(sample) // 20):
+        return values
+    if kind == "number":
+        # Whole numbers beside a few such as 85123A are codes, and a few values repeated do well as categories.
+        codes = odd.str.contains(r"\d").sum() > 1 and not sample.str.contains(r"\d[.,]\d").any()
+        return values if codes or sample.n_unique() <= min(20, len(sample) / 2) else table.numbers(column).alias(column)
+    try:
+        return table.times(column).alias(column)
+    except UnreadableColumn as error:
+        # With no word among them, these only look like dates: versions, ranges or telephone numbers.
+        if len(odd) or isinstance(error, AmbiguousColumn):
+            raise
+        return values
+
+
+def usable_columns(
+    frame: pl.DataFrame, columns: Sequence[str], trusted: Collection[str] = ()
+) -> tuple[list[str], list[str]]:
+    """Those of `columns` that vary and are `trusted` or not ids, and a note on each that was left out."""
+    reasons = {column: _flaw(frame.get_column(column)) for column in columns}
+    varying = [column for column, reason in reasons.items() if reason is None]
+    for column in varying:
+        if column not in trusted and is_identifier(frame.get_column(column), alone=len(varying) == 1):
+            reasons[column] = "it looks like an id, with a different value on nearly every row"
+    notes = [f"Column {column!r} was not used: {reason}." for column, reason in reasons.items() if reason]
+    return [column for column, reason in reasons.items() if reason is None], notes
+
+
+def is_identifier(series: pl.Series, alone: bool = False) -> bool:
+    """Text that hardly ever repeats, or whole numbers that are named like an id or count the rows.
+
+    A column that is `alone` in its table is taken for a row count only if its name says so.
+    """
+    known = series.drop_nulls()
+    if known.dtype.is_float() and len(known) and (known == known.floor()).all():
+        known = known.cast(pl.Int64, strict=False).drop_nulls()
+    if known.is_empty() or not (known.dtype.is_integer() or known.dtype == pl.String):
+        return False
+    words = words_of(series.name)
+    distinct = known.n_unique() / len(known)
+    if known.dtype == pl.String:
+        return distinct >= 0.95 and (len(known) >= _LEAST_ROWS or "id" in words)
+    if words and words[-1] == "id":
+        return distinct >= 0.9
+    values = known.to_numpy()
+    # Measurements this tightly packed would repeat.
+    counts_rows = distinct == 1 and int(values.max()) - int(values.min()) < 2 * len(known)
+    if not words or words[-1] in _ID_WORDS:
+        return counts_rows or (distinct == 1 and len(known) >= _LEAST_ROWS and bool(words) and words[-1] != "index")
+    from_start = len(known) >= _LEAST_ROWS and 0 <= values.min() <= len(known) // 10
+    return counts_rows and from_start and not alone and not _MEASURE_WORDS.intersection(words)
+
+
+def _flaw(series: pl.Series) -> str | None:
+    if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
+        return "it holds neither numbers, dates nor text"
+    if series.dtype.is_float():
+        series = series.fill_nan(None)
+    if series.null_count() == len(series):
+        return "it is empty"
+    return "it has the same value on every row" if series.n_unique() == 1 else None

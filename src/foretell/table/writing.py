@@ -1,0 +1,117 @@
+"""Writing a result's table as CSV, Parquet or xlsx, with users' text kept as text."""
+
+import io
+import os
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from foretell.errors import InputError
+from foretell.table.atomic import atomic_write
+from foretell.table.formulas import guard_formulas
+
+ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx")
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+
+
+def require_table_ending(path: str | os.PathLike[str]) -> str:
+    """The ending that picks the format. Callers may check it before they start a long job."""
+    ending = Path(path).suffix.lower()
+    if ending not in ENDINGS:
+        raise InputError(f"Cannot tell which format to write {path} in. End its name with {', '.join(ENDINGS)}.")
+    return ending
+
+
+def write_table(frame: pl.DataFrame, target: str | os.PathLike[str] | IO[bytes]) -> None:
+    """Write to a path, in the format its ending names, or as CSV to a binary stream."""
+    if not isinstance(target, str | os.PathLike):
+        _write_text(frame, target, ",")
+        return
+    ending = require_table_ending(target)
+    with atomic_write(target) as temporary, temporary.open("wb") as stream:
+        if ending == ".parquet":
+            frame.write_parquet(stream)
+        elif ending == ".xlsx":
+            stream.write(_workbook(frame))
+        else:
+            _write_text(frame, stream, "\t" if ending == ".tsv" else ",")
+
+
+def _write_text(frame: pl.DataFrame, stream: IO[bytes], separator: str) -> None:
+    flat = _flattened(frame)
+    names = guard_formulas(pl.Series(flat.columns, dtype=pl.String))
+    pl.DataFrame(
+        [_as_csv_column(column).alias(name) for column, name in zip(flat, names, strict=True)],
+    ).write_csv(stream, separator=separator)
+
+
+def _as_csv_column(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return guard_formulas(column)
+    return _time_text(column) if column.dtype == pl.Datetime else column
+
+
+def _time_text(column: pl.Series) -> pl.Series:
+    """ISO 8601 with a space, which spreadsheets read as a time, and with fractions of a second only if any."""
+    zoned = isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone
+    return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + ("%:z" if zoned else ""))
+
+
+def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text in place of the types that a cell cannot hold."""
+    return pl.DataFrame([_flat_column(column) for column in frame])
+
+
+def _flat_column(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
+        return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _workbook(frame: pl.DataFrame) -> bytes:
+    from xlsxwriter import Workbook
+
+    frame = pl.DataFrame([_as_sheet_column(column) for column in _flattened(frame)])
+    _require_room(frame)
+    buffer = io.BytesIO()
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True, "in_memory": True}
+    with Workbook(buffer, options) as book:
+        sheet = book.add_worksheet()
+        # XlsxWriter takes "{=...}" for a formula whatever its options say, unless it is told that this is a string.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+        sheet.freeze_panes(1, 0)
+        for position, column in enumerate(frame):
+            shown = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+            style = book.add_format({"num_format": shown.get(column.dtype.base_type(), "General")})
+            sheet.write_column(1, position, column.to_list(), style)
+            sheet.set_column(position, position, 20 if column.dtype == pl.Datetime else 14)
+    return buffer.getvalue()
+
+
+def _as_sheet_column(column: pl.Series) -> pl.Series:
+    """A sheet has no time zones, no days before March 1900 and 15 digits to a number: text keeps what it would lose."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        early = ((column.dt.year() * 12 + column.dt.month()) < 1900 * 12 + 3).any()
+        if early or getattr(column.dtype, "time_zone", None):
+            return _time_text(column) if column.dtype == pl.Datetime else column.cast(pl.String)
+    if column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 1e15).any():
+        return column.cast(pl.String)
+    return column
+
+
+def _require_room(frame: pl.DataFrame) -> None:
+    if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+        raise InputError(
+            f"The table has {frame.height:,} rows and {frame.width:,} columns, and a sheet holds {_SHEET_ROWS:,} and"
+            f" {_SHEET_COLUMNS:,}. Write a .csv or .parquet file instead."
+        )
+    for column in frame:
+        if column.dtype == pl.String and (column.str.len_chars() > _CELL_CHARACTERS).any():
+            raise InputError(
+                f"Column {column.name!r} has a text of over {_CELL_CHARACTERS:,} characters, which a cell would cut"
+                " short. Write a .csv or .parquet file instead."
+            )
