@@ -17,6 +17,8 @@ import polars as pl
 
 from foretell.arrays import Floats
 from foretell.errors import InputError
+from foretell.notes import Note
+from foretell.notes.tabular import new_category
 from foretell.words import listing
 
 if TYPE_CHECKING:
@@ -88,7 +90,7 @@ class Encoder:
 
     @classmethod
     def fit(cls, frame: pl.DataFrame) -> Self:
-        """Learn every column of `frame`; `data.usable.usable_columns` says which are worth passing."""
+        """Learn every column of `frame`; `usable_columns` says which are worth passing."""
         return cls(tuple(feature for series in frame.iter_columns() for feature in _learn(series)))
 
     @cached_property
@@ -157,16 +159,12 @@ class Encoder:
                 index += 1
         return matrix
 
-    def new_category_notes(self, frame: pl.DataFrame, plain: Floats) -> list[str]:
+    def new_category_notes(self, frame: pl.DataFrame, plain: Floats) -> list[Note]:
         notes = []
         for feature, codes in zip(self.features, plain.T, strict=True):
             if feature.part == "category" and np.isnan(codes).any():
                 new = frame.get_column(feature.column).filter(np.isnan(codes))
-                names = ["a blank" if value is None else repr(value) for value in new.unique(maintain_order=True)[:5]]
-                notes.append(
-                    f"Column {feature.column!r} has a new category, not seen in training, in {len(new):,} of the rows "
-                    f"({', '.join(names)}); it was treated as unknown."
-                )
+                notes.append(new_category(feature.column, len(new), new.unique(maintain_order=True)[:5].to_list()))
         return notes
 
     def to_saved(self) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from foretell.notes import Note
+from foretell.notes.tabular import column_unused, id_column_unused
 from foretell.table.names import words_of
 from foretell.table.reading import Table
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
@@ -39,15 +41,19 @@ def as_meant(table: Table, column: str) -> pl.Series:
 
 def usable_columns(
     frame: pl.DataFrame, columns: Sequence[str], trusted: Collection[str] = ()
-) -> tuple[list[str], list[str]]:
+) -> tuple[list[str], list[Note]]:
     """Those of `columns` that vary and are `trusted` or not ids, and a note on each that was left out."""
-    reasons = {column: _flaw(frame.get_column(column)) for column in columns}
-    varying = [column for column, reason in reasons.items() if reason is None]
-    for column in varying:
-        if column not in trusted and is_identifier(frame.get_column(column), alone=len(varying) == 1):
-            reasons[column] = "it looks like an id, with a different value on nearly every row"
-    notes = [f"Column {column!r} was not used: {reason}." for column, reason in reasons.items() if reason]
-    return [column for column, reason in reasons.items() if reason is None], notes
+    flaws = {column: _flaw(frame.get_column(column)) for column in columns}
+    alone = list(flaws.values()).count(None) == 1
+    used, notes = [], []
+    for column, flaw in flaws.items():
+        if flaw:
+            notes.append(column_unused(column, flaw))
+        elif column not in trusted and is_identifier(frame.get_column(column), alone):
+            notes.append(id_column_unused(column))
+        else:
+            used.append(column)
+    return used, notes
 
 
 def is_identifier(series: pl.Series, alone: bool = False) -> bool:
@@ -77,9 +83,9 @@ def is_identifier(series: pl.Series, alone: bool = False) -> bool:
 
 def _flaw(series: pl.Series) -> str | None:
     if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object):
-        return "it holds neither numbers, dates nor text"
+        return "nested"
     if series.dtype.is_float():
         series = series.fill_nan(None)
     if series.null_count() == len(series):
-        return "it is empty"
-    return "it has the same value on every row" if series.n_unique() == 1 else None
+        return "empty"
+    return "constant" if series.n_unique() == 1 else None
