@@ -18,3 +18,14 @@ def test_an_exploration_in_format_1_answers_as_it_did(name):
     answer = model.predict(FOLDER / "new.csv").select(expected.columns)
     assert_frame_equal(answer, expected, rel_tol=1e-4, abs_tol=1e-5)
     assert model.sections()
+
+
+@pytest.mark.parametrize(
+    "name", ["series_by", "series_zone", "series_targets", "peaks", "hdbscan", "cosine", "no_clusters"]
+)
+def test_rows_within_and_beyond_those_explored_get_the_answers_they_did(name, tmp_path):
+    model, expected = ft.load(FOLDER / f"{name}.foretell"), pl.read_parquet(FOLDER / f"{name}.parquet")
+    rows = expected.drop("cluster", "anomaly_score", "is_anomaly", "reason", strict=False)
+    for each in (model, ft.load(model.save(tmp_path / "again"))):
+        assert_frame_equal(each.predict(rows), expected, rel_tol=1e-6, abs_tol=1e-8)
+        assert each.sections()
