@@ -10,7 +10,6 @@ import polars as pl
 
 from foretell.errors import require_whole_number
 from foretell.forecasting import tables
-from foretell.forecasting.choices import choice_notes
 from foretell.forecasting.outcome import Evidence, Outcome
 from foretell.forecasting.problem import Problem
 from foretell.kernels.threads import usable_threads
@@ -42,7 +41,7 @@ class ForecastResult(Result):
             *self.source.notes,
             *evidence.notes,
             *outcome.notes,
-            *(choice_notes(outcome.fitted) if self.settings.models else ()),
+            *(note for own in outcome.fitted.values() if self.settings.models for note in own.model.choices(own.state)),
             *(f"Your data has a column {name!r}, so Foretell's own is {self.names[name]!r}." for name in renamed),
         ]
         self._unchecked = False

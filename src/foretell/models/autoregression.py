@@ -10,9 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from foretell.arrays import Floats, Integers, spans
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.kernels.threads import serial_blas
-from foretell.models.base import Model, Prediction, State, Task
+from foretell.models.base import Model, Prediction, State, Task, choice_notes
 from foretell.models.regressors import LeastSquares, Regressor, check_regressor, fit_regressor
 from foretell.models.statistical.per_series import straying_room
+from foretell.notes import Note
 from foretell.quiet import no_warnings
 from foretell.series.panel import Panel
 
@@ -81,6 +82,10 @@ class AutoRegression(Model):
                 series, window = panel.series(index), state["windows"][index]
                 mean[index] = self._forecast(_regressions(state, index), series[None, -window:], series, task.horizon)
         return Prediction(mean)
+
+    def choices(self, state: State) -> list[Note]:
+        windows = state["windows"]
+        return [] if isinstance(self.window, int) else choice_notes(self, "window", windows, windows > 0)
 
     def lagged_table(self, state: State, panel: Panel) -> LaggedTable:
         windows = state["windows"]

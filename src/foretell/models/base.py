@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from foretell.arrays import Floats
+from foretell.arrays import Flags, Floats
+from foretell.notes import Note
+from foretell.notes.models import setting_chosen
 from foretell.series.panel import Panel
 
 # The levels at which a model that knows its own quantiles gives them.
@@ -50,6 +53,9 @@ class Model(ABC):
     """Subclasses are frozen dataclasses whose fields are the settings."""
 
     name: ClassVar[str]
+    # The version of what the state means. Raise it when `predict` would read an earlier state differently: a saved
+    # forecast then learns again.
+    design: ClassVar[int] = 1
     # A pooled model's state serves any series. Otherwise every entry of the state is an array with a row per series,
     # whose other dimensions depend only on the settings, calendar, horizon and driver columns; and no series'
     # forecast depends on which others share its panel. Large panels are fitted in chunks on these promises.
@@ -61,6 +67,14 @@ class Model(ABC):
 
     def check_installed(self) -> None:  # noqa: B027
         """Raise InputError if the model needs an extra that is missing. It is asked before any data is read."""
+
+    def downloads(self) -> list[str]:
+        """What the settings name to download or load, beyond the default. A saved file needs `trusted` for these."""
+        return []
+
+    def choices(self, state: State) -> list[Note]:
+        """What the model chose for itself in `state`, where the user left a setting open."""
+        return []
 
     @abstractmethod
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
@@ -75,6 +89,13 @@ class Model(ABC):
 class Fitted:
     model: Model
     state: State
+
+
+def choice_notes(model: Model, setting: str, choices: NDArray[np.generic], made: Flags) -> list[Note]:
+    """From each series' choice, and whether one was made for it."""
+    values, counts = np.unique(choices[made], return_counts=True)
+    counted = dict(zip(map(str, values), counts.tolist(), strict=True))
+    return [setting_chosen(model.name, setting, counted, len(choices))] if counted else []
 
 
 def state_rows(state: State, chunk: slice) -> State:

@@ -11,12 +11,13 @@ import numpy as np
 
 from foretell.arrays import Floats
 from foretell.errors import InputError, require_choice, require_whole_number
-from foretell.models.base import LEVELS, Model, Prediction, State, Task
+from foretell.models.base import LEVELS, Model, Prediction, State, Task, choice_notes
 from foretell.models.decomposition.batches import LONGEST_HISTORY, Batch, batches, for_each
 from foretell.models.decomposition.fitting import fit_batch
 from foretell.models.decomposition.projection import horizon_of, median_to_mean, project, spread_of
 from foretell.models.decomposition.scaling import from_sum
 from foretell.models.decomposition.terms import Terms
+from foretell.notes import Note
 from foretell.series.panel import Panel
 
 _MOST_TERMS = 200  # of a season's order, and of change points; the work grows with their cube
@@ -83,6 +84,10 @@ class Decomposition(Model):
 
         for_each(predict_some, batches(self, panel, state["length"], task.horizon), task.threads)
         return Prediction(mean, spread, quantiles)
+
+    def choices(self, state: State) -> list[Note]:
+        modes = np.where(state["multiplicative"], "multiplicative", "additive")
+        return choice_notes(self, "mode", modes, state["length"] > 0) if self.mode == "auto" else []
 
     def follow(self, state: State, panel: Panel, task: Task) -> Floats:
         """[series, horizon]; the steps after those that were fitted, each forecast from the values before it."""

@@ -12,6 +12,7 @@ from foretell.errors import InputError, import_extra, require_whole_number
 from foretell.models.base import LEVELS, Model, Prediction, State, Task
 from foretell.series.panel import Panel
 
+_DEFAULT_SOURCE = "amazon/chronos-2"
 _BATCH = 32
 _MOST_DRIVERS = 8  # each costs as much as another series
 # Chronos-Bolt knows only the 10% to 90% quantiles; a normal distribution's 2.5% lies this much further out.
@@ -28,7 +29,7 @@ class Chronos(Model):
     handles_gaps: ClassVar[bool] = True
     uses_drivers: ClassVar[bool] = True
 
-    source: str = "amazon/chronos-2"
+    source: str = _DEFAULT_SOURCE
     context: int = 1024
 
     def __post_init__(self) -> None:
@@ -37,6 +38,9 @@ class Chronos(Model):
 
     def check_installed(self) -> None:
         _library()
+
+    def downloads(self) -> list[str]:
+        return [] if self.source == _DEFAULT_SOURCE else [self.source]
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         return {}
