@@ -56,7 +56,7 @@ def test_what_would_stop_a_job_is_reported(tmp_path):
     found = ft.inspect(path)
     assert found.table["kind"].to_list() == ["date, ambiguous", "text", "number, unreadable"]
     assert found.suspects["value"].to_list() == ["01.02.2020", "NORTH", "oops"]
-    assert sum("--date-format" in note for note in found.notes) == 1
+    assert sum("date_format=" in note for note in found.notes) == 1
 
 
 def test_correlations_match_pandas_where_values_are_missing():

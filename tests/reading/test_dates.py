@@ -58,7 +58,7 @@ def test_times_of_day_count_towards_regularity():
 @pytest.mark.parametrize("date_format", ["%d.%m.%Y", "DD.MM.YYYY", "dmy"])
 def test_two_regular_readings_need_the_option(date_format):
     texts = ["01.02.1993", "01.03.1993", "01.04.1993"]
-    with pytest.raises(InputError, match=r'--date-format "%d\.%m\.%Y"'):
+    with pytest.raises(InputError, match=r'date_format="%d\.%m\.%Y"'):
         parse_times(texts)
     assert parse_times(texts, date_format)[1] == date(1993, 3, 1)
     assert parse_times(texts, "%m.%d.%Y")[1] == date(1993, 1, 3)
@@ -69,7 +69,7 @@ def test_formats_that_only_the_option_can_give():
     assert parse_times(["2019-02-01"], "%Y-%d-%m")[0] == date(2019, 1, 2)
     assert parse_times(pl.Series([1022019]), "%d%m%Y")[0] == date(2019, 2, 1)
     assert parse_times(["2019-02-01"], "%d.%m.%Y")[0] == date(2019, 2, 1)
-    with pytest.raises(InputError, match=r"'13/01/2019' in row 2.*--date-format"):
+    with pytest.raises(InputError, match=r"'13/01/2019' in row 2.*date_format="):
         parse_times(["12/01/2019", "13/01/2019"], "%m/%d/%Y")
 
 

@@ -59,7 +59,7 @@ def test_a_bad_cell_is_named(read, cells, message):
     [(["14.847", "7.596"], ";"), (["14.847", "7.596"], ","), (["1,234", "2,345"], "\t"), (["1.234", "1,234"], ";")],
 )
 def test_an_ambiguous_column_names_the_option(read, cells, separator):
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         column(read, cells, separator).numbers("value")
 
 
@@ -85,7 +85,7 @@ def test_the_other_columns_or_the_separator_settle_it(read, text, expected):
 
 
 def test_points_that_appear_only_from_a_thousand_up_are_not_taken_for_decimals(read):
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         read("a\tb\n1\t987\n2\t1.020\n3\t1.155\n4\t1.300\n").numbers("b")
 
 

@@ -80,7 +80,7 @@ def test_regular_dates_are_read_rightly_or_called_ambiguous(first, step, data):
     try:
         times = parse_times(days.dt.to_string(data.draw(st.sampled_from([*DATE_FORMS, "%d/%m/%y", "%d-%b-%y"]))))
     except InputError as error:
-        assert "--date-format" in str(error)
+        assert "date_format=" in str(error)
         assert days.dt.day().max() <= 12
     else:
         assert times.to_list() == days.to_list()

@@ -83,7 +83,7 @@ def test_accents_written_in_two_ways_are_one_name(read):
 
 def test_overrides(read):
     assert read("a:b\nŁódź:1\n".encode("iso8859-2"), encoding="iso8859-2", separator=":").frame.row(0) == ("Łódź", 1)
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding="):
         read("a,b\nSüd,1\n".encode("cp1252"), encoding="utf-8")
 
 
@@ -188,7 +188,7 @@ def test_the_sheet_with_the_table_is_found(read):
 
 def test_several_tables_need_the_option(read):
     content = workbook(North=TABLE, South=TABLE[:-1])
-    with pytest.raises(InputError, match=r"'North', 'South'.*--sheet"):
+    with pytest.raises(InputError, match=r"'North', 'South'.*sheet="):
         read(content)
     assert [read(content, sheet=sheet).frame.height for sheet in ("North", "south", 2, "1")] == [5, 4, 4, 5]
     with pytest.raises(InputError, match="no sheet 'East'"):

@@ -111,7 +111,7 @@ def test_written_periods_are_continued(texts, expected):
 
 
 def test_two_regular_readings_of_the_dates_ask_for_the_format():
-    with pytest.raises(InputError, match="--date-format"):
+    with pytest.raises(InputError, match="date_format="):
         read({"when": [f"01.{month:02}.1993" for month in range(1, 11)], "y": range(10)})
 
 

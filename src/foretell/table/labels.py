@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from foretell.words import quoted
+from foretell.notes import Note
+from foretell.notes import table as told
 
 
 def plain_spelling(label: pl.Expr) -> pl.Expr:
@@ -24,11 +25,10 @@ def other_spellings(labels: pl.Series) -> pl.DataFrame:
     )
 
 
-def spelling_notes(keys: pl.DataFrame) -> list[str]:
+def spelling_notes(keys: pl.DataFrame) -> list[Note]:
     """A note for each column of series' names in which two differ only by case, spaces or a final point."""
     return [
-        f"Column {column.name!r} has both {quoted(usual)} and {quoted(label)}, which were kept as different series."
-        " If they are one, spell them alike."
+        told.names_spelled_alike(column.name, usual, label)
         for column in keys
         if column.dtype == pl.String
         for label, _, _, usual in other_spellings(column).head(1).rows()

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import polars as pl
 
+from foretell.notes import Note
+from foretell.notes import table as told
 from foretell.table.frames import to_library
 from foretell.table.names import unique_names
 from foretell.table.reading import Table
@@ -36,8 +38,8 @@ class Source:
         names = unique_names([*added.columns, *self.frame.columns])[added.width :]
         return {old: new for old, new in zip(self.frame.columns, names, strict=True) if old in added.schema}
 
-    def renaming_notes(self, added: pl.DataFrame) -> list[str]:
-        return [f"The input's column {old!r} is kept as {new!r}." for old, new in self.renamed(added).items()]
+    def renaming_notes(self, added: pl.DataFrame) -> list[Note]:
+        return [told.input_column_renamed(old, new) for old, new in self.renamed(added).items()]
 
     def for_caller(self, added: pl.DataFrame) -> Any:
         table = to_library(self.beside(added), self.library)

@@ -6,6 +6,7 @@ from datetime import MAXYEAR, UTC, datetime
 
 import polars as pl
 
+from foretell.errors import option, subject
 from foretell.table.dates.choosing import NoReading, TwoReadings, choose_reading, shared_readings
 from foretell.table.dates.months import month_number, month_numbers
 from foretell.table.dates.numeric import is_named_as_week, times_from_numbers
@@ -97,7 +98,7 @@ def _from_text(texts: pl.Series, orders: tuple[str, ...] = (), usual: str | None
     if orders:
         readings = {name: dates for name, dates in readings.items() if name in orders}
         if not readings:
-            raise NoReading(texts[0], "which does not match --date-format.")
+            raise NoReading(texts[0], f"which does not match {subject('date_format')}.")
     elif usual in readings:
         readings = {usual: readings[usual]}
     instants = {
@@ -147,7 +148,7 @@ def _from_strptime(texts: pl.Series, date_format: str) -> pl.Series:
         try:
             times.append(datetime.strptime(text.zfill(8) if date_format in ("%d%m%Y", "%m%d%Y") else text, date_format))
         except (ValueError, re.error):
-            problem = f'which does not match --date-format "{date_format}". Correct the value or the format.'
+            problem = f"which does not match {option('date_format', date_format)}. Correct the value or the format."
             raise NoReading(text, problem) from None
     local = pl.Series([time.replace(tzinfo=None) for time in times], dtype=pl.Datetime("us"))
     offsets = [(time.replace(tzinfo=UTC) - time).total_seconds() // 60 if time.tzinfo else None for time in times]

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from foretell.errors import option
 from foretell.table.dates.days import Parts, day_readings, to_date
 from foretell.words import quoted
 
@@ -31,7 +32,7 @@ def shared_readings(texts: pl.Series) -> dict[str, list[date]]:
     for text in texts:
         readings.append(day_readings(text))
         if not readings[-1]:
-            raise NoReading(text, "which is not a date. Correct it, or give the format with --date-format.")
+            raise NoReading(text, f"which is not a date. Correct it, or give the format with {option('date_format')}.")
     votes = Counter(name for reading in readings for name in reading)
     names = [name for name, count in votes.items() if count == len(readings)]
     if not names:
@@ -59,10 +60,11 @@ def choose_reading(texts: pl.Series, readings: dict[str, list[date]], instants: 
         return best
     pairs = zip(texts, readings[best], readings[rivals[0]], strict=True)
     text, one, other = next(pair for pair in pairs if pair[1] != pair[2])
+    first, second = (option("date_format", _format(name, text)) for name in (best, rivals[0]))
     raise TwoReadings(
         text,
         f"which may be {_spelled(one)} or {_spelled(other)}, and the spacing of the dates does not tell which."
-        f' Give --date-format "{_format(best, text)}" for the first or "{_format(rivals[0], text)}" for the second.',
+        f" Give {first} for the first or {second} for the second.",
     )
 
 

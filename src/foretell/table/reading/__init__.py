@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from foretell.errors import InputError
+from foretell.notes import table as told
 from foretell.table.dates import plainest
 from foretell.table.formulas import unguard_formulas
 from foretell.table.frames import from_library
@@ -89,7 +90,7 @@ def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table
     _typed(table, Convention(table.options.decimal, None, grid.separator, grid.quotes_numbers), text_columns)
     if ends_in_total(table.frame):
         table.frame, table.rows = table.frame[:-1], grid.rows[:-1]
-        table.notes.append(f"Skipped row {grid.rows[-1]}, which holds the totals of the rows above it.")
+        table.notes.append(told.totals_row_skipped(grid.rows[-1]))
     return table
 
 

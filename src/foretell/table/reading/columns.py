@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from foretell.notes import Note
+from foretell.notes import table as told
 from foretell.table.dates import parse_times, written_order
 from foretell.table.dates.numeric import is_named_as_date
 from foretell.table.reading.cells import Kind, kind_of
@@ -14,7 +16,6 @@ from foretell.table.reading.numbers import Convention, WrittenNumbers, without_m
 from foretell.table.reading.options import ReadOptions
 from foretell.table.reading.plain_numbers import PlainNumbers, codes_among, plain_numbers
 from foretell.table.unreadable import UnreadableColumn
-from foretell.words import listing, quoted
 
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "истина": True, "ложь": False}
 _SAMPLED_CELLS = 7
@@ -26,7 +27,7 @@ class ColumnTyper:
     def __init__(self, convention: Convention, options: ReadOptions) -> None:
         self.convention, self.options = convention, options
         self.date_order = options.date_order
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
 
     def type_columns(self, frame: pl.DataFrame, text_columns: Collection[str]) -> pl.DataFrame:
         columns = [column for column in frame if column.name not in text_columns]
@@ -66,7 +67,7 @@ class ColumnTyper:
         self.convention = replace(self.convention, shown=shown.pop() if len(shown) == 1 else None)
         commas = [name for name, mark in marks.items() if mark == ","]
         if commas and not self.convention.stated:
-            self.notes.append(f"Read the comma as the decimal mark in {listing(commas, 3)}.")
+            self.notes.append(told.decimal_comma(commas))
 
     def _holds(self, numbers: PlainNumbers, texts: pl.Series) -> bool:
         return numbers.is_certain or self.convention.settle(texts) == numbers.mark
@@ -76,8 +77,7 @@ class ColumnTyper:
         for numbers in columns:
             if numbers.symbol:
                 names.setdefault(numbers.symbol, []).append(numbers.texts.name)
-        for symbol, marked in names.items():
-            self.notes.append(f"Left out the {quoted(symbol)} beside the numbers in {listing(marked, 3)}.")
+        self.notes += [told.symbol_left_out(symbol, marked) for symbol, marked in names.items()]
 
     def _other(self, column: pl.Series, kind: Kind) -> pl.Series:
         if not column.count():
@@ -100,7 +100,7 @@ class ColumnTyper:
         self.date_order = self.date_order or written_order(column, times)
         zone = getattr(times.dtype, "time_zone", None)
         if zone not in (None, "UTC"):
-            self.notes.append(f"The times in {column.name!r} have the offsets of the zone {zone}, and are kept in it.")
+            self.notes.append(told.zone_inferred(column.name, zone))
         return times
 
     def _numeric_times(self, column: pl.Series) -> pl.Series:
@@ -110,7 +110,7 @@ class ColumnTyper:
                 times = parse_times(column, self.options.date_format)
                 if times.dtype.is_temporal():
                     first, time = column.drop_nulls()[0], times.drop_nulls()[0]
-                    self.notes.append(f"Read the numbers in {column.name!r} as times: {first} is {time}.")
+                    self.notes.append(told.numbers_read_as_times(column.name, first, str(time)))
                     return times
         return column
 

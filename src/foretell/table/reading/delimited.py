@@ -7,7 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from foretell.errors import InputError
+from foretell.errors import InputError, option
+from foretell.notes import table as told
 from foretell.table.reading.cells import Row, filled, tidy
 from foretell.table.reading.dialect import SPACES, describe_separator, find_separator
 from foretell.table.reading.fast_path import promised_schema, read_with_polars
@@ -81,13 +82,13 @@ class _Text:
         if self.separator == SPACES:
             self._require_full_rows(grid)
         if self.records.comments:
-            grid.notes.insert(0, "Skipped the comments above the table.")
+            grid.notes.insert(0, told.comments_skipped())
         grid.separator = self.separator
         grid.quotes_numbers = bool(re.search(r'"-?\d{1,3}\.\d{3}"', self.sample))
         encoding = "utf-8" if self.encoding in _UTF8 else self.encoding
         grid.details = {"format": "text", "encoding": encoding, "separator": describe_separator(self.separator)}
         if self.encoding not in _UTF8 and not self.options.encoding:
-            grid.notes.insert(0, f"Read the text as {encoding}. If names look wrong, give --encoding.")
+            grid.notes.insert(0, told.encoding_guessed(encoding))
         return grid
 
     def _has_row_names(self) -> bool:
@@ -114,7 +115,7 @@ class _Text:
             raise InputError(
                 f"Row {row} of {self.name} has more than the {expected} fields of the"
                 f" {'header' if self.header.labels else 'other rows'}: {quoted(self.separator.join(cells))}."
-                " Put quotes around any value that holds the separator, or name another with --separator."
+                f" Put quotes around any value that holds the separator, or name another with {option('separator')}."
             )
 
     def _require_full_rows(self, grid: Grid) -> None:

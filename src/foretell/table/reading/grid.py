@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from foretell.notes import Note
+from foretell.notes import table as told
 from foretell.table.formulas import unguard_formulas
 from foretell.table.names import unique_names
 from foretell.table.reading.cells import Kind, Row, filled, is_clock
@@ -12,7 +14,6 @@ from foretell.table.reading.header import Header, Profile
 from foretell.table.reading.merged_cells import fill_down
 from foretell.table.reading.spellings import SUMMARY
 from foretell.table.repeats import find_repeats
-from foretell.words import quoted
 
 _LONG = 20_000
 
@@ -23,15 +24,15 @@ class Grid:
 
     frame: pl.DataFrame
     rows: pl.Series
-    notes: list[str]
+    notes: list[Note]
     separator: str | None = None
     quotes_numbers: bool = False
     has_apostrophes: bool = True
     details: dict[str, str] = field(default_factory=dict)
 
-    def drop(self, unwanted: pl.Series, note: str | None) -> None:
+    def drop(self, unwanted: pl.Series, note: Note) -> None:
         self.frame, self.rows = self.frame.filter(~unwanted), self.rows.filter(~unwanted)
-        self.notes += [note] if note else []
+        self.notes.append(note)
 
 
 def make_grid(body: pl.DataFrame, header: Header) -> Grid:
@@ -76,17 +77,15 @@ def _drop_footer(grid: Grid, profile: Profile) -> None:
     footer, height = [row for row in below if any(row)], grid.frame.height - len(below)
     grid.frame, grid.rows = grid.frame.head(height), grid.rows.head(height)
     if footer:
-        count = "1 row" if len(footer) == 1 else f"{len(footer)} rows"
-        grid.notes.append(f"Skipped {count} under the table, starting with {quoted(filled(footer[0])[0])}.")
+        grid.notes.append(told.rows_skipped(len(footer), "under the table", filled(footer[0])[0]))
 
 
 def _drop_empty_rows(grid: Grid, profile: Profile) -> None:
     # In a table of one column, an empty row is a missing value, and keeps the later ones in their places.
     if len(profile.used) > 1 and all(grid.frame.null_count().row(0)):
         empty = grid.frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
-        count = int(empty.sum())
-        if count:
-            grid.drop(empty, f"Skipped {count:,} empty {'row' if count == 1 else 'rows'}.")
+        if count := int(empty.sum()):
+            grid.drop(empty, told.empty_rows_skipped(count))
 
 
 def _drop_undated_rows(grid: Grid, profile: Profile, labels: Row) -> None:
@@ -99,16 +98,15 @@ def _drop_undated_rows(grid: Grid, profile: Profile, labels: Row) -> None:
     if labels[key] and (suspects := (grid.frame.to_series(key) == labels[key]).fill_null(False)).any():
         same = [pl.nth(column).cast(pl.String) == label for column, label in enumerate(labels) if label]
         if (copies := suspects & grid.frame.select(pl.all_horizontal(same)).to_series().fill_null(False)).any():
-            grid.drop(copies, f"Skipped the header where it is repeated, first in row {grid.rows.filter(copies)[0]}.")
+            grid.drop(copies, told.repeated_header_skipped(grid.rows.filter(copies)[0]))
     if profile.time is None:
         return
     if (totals := grid.frame.to_series(key).str.contains(SUMMARY).fill_null(False)).any():
-        grid.drop(totals, f"Skipped the totals among the dates, first in row {grid.rows.filter(totals)[0]}.")
+        grid.drop(totals, told.subtotals_skipped(grid.rows.filter(totals)[0]))
     for edge in (0, -1):
         cell = grid.frame.to_series(key)[edge] if grid.frame.height > 1 else None
         if cell and is_clock(cell):
-            note = f"Skipped row {grid.rows[edge]}, which has the time {cell} and no date: its day is not over."
-            grid.drop(grid.rows == grid.rows[edge], note)
+            grid.drop(grid.rows == grid.rows[edge], told.undated_row_skipped(grid.rows[edge], cell))
 
 
 def _name_columns(grid: Grid, labels: Row) -> None:
@@ -120,9 +118,9 @@ def _name_columns(grid: Grid, labels: Row) -> None:
     grid.frame = grid.frame[:, kept]
     grid.frame.columns = names
     if margins := len(labels) - len(kept):
-        grid.notes.append(f"Skipped {margins:,} empty {'column' if margins == 1 else 'columns'}.")
+        grid.notes.append(told.empty_columns_skipped(margins))
     copies = [
         (label, name) for label, name in zip(written, names, strict=True) if label and name.startswith(label + "_")
     ]
     if copies:
-        grid.notes.append(f"Several columns are named {quoted(copies[0][0])}, so the second is {quoted(copies[0][1])}.")
+        grid.notes.append(told.column_name_repeated(*copies[0]))

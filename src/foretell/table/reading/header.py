@@ -5,10 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
+from foretell.notes import Note
+from foretell.notes import table as told
 from foretell.table.dates.numeric import is_named_as_date
 from foretell.table.reading.cells import Kind, Row, filled, is_clock, is_decoration, kind_of
 from foretell.table.reading.spellings import UNIT
-from foretell.words import quoted
 
 HEAD_ROWS = 200
 _VOTES = 30
@@ -23,7 +24,7 @@ class Header:
     labels: Row | None
     start: int
     kinds: list[Kind]
-    notes: list[str]
+    notes: list[Note]
 
 
 class Profile:
@@ -67,8 +68,7 @@ def find_header(rows: list[Row]) -> Header:
     profile = Profile.of(rows)
     top = _past_titles(rows, profile)
     if not _is_naming(rows[top], rows[top + 1 : top + 2], profile):
-        note = "There is no header, so the columns are named column_1, column_2 and so on."
-        return Header(None, top, profile.kinds, [*_skipped(rows[:top], "above the table"), note])
+        return Header(None, top, profile.kinds, [*_skipped(rows[:top], "above the table"), told.no_header()])
     start = _first_data_row(rows, top, profile)
     position = _best_header(rows, top, start, profile)
     labels, above = rows[position], rows[:position]
@@ -216,9 +216,6 @@ def _grouped(groups: Row, labels: Row) -> Row:
     return names
 
 
-def _skipped(rows: list[Row], where: str) -> list[str]:
+def _skipped(rows: list[Row], where: str) -> list[Note]:
     rows = [row for row in rows if any(row)]
-    if not rows:
-        return []
-    count = "1 row" if len(rows) == 1 else f"{len(rows)} rows"
-    return [f"Skipped {count} {where}, starting with {quoted(filled(rows[0])[0])}."]
+    return [told.rows_skipped(len(rows), where, filled(rows[0])[0])] if rows else []

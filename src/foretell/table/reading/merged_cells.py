@@ -2,10 +2,11 @@
 
 import polars as pl
 
-from foretell.words import listing
+from foretell.notes import Note
+from foretell.notes import table as told
 
 
-def fill_down(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def fill_down(frame: pl.DataFrame, notes: list[Note]) -> pl.DataFrame:
     """A year beside January alone, or a region beside its first date, holds for the rows under it."""
     outer = []
     for column in frame:
@@ -16,7 +17,7 @@ def fill_down(frame: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         return frame
     if not _heads_groups(frame.select(outer), frame.to_series(len(outer))):
         return frame
-    notes.append(f"Filled the blanks in {listing(outer)} with the label above them.")
+    notes.append(told.labels_filled_down(outer))
     return frame.with_columns(frame[name].forward_fill() for name in outer)
 
 

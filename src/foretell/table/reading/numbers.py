@@ -5,6 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
+from foretell.errors import option
 from foretell.table.dates import month_number
 from foretell.table.reading.spellings import ACCOUNTING_ZERO, CURRENCY, MISSING_MARKERS
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
@@ -122,7 +123,7 @@ class WrittenNumbers:
                 f"while other rows are in {quoted(self.symbol)}. Convert them to one unit.",
             )
         if stated:
-            self._refuse(self.present & ~self.parts[stated], f"which is not a number with --decimal {stated!r}.")
+            self._refuse(self.present & ~self.parts[stated], f"which is not a number with {option('decimal', stated)}.")
         elif not self.marks:
             usual = max(_WITH_MARK, key=lambda mark: self.parts[mark].sum())
             self._refuse(
@@ -138,6 +139,7 @@ class WrittenNumbers:
     def _settle(self, convention: Convention) -> str:
         mark = convention.settle(self.parts["digits"])
         if mark is None:
-            problem = "which has either decimals or a mark between thousands. Give --decimal '.' or --decimal ','."
+            either = " or ".join(option("decimal", mark) for mark in _WITH_MARK)
+            problem = f"which has either decimals or a mark between thousands. Give {either}."
             self._refuse(self.parts["digits"].str.contains("[.,]"), problem, AmbiguousColumn)
         return mark or "."

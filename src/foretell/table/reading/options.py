@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foretell.errors import InputError
+from foretell.errors import InputError, subject
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _SEPARATOR_NAMES |= {"whitespace": " ", "\\s+": " "}
@@ -23,16 +23,20 @@ class ReadOptions:
         if self.separator in _SEPARATOR_NAMES:
             object.__setattr__(self, "separator", _SEPARATOR_NAMES[self.separator])
         if self.separator is not None and not _can_separate(self.separator):
-            raise InputError(f"--separator is {self.separator!r}. Give one character, such as ';', or tab or space.")
+            raise InputError(
+                f"{subject('separator')} is {self.separator!r}. Give one character, such as ';', or tab or space."
+            )
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
+            raise InputError(f"{subject('decimal')} is {self.decimal!r}. Give '.' or ','.")
         if self.date_format is not None and not (isinstance(self.date_format, str) and self.date_format):
-            raise InputError(f'--date-format is {self.date_format!r}. Give a format such as "%d.%m.%Y".')
+            raise InputError(f'{subject("date_format")} is {self.date_format!r}. Give a format such as "%d.%m.%Y".')
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
             except (LookupError, TypeError, ValueError):
-                raise InputError(f"--encoding is {self.encoding!r}. Give a name such as utf-8 or cp1252.") from None
+                raise InputError(
+                    f"{subject('encoding')} is {self.encoding!r}. Give a name such as utf-8 or cp1252."
+                ) from None
 
 
 def _can_separate(separator: object) -> bool:

@@ -14,7 +14,7 @@ from typing import IO
 
 import chardet
 
-from foretell.errors import InputError
+from foretell.errors import InputError, option
 from foretell.table.size_limits import MOST_BYTES, require_bytes
 from foretell.words import listing
 
@@ -99,7 +99,9 @@ def to_utf8(content: bytes, name: str, encoding: str | None) -> tuple[bytes, str
         except UnicodeError as error:
             if _is_binary(content):
                 raise InputError(binary) from error
-            raise InputError(f"{name} is not {encoding} text: {error}. Name its encoding with --encoding.") from error
+            raise InputError(
+                f"{name} is not {encoding} text: {error}. Name its encoding with {option('encoding')}."
+            ) from error
     if _is_binary(content):
         raise InputError(binary)
     # Fixed-width exports pad with NULs, and DOS ends a file with Ctrl-Z.

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from foretell.errors import InputError
+from foretell.notes import Note
 from foretell.table.names import require_columns
 from foretell.table.reading.columns import read_times, sampled_kind
 from foretell.table.reading.numbers import Convention, WrittenNumbers
@@ -24,7 +25,7 @@ class Table:
     """
 
     frame: pl.DataFrame
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     library: str = "polars"
     name: str = "data"
     path: Path | None = None

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from foretell.errors import InputError
+from foretell.errors import InputError, option, subject
+from foretell.notes import table as told
 from foretell.table.reading.cells import Row, filled, tidy
 from foretell.table.reading.grid import Grid, make_grid
 from foretell.table.reading.header import HEAD_ROWS, Header, Profile, find_header
@@ -43,7 +44,7 @@ def read_workbook(content: bytes, name: str, options: ReadOptions) -> Grid:
     grid = make_grid(cells.slice(header.start), header)
     grid.details = {"format": "workbook", "sheet": sheet}
     if len(book.sheet_names) > 1 and options.sheet is None:
-        grid.notes.insert(0, f"Read sheet {sheet!r}, the one that holds a table of data. Give --sheet for another.")
+        grid.notes.insert(0, told.sheet_chosen(sheet))
     return grid
 
 
@@ -55,7 +56,8 @@ def _named_sheet(book: "ExcelReader", name: str, sheet: str | int) -> str:
     if str(sheet).isdecimal() and 1 <= int(sheet) <= len(book.sheet_names):
         return book.sheet_names[int(sheet) - 1]
     raise InputError(
-        f"{name} has no sheet {sheet!r}. Give --sheet one of these, or its number from 1: {listing(book.sheet_names)}."
+        f"{name} has no sheet {sheet!r}. Give {subject('sheet')} one of these, or its number from 1:"
+        f" {listing(book.sheet_names)}."
     )
 
 
@@ -65,7 +67,9 @@ def _only_table(book: "ExcelReader", name: str) -> str:
     ranks = {sheet: _rank(book, sheet) for sheet in book.sheet_names}
     best = [sheet for sheet, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) > 1 and any(ranks[best[0]]):
-        raise InputError(f"{name} has a table on each of these sheets: {listing(best)}. Choose one with --sheet.")
+        raise InputError(
+            f"{name} has a table on each of these sheets: {listing(best)}. Choose one with {option('sheet')}."
+        )
     return best[0]
 
 

@@ -1,0 +1,103 @@
+"""What was skipped or inferred in reading a table, and what was renamed in handing it back."""
+
+from foretell.errors import option
+from foretell.notes import note, warning
+from foretell.words import counted, listing, quoted
+
+
+@note
+def encoding_guessed(encoding: str) -> str:
+    return f"Read the text as {encoding}. If names look wrong, give {option('encoding')}."
+
+
+@note
+def sheet_chosen(sheet: str) -> str:
+    return f"Read sheet {sheet!r}, the one that holds a table of data. Give {option('sheet')} for another."
+
+
+@note
+def comments_skipped() -> str:
+    return "Skipped the comments above the table."
+
+
+@note
+def no_header() -> str:
+    return "There is no header, so the columns are named column_1, column_2 and so on."
+
+
+@note
+def rows_skipped(count: int, where: str, first_cell: str) -> str:
+    return f"Skipped {counted(count, 'row')} {where}, starting with {quoted(first_cell)}."
+
+
+@note
+def empty_rows_skipped(count: int) -> str:
+    return f"Skipped {counted(count, 'empty row')}."
+
+
+@note
+def empty_columns_skipped(count: int) -> str:
+    return f"Skipped {counted(count, 'empty column')}."
+
+
+@note
+def repeated_header_skipped(row: int) -> str:
+    return f"Skipped the header where it is repeated, first in row {row}."
+
+
+@note
+def subtotals_skipped(row: int) -> str:
+    return f"Skipped the totals among the dates, first in row {row}."
+
+
+@note
+def totals_row_skipped(row: int) -> str:
+    return f"Skipped row {row}, which holds the totals of the rows above it."
+
+
+@note
+def undated_row_skipped(row: int, time: str) -> str:
+    return f"Skipped row {row}, which has the time {time} and no date: its day is not over."
+
+
+@note
+def column_name_repeated(column: str, new_name: str) -> str:
+    return f"Several columns are named {quoted(column)}, so the second is {quoted(new_name)}."
+
+
+@note
+def labels_filled_down(columns: list[str]) -> str:
+    return f"Filled the blanks in {listing(columns)} with the label above them."
+
+
+@note
+def decimal_comma(columns: list[str]) -> str:
+    return f"Read the comma as the decimal mark in {listing(columns, 3)}."
+
+
+@note
+def symbol_left_out(symbol: str, columns: list[str]) -> str:
+    return f"Left out the {quoted(symbol)} beside the numbers in {listing(columns, 3)}."
+
+
+@note
+def zone_inferred(column: str, zone: str) -> str:
+    return f"The times in {column!r} have the offsets of the zone {zone}, and are kept in it."
+
+
+@note
+def numbers_read_as_times(column: str, number: float, time: str) -> str:
+    return f"Read the numbers in {column!r} as times: {number} is {time}."
+
+
+@warning
+def names_spelled_alike(column: str, usual: str, other: str) -> str:
+    return (
+        f"Column {column!r} has both {quoted(usual)} and {quoted(other)}, which were kept as different series."
+        " If they are one, spell them alike."
+    )
+
+
+@note
+def input_column_renamed(column: str, new_name: str) -> str:
+    return f"The input's column {column!r} is kept as {new_name!r}."
