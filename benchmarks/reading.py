@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from harness import Comparison, main, timed
 
-from foretell.series import read_series
+from foretell.series.reading import read_series
 from foretell.table.reading import read_table
 
 DAYS = 1000

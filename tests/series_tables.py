@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from foretell.series import read_series
+from foretell.series.reading import read_series
 from foretell.table.reading import read_table
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from series_tables import days, following, months, noted, ramp, read
 
 from foretell.errors import InputError
-from foretell.series.calendar import Calendar
+from foretell.series.schema import CALENDAR
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -61,7 +61,7 @@ def test_a_random_calendar_with_gaps_is_continued(times, absent, seed):
     assert source.future()[0]["time"].to_list() == times[60:]
     np.testing.assert_array_equal(source.panel.values, [np.nan if i in absent else i + 0.5 for i in range(60)])
     calendar = source.panel.calendar
-    assert Calendar.from_json(calendar.to_json()) == calendar
+    assert CALENDAR.unpack(CALENDAR.pack(calendar)) == calendar
     assert calendar.times(calendar.positions(pl.Series(times))).to_list() == times
 
 

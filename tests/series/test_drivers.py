@@ -6,6 +6,7 @@ import pytest
 from series_tables import assert_same_series, days, driver, months, noted, ramp, read, table
 
 from foretell.errors import InputError
+from foretell.series.updating import with_future
 
 
 @pytest.fixture
@@ -93,10 +94,10 @@ def test_a_new_category_counts_as_the_commonest(rows):
 def test_what_if_changes_only_the_future(rows):
     history, future = split(rows)
     source, dearer = read(history, future), future.with_columns(price=5.0)
-    assert_same_series(source.with_future(table(dearer)), read(history, dearer))
+    assert_same_series(with_future(source, table(dearer)), read(history, dearer))
     np.testing.assert_array_equal(driver(source, "price"), rows["price"][:24])
     with pytest.raises(InputError, match="shop='b'"):
-        source.with_future(table(dearer.head(-1)))
+        with_future(source, table(dearer.head(-1)))
 
 
 def test_past_columns_line_up_with_the_target(rows):

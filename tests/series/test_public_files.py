@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from foretell.series import read_series
+from foretell.series.reading import read_series
 from foretell.table.reading import ReadOptions, read_table
 
 COAL = {"sheet": "Monthly Data", "target": "Coal Consumed by the Residential Sector"}

@@ -9,7 +9,8 @@ from series_tables import assert_same_series, days, months, noted, ramp, read, t
 
 from foretell.errors import InputError
 from foretell.saving.archive import read_archive, write_archive
-from foretell.series import SeriesData
+from foretell.series.schema import DATASET
+from foretell.series.updating import append, like
 
 RANDOM = np.random.default_rng(0)
 SHOPS = pl.DataFrame({"shop": np.repeat(["a", "c"], 120), "day": days(120) * 2, "y": RANDOM.uniform(1, 9, 240)})
@@ -35,15 +36,15 @@ def test_appending_gives_what_reading_all_the_rows_gives(case, first_cut, more):
     rows, options = case[0], {"by": "shop", "horizon": 3, **case[1]}
     age = (pl.col("day") - date(2024, 1, 1)).dt.total_days()
     source = read(rows.filter(age < first_cut), **options)
-    source = source.append(table(rows.filter(age.is_between(first_cut, first_cut + more))))
-    source = source.append(table(rows.filter(age > first_cut + more)))
+    source = append(source, table(rows.filter(age.is_between(first_cut, first_cut + more))))
+    source = append(source, table(rows.filter(age > first_cut + more)))
     assert_same_series(source, read(rows, **options))
 
 
 @pytest.mark.parametrize(("rows", "options"), CASES)
 def test_giving_the_whole_table_again_counts_nothing_twice(rows, options):
     source = read(rows.filter(pl.col("day") < date(2024, 4, 10)), by="shop", horizon=3, **options)
-    assert_same_series(source.append(table(rows)), read(rows, by="shop", horizon=3, **options))
+    assert_same_series(append(source, table(rows)), read(rows, by="shop", horizon=3, **options))
 
 
 def test_a_late_order_line_joins_the_open_period():
@@ -51,30 +52,30 @@ def test_a_late_order_line_joins_the_open_period():
     late = pl.DataFrame({"shop": ["a"], "day": [date(2024, 4, 5)], "y": [1000.0]})
     rest = pl.concat([LINES.filter(pl.col("day") >= date(2024, 4, 20)), late.with_columns(day=date(2024, 4, 30))])
     total = LINES.filter(pl.col("day").dt.month() == 4, shop="a")["y"].sum() + 2000
-    assert source.append(table(late)).append(table(rest)).panel.series(0)[-1] == pytest.approx(total)
+    assert append(append(source, table(late)), table(rest)).panel.series(0)[-1] == pytest.approx(total)
 
 
 def test_new_rows_can_correct_a_value_and_start_a_series():
     source = read(SHOPS)
-    updated = source.append(table({"shop": ["b", "c"], "day": [date(2024, 5, 1), date(2024, 1, 2)], "y": [7.0, 99.0]}))
+    updated = append(source, table({"shop": ["b", "c"], "day": [date(2024, 5, 1), date(2024, 1, 2)], "y": [7.0, 99.0]}))
     assert updated.panel.lengths.tolist() == [120, 1, 120]
     assert updated.panel.series(2)[1] == 99 != source.panel.series(1)[1]
     assert noted(updated, "replace 1 earlier value")
 
 
 def test_a_sensor_code_in_a_new_row_is_missing():
-    updated = read(ramp(days(20))).append(table({"time": days(22)[20:], "value": [-9999, 3]}))
+    updated = append(read(ramp(days(20))), table({"time": days(22)[20:], "value": [-9999, 3]}))
     np.testing.assert_array_equal(updated.panel.values[-2:], [np.nan, 3])
 
 
 def test_rows_that_would_spoil_the_history_are_refused():
     with pytest.raises(InputError, match="2020-12-15 is not on the history's calendar"):
-        read(ramp(months(12))).append(table(ramp([date(2020, 12, 15)])))
+        append(read(ramp(months(12))), table(ramp([date(2020, 12, 15)])))
     with pytest.raises(InputError, match="finished period 2024-01-01"):
-        read(LINES, by="shop", freq="month", aggregate="sum").append(table(LINES.filter(day=date(2024, 1, 9))))
+        append(read(LINES, by="shop", freq="month", aggregate="sum"), table(LINES.filter(day=date(2024, 1, 9))))
     with pytest.raises(InputError, match="limit"):
         seconds = [datetime(2024, 1, 1, 0, 0, second) for second in range(9)]
-        read(ramp(seconds)).append(table(ramp([datetime(2124, 1, 1)])))
+        append(read(ramp(seconds)), table(ramp([datetime(2124, 1, 1)])))
 
 
 def test_drivers_given_earlier_serve_until_they_run_out():
@@ -82,14 +83,14 @@ def test_drivers_given_earlier_serve_until_they_run_out():
     day = pl.col("day").dt.ordinal_day()
     parts = [rows.filter(day.is_between(*span)) for span in ((1, 100), (101, 102), (103, 118), (119, 120))]
     source = read(parts[0], pl.concat(parts[1:]).drop("y"), horizon=5, holidays="US")
-    updated = source.append(table(parts[1]))
+    updated = append(source, table(parts[1]))
     assert_same_series(updated, read(pl.concat(parts[:2]), rows.drop("y"), horizon=5, holidays="US"))
     with pytest.raises(InputError, match="--future"):
-        updated.append(table(parts[2]))
+        append(updated, table(parts[2]))
 
 
 def test_other_series_are_read_by_the_same_rules():
-    other = read(SHOPS, missing="zero").like(table({"shop": ["z", "z"], "day": days(2, step=7), "y": [1, 2]}))
+    other = like(read(SHOPS, missing="zero"), table({"shop": ["z", "z"], "day": days(2, step=7), "y": [1, 2]}))
     assert other.panel.calendar.describe() == "daily"
     assert other.panel.series(0).tolist() == [1, 0, 0, 0, 0, 0, 0, 2] + [0] * 112
 
@@ -98,21 +99,21 @@ def test_other_series_are_read_by_the_same_rules():
 def test_saved_series_come_back_and_take_new_rows(rows, options, tmp_path):
     early = pl.col("day") < date(2024, 4, 10)
     source = read(rows.filter(early), by=[name for name in ["shop"] if name in rows.columns], **options)
-    write_archive(tmp_path / "saved", "forecast", source.to_saved())
-    loaded = SeriesData.from_saved(read_archive(tmp_path / "saved")[2])
+    write_archive(tmp_path / "saved", "forecast", DATASET.pack(source))
+    loaded = DATASET.unpack(read_archive(tmp_path / "saved")[2])
     assert_same_series(source, loaded)
-    assert_same_series(source.append(table(rows.filter(~early))), loaded.append(table(rows.filter(~early))))
+    assert_same_series(append(source, table(rows.filter(~early))), append(loaded, table(rows.filter(~early))))
 
 
 def test_saved_lengths_are_checked():
-    saved = read(SHOPS).to_saved()
+    saved = DATASET.pack(read(SHOPS))
     saved["observed"]["lengths"] = np.array([120, 500])
     with pytest.raises(ValueError, match="lengths"):
-        SeriesData.from_saved(saved)
+        DATASET.unpack(saved)
 
 
 def test_rows_already_held_are_not_counted_as_added():
     source = read(ramp(days(30)))
-    assert noted(source.append(table(ramp(days(30)))), "Added 0 rows, besides 30 for times already held")
-    assert noted(source.append(table(ramp(days(32)))), "Added 2 rows, besides 30 for")
-    assert noted(source.append(table(ramp(days(31))[30:])), "Added 1 row;")
+    assert noted(append(source, table(ramp(days(30)))), "Added 0 rows, besides 30 for times already held")
+    assert noted(append(source, table(ramp(days(32)))), "Added 2 rows, besides 30 for")
+    assert noted(append(source, table(ramp(days(31))[30:])), "Added 1 row;")

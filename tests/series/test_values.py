@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from series_tables import assert_same_series, days, months, noted, ramp, read, table
 
 from foretell.errors import InputError
+from foretell.series.updating import append
 
 
 def order_lines(last, seed=0):
@@ -227,7 +228,7 @@ def test_a_name_typed_in_two_ways_is_one_series():
     typed = clean.with_columns(clean["shop"].clone().scatter([3, 8], "AIRPORT"))
     assert_same_series(read(clean), read(typed))
     assert noted(read(typed), "'AIRPORT' as 'Airport'")
-    assert_same_series(read(clean), read(clean.filter(pl.int_range(18) != 8)).append(table(typed[8])))
+    assert_same_series(read(clean), append(read(clean.filter(pl.int_range(18) != 8)), table(typed[8])))
 
 
 def test_like_names_that_share_a_time_are_two_series():

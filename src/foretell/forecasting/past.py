@@ -17,7 +17,7 @@ from foretell.models.decomposition.batches import LONGEST_HISTORY
 from foretell.series.panel import DriverColumn, Drivers, Panel
 
 if TYPE_CHECKING:
-    from foretell.series import SeriesData
+    from foretell.series.dataset import Dataset
 
 _MODEL = Decomposition()
 _FIRST_FIT = 8  # steps
@@ -48,7 +48,7 @@ def _write_history(driver: Panel, task: Task, column: Floats, starts: Integers) 
 class _FirstStage:
     """Every past driver's forecasts, in rows that run from each series' first step to the end of the horizon."""
 
-    def __init__(self, source: "SeriesData", task: Task) -> None:
+    def __init__(self, source: "Dataset", task: Task) -> None:
         lengths = source.panel.lengths
         self.task, self.first, self.starts = task, source.panel.first, offsets(lengths + task.horizon)
         self.past = [replace(driver, drivers=None) for driver in source.past.values()]
@@ -86,7 +86,7 @@ class _TwoStagePanel(Panel):
         return replace(known, drivers=known.drivers and self.stage.as_of(known, known.drivers))
 
 
-def add_past_drivers(source: "SeriesData", settings: Settings, forecasts: Floats | None = None) -> "SeriesData":
+def add_past_drivers(source: "Dataset", settings: Settings, forecasts: Floats | None = None) -> "Dataset":
     """The same data, with forecasts of its `past` columns as further drivers.
 
     `forecasts`, from `past_forecasts` on the same history, saves the fits; the answer then cannot be backtested.
@@ -108,7 +108,7 @@ def add_past_drivers(source: "SeriesData", settings: Settings, forecasts: Floats
     return replace(source, panel=replace(panel, drivers=drivers), notes=[*source.notes, note])
 
 
-def past_forecasts(source: "SeriesData") -> Floats | None:
+def past_forecasts(source: "Dataset") -> Floats | None:
     """[rows, past columns]; the first stage's forecasts, from data that `add_past_drivers` gave."""
     drivers = source.panel.drivers
     return drivers.values[:, -len(source.past) :] if source.past and drivers else None

@@ -13,15 +13,16 @@ from foretell.forecasting.past import add_past_drivers, past_forecasts
 from foretell.forecasting.totals.hierarchy import Hierarchy, find_hierarchy, stack_totals
 from foretell.forecasting.totals.reconciliation import reconcile
 from foretell.models.base import Fitted
-from foretell.series import SeriesData
+from foretell.series.dataset import Dataset
 from foretell.series.keys import find_series
+from foretell.series.updating import with_future
 from foretell.table.reading import Table
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    given: SeriesData  # as read
-    source: SeriesData  # as forecast
+    given: Dataset  # as read
+    source: Dataset  # as forecast
     settings: Settings
     hierarchy: Hierarchy | None
 
@@ -35,11 +36,11 @@ class Problem:
             return outcome
         return replace(outcome, forecasts=reconcile(outcome.forecasts, self.hierarchy.summing(), *self.limits()))
 
-    def updated(self, given: SeriesData, settings: Settings) -> "Problem":
+    def updated(self, given: Dataset, settings: Settings) -> "Problem":
         return pose(given, replace(settings, horizon=given.grid_horizon), self.hierarchy is not None)
 
     def with_future(self, future: Table, settings: Settings) -> "Problem":
-        given = self.given.with_future(future)
+        given = with_future(self.given, future)
         return pose(given, settings, self.hierarchy is not None, past_forecasts(self.source))
 
     def carry_over(self, evidence: Evidence, keys: pl.DataFrame) -> Evidence:
@@ -92,7 +93,7 @@ class Problem:
         return replace(evidence, backtest=backtest, leaderboard=build_leaderboard(backtest, weights, seconds))
 
 
-def pose(given: SeriesData, settings: Settings, hierarchy: bool, first_stage: Floats | None = None) -> Problem:
+def pose(given: Dataset, settings: Settings, hierarchy: bool, first_stage: Floats | None = None) -> Problem:
     """`first_stage` holds the past drivers' forecasts, where they have been made already."""
     totals = find_hierarchy(given.panel.keys) if hierarchy else None
     source = given if totals is None else stack_totals(given, totals)

@@ -6,7 +6,8 @@ from typing import Any
 from foretell.forecasting.options import column_list
 from foretell.forecasting.outcome import Settings
 from foretell.forecasting.problem import Problem, pose
-from foretell.series import SeriesData, read_series
+from foretell.series.dataset import Dataset
+from foretell.series.reading import read_series
 from foretell.table.reading import ReadOptions, Table, read_table
 
 
@@ -29,8 +30,8 @@ class Request:
             return future
         return read_table(future, replace(self.reading, sheet=None, date_order=date_order), self.by)
 
-    def read_series(self, table: Table, future: Table | None) -> SeriesData:
+    def read_series(self, table: Table, future: Table | None) -> Dataset:
         return read_series(table, future=future, **self.series_options)
 
-    def pose(self, given: SeriesData) -> Problem:
+    def pose(self, given: Dataset) -> Problem:
         return pose(given, replace(self.settings, horizon=given.grid_horizon), self.hierarchy)

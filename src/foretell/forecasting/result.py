@@ -17,6 +17,7 @@ from foretell.models.base import Fitted
 from foretell.quantiles import quantile_name
 from foretell.report.blocks import Chart, Section, Summary
 from foretell.results import Result
+from foretell.series.updating import append
 from foretell.table.frames import to_library
 from foretell.table.reading import ReadOptions, Table, read_table
 
@@ -122,7 +123,7 @@ class ForecastResult(Result):
         if future is None and self._holds_only_drivers(rows):
             return self._continued(self.problem.with_future(rows, settings), [rows.path])
         ahead = None if future is None else self._read(future, reading | {"sheet": None})
-        problem = self.problem.updated(self.problem.given.append(rows, ahead), settings)
+        problem = self.problem.updated(append(self.problem.given, rows, ahead), settings)
         return self._continued(problem, [rows.path, None if ahead is None else ahead.path])
 
     def predict(
@@ -134,11 +135,13 @@ class ForecastResult(Result):
         return self._continued(self.problem.with_future(ahead, settings), [ahead.path])
 
     def _holds_only_drivers(self, rows: Table) -> bool:
-        rules = self.problem.given.rules
-        return bool(rules.drivers and rules.roles.targets) and set(rules.roles.targets).isdisjoint(rows.frame.columns)
+        schema = self.problem.given.schema
+        return bool(schema.drivers and schema.roles.targets) and set(schema.roles.targets).isdisjoint(
+            rows.frame.columns
+        )
 
     def _read(self, data: Any, reading: dict[str, Any]) -> Table:
-        return read_table(data, ReadOptions(**reading, date_order=self.source.rules.date_order), self.source.by)
+        return read_table(data, ReadOptions(**reading, date_order=self.source.schema.date_order), self.source.by)
 
     def _continued(self, problem: Problem, inputs: list[Path | None]) -> "ForecastResult":
         keys, evidence = self.source.panel.keys, self.evidence

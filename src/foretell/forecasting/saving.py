@@ -16,7 +16,7 @@ from foretell.kernels.threads import usable_threads
 from foretell.models import CATALOGUE, Model, State, Task, model_class
 from foretell.models.base import LEVELS, Fitted
 from foretell.quantiles import read_levels
-from foretell.series import SeriesData
+from foretell.series.schema import DATASET
 
 # Threads and the progress bar belong to a run, not to a forecast.
 _SAVED_SETTINGS = ("horizon", "levels", "bounds", "preset", "windows", "window_length", "time_limit", "seed")
@@ -25,7 +25,7 @@ _SAVED_SETTINGS = ("horizon", "levels", "bounds", "preset", "windows", "window_l
 def to_saved(problem: Problem, evidence: Evidence, outcome: Outcome) -> dict[str, Any]:
     settings, recipe, backtest = problem.settings, evidence.recipe, evidence.backtest
     return {
-        "data": problem.given.to_saved(),
+        "data": DATASET.pack(problem.given),
         "hierarchy": problem.hierarchy is not None,
         "past_forecasts": past_forecasts(problem.source),
         "settings": {name: getattr(settings, name) for name in _SAVED_SETTINGS},
@@ -66,7 +66,7 @@ def _saved_state(state: State) -> State:
 
 def from_saved(saved: dict[str, Any]) -> tuple[Problem, Evidence, Outcome]:
     """Raises ValueError, or whatever a missing part raises, for a damaged file."""
-    given = SeriesData.from_saved(saved["data"])
+    given = DATASET.unpack(saved["data"])
     asked = saved["asked_models"] and tuple(map(_model, saved["asked_models"]))
     settings = Settings(**saved["settings"], models=asked, threads=usable_threads(None))
     _require(settings.horizon == given.grid_horizon and settings.levels == read_levels(settings.levels), "setup")

@@ -11,7 +11,7 @@ from foretell.errors import InputError
 from foretell.forecasting.outcome import Backtest, Forecasts
 from foretell.models.base import Fitted
 from foretell.quantiles import quantile_name
-from foretell.series import SeriesData
+from foretell.series.dataset import Dataset
 
 if TYPE_CHECKING:
     from foretell.forecasting.problem import Problem
@@ -25,7 +25,7 @@ def free_name(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def column_names(source: SeriesData, levels: Sequence[float]) -> dict[str, str]:
+def column_names(source: Dataset, levels: Sequence[float]) -> dict[str, str]:
     """What each column that we add is called. The user's columns keep their names; ours give way."""
     return {name: free_name(name, {*source.by, source.time}) for name in (*_OURS, *map(quantile_name, levels))}
 
@@ -58,7 +58,7 @@ def forecast_table(problem: "Problem", forecasts: Forecasts, names: dict[str, st
     return rows.hstack(columns)
 
 
-def components_table(source: SeriesData, parts: dict[str, Floats]) -> pl.DataFrame:
+def components_table(source: Dataset, parts: dict[str, Floats]) -> pl.DataFrame:
     rows, steps = source.future()
     return rows.hstack(
         [

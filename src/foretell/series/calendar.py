@@ -1,7 +1,7 @@
 """The calendar: which time each whole-number position stands for, into the past and the future."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -225,19 +225,6 @@ class Calendar:
         if self.months:
             return clock.first_day(positions * self.months + self.offset - self._months_before) * DAY - self.slack
         return self.ticks_at(positions) - self.time_of_day - self.slack
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        fields: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()
-        }
-        calendar = cls(**fields)
-        if calendar.unit not in (*MICROSECONDS, *MONTHS, "step") or calendar.count < 1:
-            raise ValueError(f"no calendar has steps of {calendar.count} {calendar.unit}")
-        return calendar
 
 
 def _name_weekdays(days: tuple[int, ...]) -> str:

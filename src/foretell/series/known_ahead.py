@@ -8,6 +8,7 @@ import polars as pl
 from foretell.errors import InputError
 from foretell.series.absences import split_final_rows
 from foretell.series.ahead import MOST_STEPS_AHEAD, follows_real_time
+from foretell.series.dataset import Schema
 from foretell.series.drivers import (
     Driver,
     describe_drivers,
@@ -17,7 +18,6 @@ from foretell.series.drivers import (
     useful_drivers,
 )
 from foretell.series.grid import Grid
-from foretell.series.history import Record, Rules
 from foretell.series.rows import Rows
 from foretell.series.suspects import without_codes
 from foretell.table.reading import Table
@@ -25,52 +25,52 @@ from foretell.words import listing
 
 
 def split_history(
-    rows: Rows, rules: Rules, future: Table | None, horizon: int | None, notes: list[str]
+    rows: Rows, schema: Schema, future: Table | None, horizon: int | None, notes: list[str]
 ) -> tuple[Rows, Rows | None]:
     """The history, cleared of sensor codes, and the final rows with no target."""
-    history, final = split_final_rows(rows, rules.roles.wide, horizon)
+    history, final = split_final_rows(rows, schema.roles.wide, horizon)
     if future is not None and final is not None and len(history):
         # Blanks that the future table starts after are gaps.
-        start = future_rows(future, rules.roles, rules.timeline, rows.keys).span()[0]
+        start = future_rows(future, schema.roles, schema.timeline, rows.keys).span()[0]
         gaps = (rows.positions < start[rows.series]) & (start[rows.series] <= rows.span()[1][rows.series] + 1)
         first, last = history.span()
         kept = (rows.positions >= first[rows.series]) & (gaps | (rows.positions <= last[rows.series]))
         history, final = rows.filter(kept), None
-    return without_codes(history, rules.value_names, notes), final
+    return without_codes(history, schema.value_names, notes), final
 
 
 def with_drivers(
-    rules: Rules,
-    record: Record,
+    schema: Schema,
+    observed: Grid,
     history: Rows,
     table: Table,
     final: Rows | None,
     future: Table | None,
     notes: list[str],
-) -> tuple[Rules, Record, int]:
-    """Also gives how many steps ahead the rows reach, for every series."""
-    roles = rules.roles
-    used = {*roles.time, *roles.targets, *roles.by, *record.keys.columns, *rules.past}
-    ahead = rows_ahead(rules, record.keys, final, future)
+) -> tuple[Schema, Grid | None, int]:
+    """The schema with its drivers, their values, and how many steps ahead the rows reach for every series."""
+    roles = schema.roles
+    used = {*roles.time, *roles.targets, *roles.by, *history.keys.columns, *schema.past}
+    ahead = rows_ahead(schema, history.keys, final, future)
     if ahead is None or (future is None and not roles.targets):
-        return rules, record, 0
+        return schema, None, 0
     if future is not None:
         used |= {*future_time_columns(future, roles), roles.target_name}
         names = sorted(set(future.frame.columns) - used)
     else:
         counts = table.frame[ahead.origin].count() if ahead.origin is not None else table.frame.count()
         names = sorted(name for name in counts.columns if name not in used and counts[name][0])
-    steps = _steps_given(ahead, record.observed, rules)
+    steps = _steps_given(ahead, observed, schema)
     drivers = describe_drivers(names, table, history, future or table, notes)
     if drivers:
-        rules = replace(rules, drivers=tuple(drivers))
-        known = known_drivers(rules, record.observed, history, table, ahead, future, notes)
-        drivers, known = useful_drivers(drivers, known, record.observed, [*table.frame.columns, *names], notes)
+        schema = replace(schema, drivers=tuple(drivers))
+        known = known_drivers(schema, observed, history, table, ahead, future, notes)
+        drivers, known = useful_drivers(drivers, known, observed, [*table.frame.columns, *names], notes)
         _require_history(names, drivers, table, future)
     if not drivers:
-        return replace(rules, drivers=()), record, steps if future or steps > 1 else 0
+        return replace(schema, drivers=()), None, steps if future or steps > 1 else 0
     notes.append(f"Took {listing([driver.source for driver in drivers], 8)} as known ahead.")
-    return replace(rules, drivers=tuple(drivers)), replace(record, known=known), steps
+    return replace(schema, drivers=tuple(drivers)), known, steps
 
 
 def _require_history(names: list[str], drivers: list[Driver], table: Table, future: Table | None) -> None:
@@ -83,14 +83,14 @@ def _require_history(names: list[str], drivers: list[Driver], table: Table, futu
         )
 
 
-def rows_ahead(rules: Rules, keys: pl.DataFrame, final: Rows | None, future: Table | None) -> Rows | None:
+def rows_ahead(schema: Schema, keys: pl.DataFrame, final: Rows | None, future: Table | None) -> Rows | None:
     if future is not None:
-        return future_rows(future, rules.roles, rules.timeline, keys)
+        return future_rows(future, schema.roles, schema.timeline, keys)
     return None if final is None else final.among(keys)
 
 
 def known_drivers(
-    rules: Rules,
+    schema: Schema,
     observed: Grid,
     history: Rows | None,
     table: Table,
@@ -99,24 +99,24 @@ def known_drivers(
     notes: list[str],
 ) -> Grid:
     """The drivers from the history's rows and the rows ahead. For times in the history, its own values count."""
-    timeline = rules.timeline
-    width = sum(len(driver.columns) for driver in rules.drivers)
+    timeline = schema.timeline
+    width = sum(len(driver.columns) for driver in schema.drivers)
     known = Grid.empty(observed.first, observed.first - 1, width)
     if ahead is not None:
         low, high = observed.first[ahead.series], observed.last[ahead.series] + MOST_STEPS_AHEAD
         ahead = ahead.filter((ahead.positions >= low) & (ahead.positions <= high))
         strict = future is not None and not timeline.regrouped
-        known = driver_grid(ahead, future or table, rules.drivers, timeline, strict, notes)
+        known = driver_grid(ahead, future or table, schema.drivers, timeline, strict, notes)
     if history is None:
         return known
-    own = driver_grid(history, table, rules.drivers, timeline, False, notes)
+    own = driver_grid(history, table, schema.drivers, timeline, False, notes)
     # A part period that was left out of the history is ahead, and there the future table has the last word.
     return own.overlaid(known).overlaid(own.between(observed.first, observed.last))
 
 
-def _steps_given(ahead: Rows, observed: Grid, rules: Rules) -> int:
+def _steps_given(ahead: Rows, observed: Grid, schema: Schema) -> int:
     ahead = ahead.filter(ahead.positions > observed.last[ahead.series])
-    if follows_real_time(rules.timeline.calendar) and not rules.timeline.regrouped:
+    if follows_real_time(schema.timeline.calendar) and not schema.timeline.regrouped:
         steps = np.bincount(ahead.series, minlength=ahead.series_count)
     else:
         steps = np.maximum(ahead.span()[1] - observed.last, 0)

@@ -8,11 +8,12 @@ import numpy as np
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.series.absences import refuse_far_time
 from foretell.series.ahead import require_horizon
-from foretell.series.data import SeriesData, panels_of
+from foretell.series.dataset import Dataset, Schema, panels_of
 from foretell.series.duplicates import AGGREGATES
 from foretell.series.events import choose_events
-from foretell.series.history import Rules, record_history
+from foretell.series.history import record_history
 from foretell.series.known_ahead import split_history, with_drivers
+from foretell.series.open_period import open_rows
 from foretell.series.panel import Panel
 from foretell.series.regrouping import measure_coverage
 from foretell.series.roles import Names, as_names, infer_roles
@@ -40,7 +41,7 @@ def read_series(
     future: Table | None = None,
     past: Names = None,
     holidays: Any = None,
-) -> SeriesData:
+) -> Dataset:
     """`holidays` is a place such as "DE-BY", a table of events (read or not), or a list of them."""
     horizon = None if horizon is None else require_horizon(horizon)
     rolling = None if rolling is None else require_whole_number("rolling", rolling)
@@ -56,46 +57,61 @@ def read_series(
 
     rows = with_one_spelling(read_rows(table, roles, past, notes, distinct=aggregate == "mean"), notes)
     timeline = find_timeline(rows, freq, missing, notes)
-    rules = Rules(roles, timeline, aggregate, missing, rolling, past, date_order=table.options.date_order)
+    schema = Schema(roles, timeline, aggregate, missing, rolling, past, date_order=table.options.date_order)
     history, final = split_history(
-        timeline.without_closed_days(timeline.place(rows), notes), rules, future, horizon, notes
+        timeline.without_closed_days(timeline.place(rows), notes), schema, future, horizon, notes
     )
-    rules = _with_coverage(rules, history, notes)
-    record, history = record_history(history, rules, notes)
-    if missing is None and (aggregate or record.observed.lengths.sum() > len(history)):  # else there are no gaps
+    schema = _with_coverage(schema, history, notes)
+    observed, history, repeated_hour = record_history(history, schema, notes)
+    if missing is None and (aggregate or observed.lengths.sum() > len(history)):  # else there are no gaps
         refuse_far_time(history, timeline.calendar)
-    rules, record, steps_given = with_drivers(rules, record, history, table, final, future, notes)
+    schema, known, steps_given = with_drivers(schema, observed, history, table, final, future, notes)
 
-    if rolling and rolling > (longest := record.observed.lengths.max()):
+    if rolling and rolling > (longest := observed.lengths.max()):
         raise InputError(
             f"rolling is {rolling:,}, but the longest series has {longest:,} steps. Give a shorter window."
         )
-    panel = panels_of(rules, record)[0]
+    panel = panels_of(schema, history.keys, observed)[0]
     if panel.calendar.unit == "step":
         calendar = replace(panel.calendar, found_seasons=find_seasons(panel))
-        rules, panel = replace(rules, timeline=replace(timeline, calendar=calendar)), replace(panel, calendar=calendar)
-    _note_panel(panel, rules, notes)
+        schema, panel = (
+            replace(schema, timeline=replace(timeline, calendar=calendar)),
+            replace(panel, calendar=calendar),
+        )
+    _note_panel(panel, schema, notes)
     if roles.targets and final is None and future is None:
-        _note_unused(table, rules, notes)
+        _note_unused(table, schema, notes)
     if horizon is None:
         horizon = require_horizon(steps_given or panel.calendar.default_horizon)
         notes.append(f"The horizon is {counted(horizon, 'step')}{', as far as the given rows go' * bool(steps_given)}.")
     if holidays is not None:
-        rules = replace(rules, events=choose_events(holidays, panel, horizon, timeline.regrouped, notes))
-    return SeriesData.assemble(rules, record, horizon, notes, table.library, table.name, table.path)
+        schema = replace(schema, events=choose_events(holidays, panel, horizon, timeline.regrouped, notes))
+    return Dataset.assemble(
+        schema,
+        history.keys,
+        observed,
+        known,
+        open_rows=open_rows(history, timeline),
+        repeated_hour=repeated_hour,
+        horizon=horizon,
+        notes=notes,
+        library=table.library,
+        name=table.name,
+        path=table.path,
+    )
 
 
-def _with_coverage(rules: Rules, rows: Rows, notes: list[str]) -> Rules:
-    if rules.aggregate is None or not len(rows):
-        return rules
-    coverage = measure_coverage(rows, rules.timeline)
-    notes.append(f"Combined the rows of each step by their {rules.aggregate.replace('last', 'last value')}.")
+def _with_coverage(schema: Schema, rows: Rows, notes: list[str]) -> Schema:
+    if schema.aggregate is None or not len(rows):
+        return schema
+    coverage = measure_coverage(rows, schema.timeline)
+    notes.append(f"Combined the rows of each step by their {schema.aggregate.replace('last', 'last value')}.")
     # The sum of no order lines is 0. The sum of no meter readings is unknown.
-    events = rules.aggregate == "sum" and not coverage.readings
-    return replace(rules, coverage=coverage, missing=rules.missing or ("zero" if events else None))
+    events = schema.aggregate == "sum" and not coverage.readings
+    return replace(schema, coverage=coverage, missing=schema.missing or ("zero" if events else None))
 
 
-def _note_panel(panel: Panel, rules: Rules, notes: list[str]) -> None:
+def _note_panel(panel: Panel, schema: Schema, notes: list[str]) -> None:
     calendar = panel.calendar
     first, last, earliest_end = panel.first.min(), panel.last.max(), panel.last.min()
     seasons = " and ".join(f"{season:g}" for season in calendar.seasons)
@@ -106,19 +122,19 @@ def _note_panel(panel: Panel, rules: Rules, notes: list[str]) -> None:
         + (f"{'seasons' if len(calendar.seasons) > 1 else 'a season'} of {seasons} steps" if seasons else "no season")
         + f"{found}."
     )
-    if rules.rolling:
-        notes.append(f"Each value is the trailing rolling mean of {counted(rules.rolling, 'step')}.")
+    if schema.rolling:
+        notes.append(f"Each value is the trailing rolling mean of {counted(schema.rolling, 'step')}.")
     if earliest_end < last:
         notes.append(
             f"The series end on different dates: {np.count_nonzero(panel.last < last):,} of them before "
             f"{calendar.label(last)}, the earliest at {calendar.label(earliest_end)}. Each continues from its own end."
         )
     notes.extend(spelling_notes(panel.keys))
-    note_spikes(panel, rules.roles.target_name, notes)
+    note_spikes(panel, schema.roles.target_name, notes)
 
 
-def _note_unused(table: Table, rules: Rules, notes: list[str]) -> None:
-    used = {*rules.roles.time, *rules.roles.targets, *rules.roles.by, *rules.past}
+def _note_unused(table: Table, schema: Schema, notes: list[str]) -> None:
+    used = {*schema.roles.time, *schema.roles.targets, *schema.roles.by, *schema.past}
     if unused := [name for name in table.frame.columns if name not in used]:
         notes.append(
             f"Did not use {listing(unused, 5)}. A column can tell series apart (--by) or drive them (--future, --past)."

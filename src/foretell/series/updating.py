@@ -10,9 +10,9 @@ from foretell.errors import InputError
 from foretell.series import clock
 from foretell.series.absences import split_final_rows
 from foretell.series.ahead import ends_in_repeated_hour
-from foretell.series.data import SeriesData
+from foretell.series.dataset import Dataset, Schema
 from foretell.series.grid import Grid, require_room
-from foretell.series.history import Record, Rules, observe, record_history, without_part_periods
+from foretell.series.history import observe, record_history, without_part_periods
 from foretell.series.keys import conform, find_series, name_point, name_series, series_count
 from foretell.series.known_ahead import known_drivers, rows_ahead, split_history
 from foretell.series.open_period import after_open_rows, open_rows
@@ -23,73 +23,90 @@ from foretell.table.reading import Table, require_columns
 from foretell.words import counted
 
 
-def like(source: SeriesData, table: Table, future: Table | None) -> SeriesData:
-    rules = replace(source.rules, missing=source.missing)
+def like(dataset: Dataset, table: Table, future: Table | None = None) -> Dataset:
+    """Other series, read by this dataset's schema."""
+    schema = replace(dataset.schema, missing=dataset.schema.missing or "unknown")
     notes = list(table.notes)
-    history, final = split_history(_placed_rows(table, rules, notes), rules, future, source.horizon, notes)
-    record, history = record_history(history, rules, notes, end=int(source.record.observed.last.max()))
-    if rules.drivers:
-        ahead = rows_ahead(rules, record.keys, final, future)
-        record = replace(record, known=known_drivers(rules, record.observed, history, table, ahead, future, notes))
-    return SeriesData.assemble(rules, record, source.horizon, notes, table.library, table.name, table.path)
+    history, final = split_history(_placed_rows(table, schema, notes), schema, future, dataset.horizon, notes)
+    observed, history, repeated_hour = record_history(history, schema, notes, end=int(dataset.observed.last.max()))
+    known = None
+    if schema.drivers:
+        ahead = rows_ahead(schema, history.keys, final, future)
+        known = known_drivers(schema, observed, history, table, ahead, future, notes)
+    return Dataset.assemble(
+        schema,
+        history.keys,
+        observed,
+        known,
+        open_rows=open_rows(history, schema.timeline),
+        repeated_hour=repeated_hour,
+        horizon=dataset.horizon,
+        notes=notes,
+        library=table.library,
+        name=table.name,
+        path=table.path,
+    )
 
 
-def with_future(source: SeriesData, table: Table) -> SeriesData:
-    rules, record = source.rules, source.record
-    if record.known is None:
+def with_future(dataset: Dataset, table: Table) -> Dataset:
+    """The same history, with other values of the drivers ahead."""
+    schema = dataset.schema
+    if dataset.known is None:
         raise InputError(
             "This forecast uses no drivers known ahead, so there are none to change. Make one with --future."
         )
-    require_columns(table.frame, [driver.source for driver in rules.drivers], "a driver")
-    notes = [*source.notes, *table.notes]
-    ahead = rows_ahead(rules, record.keys, None, table)
-    given = known_drivers(rules, record.observed, None, table, ahead, table, notes)
-    last = record.observed.last
-    known = record.known.between(record.observed.first, last).overlaid(given.between(last + 1, given.last))
-    record = replace(record, known=known)
-    return SeriesData.assemble(rules, record, source.horizon, notes, source.library, source.name, source.path)
+    require_columns(table.frame, [driver.source for driver in schema.drivers], "a driver")
+    notes = [*dataset.notes, *table.notes]
+    ahead = rows_ahead(schema, dataset.keys, None, table)
+    given = known_drivers(schema, dataset.observed, None, table, ahead, table, notes)
+    last = dataset.observed.last
+    known = dataset.known.between(dataset.observed.first, last).overlaid(given.between(last + 1, given.last))
+    return dataset.reassembled(known=known, notes=notes)
 
 
-def append(source: SeriesData, table: Table, future: Table | None) -> SeriesData:
-    rules, notes = source.rules, list(table.notes)
-    rows = with_one_spelling(_placed_rows(table, rules, notes), notes, source.record.keys)
-    record = _with_keys(source.record, rows.filter(~np.isnan(rows.columns[0])))
-    history, final = split_final_rows(rows.among(record.keys), rules.roles.wide, source.horizon, continued=True)
-    history = without_codes(history, rules.value_names, notes, _ranges(record.observed))
-    observed, held = _extended(record, history, rules, notes)
+def append(dataset: Dataset, table: Table, future: Table | None = None) -> Dataset:
+    """These series with new rows, which may also correct old values or start new series."""
+    schema, notes = dataset.schema, list(table.notes)
+    rows = with_one_spelling(_placed_rows(table, schema, notes), notes, dataset.keys)
+    before = len(dataset.observed.lengths)
+    dataset = _with_keys(dataset, rows.filter(~np.isnan(rows.columns[0])))
+    history, final = split_final_rows(rows.among(dataset.keys), schema.roles.wide, dataset.horizon, continued=True)
+    history = without_codes(history, schema.value_names, notes, _ranges(dataset.observed))
+    observed, held = _extended(dataset, history, schema, notes)
     if (empty := np.flatnonzero(~observed.valued())).size:
         raise InputError(
-            f"The new series {name_series(record.keys, int(empty[0]))} has no usable value for a whole step. "
+            f"The new series {name_series(dataset.keys, int(empty[0]))} has no usable value for a whole step. "
             "Add it once it has one."
         )
-    known = record.known
+    known = dataset.known
     if known is not None:
-        ahead = rows_ahead(rules, record.keys, final, future)
-        known = known.overlaid(known_drivers(rules, observed, history, table, ahead, future, notes))
-    moved_on = len(history) and history.positions.max() >= record.observed.last.max()
-    repeated_hour = ends_in_repeated_hour(history.times, rules.timeline.calendar) if moved_on else record.repeated_hour
-    added = len(observed.lengths) - len(source.record.observed.lengths)
-    repeated = _count_held(record, history)
+        ahead = rows_ahead(schema, dataset.keys, final, future)
+        known = known.overlaid(known_drivers(schema, observed, history, table, ahead, future, notes))
+    moved_on = len(history) and history.positions.max() >= dataset.observed.last.max()
+    repeated_hour = (
+        ends_in_repeated_hour(history.times, schema.timeline.calendar) if moved_on else dataset.repeated_hour
+    )
+    added = len(observed.lengths) - before
+    repeated = _count_held(dataset, history)
     notes.append(
         f"Added {counted(len(history) - repeated, 'row')}{f' and {added:,} new series' if added else ''}"
         f"{f', besides {repeated:,} for times already held' if repeated else ''}; "
-        f"the history now ends at {rules.timeline.calendar.label(observed.last.max())}."
+        f"the history now ends at {schema.timeline.calendar.label(observed.last.max())}."
     )
-    record = Record(record.keys, observed, known, held, repeated_hour)
-    return SeriesData.assemble(rules, record, source.horizon, notes, source.library, source.name, source.path)
+    return dataset.reassembled(observed=observed, known=known, open_rows=held, repeated_hour=repeated_hour, notes=notes)
 
 
-def _count_held(record: Record, rows: Rows) -> int:
+def _count_held(dataset: Dataset, rows: Rows) -> int:
     """Rows for steps that have a value already. The last period of regrouped rows is still open to more."""
-    old = record.observed
-    last = old.last if record.open_rows is None else np.minimum(old.last, record.open_rows.span()[0] - 1)
+    old = dataset.observed
+    last = old.last if dataset.open_rows is None else np.minimum(old.last, dataset.open_rows.span()[0] - 1)
     within = (rows.positions >= old.first[rows.series]) & (rows.positions <= last[rows.series])
     return int(np.isfinite(old.values[0, old.cells(rows.series[within], rows.positions[within])]).sum())
 
 
-def _placed_rows(table: Table, rules: Rules, notes: list[str]) -> Rows:
-    timeline = rules.timeline
-    rows = timeline.place(read_rows(table, rules.roles, rules.past, notes, distinct=rules.aggregate == "mean"))
+def _placed_rows(table: Table, schema: Schema, notes: list[str]) -> Rows:
+    timeline = schema.timeline
+    rows = timeline.place(read_rows(table, schema.roles, schema.past, notes, distinct=schema.aggregate == "mean"))
     rows = timeline.without_closed_days(rows, notes)
     if (astray := np.flatnonzero(~timeline.fits(rows))).size:
         row = int(astray[0])
@@ -101,26 +118,26 @@ def _placed_rows(table: Table, rules: Rules, notes: list[str]) -> Rows:
     return rows
 
 
-def _with_keys(record: Record, rows: Rows) -> Record:
-    """Make room for the series that are new."""
-    if not record.keys.width:
-        return record
+def _with_keys(dataset: Dataset, rows: Rows) -> Dataset:
+    """Make room for the series that are new. The panels are stale until the dataset is reassembled."""
+    if not dataset.keys.width:
+        return dataset
     given = rows.keys[clock.distinct(rows.series)]
-    new = given.filter(find_series(record.keys, given) < 0)
+    new = given.filter(find_series(dataset.keys, given) < 0)
     if new.is_empty():
-        return record
-    if conform(new, record.keys).null_count().row(0) != new.null_count().row(0):
+        return dataset
+    if conform(new, dataset.keys).null_count().row(0) != new.null_count().row(0):
         raise InputError(
-            f"The new rows name a series {new.row(0)}, unlike the history's {record.keys.row(0)}. Correct it."
+            f"The new rows name a series {new.row(0)}, unlike the history's {dataset.keys.row(0)}. Correct it."
         )
-    keys = pl.concat([record.keys, conform(new, record.keys)]).sort(pl.all())
-    numbers = find_series(keys, record.keys)
+    keys = pl.concat([dataset.keys, conform(new, dataset.keys)]).sort(pl.all())
+    numbers = find_series(keys, dataset.keys)
     return replace(
-        record,
+        dataset,
         keys=keys,
-        observed=record.observed.renumbered(numbers, keys.height),
-        known=record.known and record.known.renumbered(numbers, keys.height),
-        open_rows=None if record.open_rows is None else record.open_rows.among(keys),
+        observed=dataset.observed.renumbered(numbers, keys.height),
+        known=dataset.known and dataset.known.renumbered(numbers, keys.height),
+        open_rows=None if dataset.open_rows is None else dataset.open_rows.among(keys),
     )
 
 
@@ -133,42 +150,42 @@ def _ranges(grid: Grid) -> Floats:
     return ranges
 
 
-def _extended(record: Record, rows: Rows, rules: Rules, notes: list[str]) -> tuple[Grid, Rows | None]:
-    old = record.observed
+def _extended(dataset: Dataset, rows: Rows, schema: Schema, notes: list[str]) -> tuple[Grid, Rows | None]:
+    old = dataset.observed
     if not len(rows):
-        return old, record.open_rows
-    if record.open_rows is not None:
-        readings = rules.coverage is None or rules.coverage.readings
-        rows = after_open_rows(record.open_rows, rows, rules.timeline.calendar, readings)
-    whole = without_part_periods(rows, rules, notes, starts_too=False)
+        return old, dataset.open_rows
+    if dataset.open_rows is not None:
+        readings = schema.coverage is None or schema.coverage.readings
+        rows = after_open_rows(dataset.open_rows, rows, schema.timeline.calendar, readings)
+    whole = without_part_periods(rows, schema, notes, starts_too=False)
     if not len(whole):
-        return old, open_rows(rows, rules.timeline)
-    new = observe(whole, replace(rules, missing="unknown"), notes if rules.missing != "zero" else [])
-    require_room(whole, *old.bounds_with(new), rules.timeline.calendar, held=old.values.shape[1])
-    _note_corrections(record, new, rules, notes)
+        return old, open_rows(rows, schema.timeline)
+    new = observe(whole, replace(schema, missing="unknown"), notes if schema.missing != "zero" else [])
+    require_room(whole, *old.bounds_with(new), schema.timeline.calendar, held=old.values.shape[1])
+    _note_corrections(dataset, new, schema, notes)
     joined = old.overlaid(new)
-    if rules.missing == "zero":
+    if schema.missing == "zero":
         joined = _absent_as_zero(joined, old, whole)
-    return joined, open_rows(rows, rules.timeline)
+    return joined, open_rows(rows, schema.timeline)
 
 
-def _note_corrections(record: Record, new: Grid, rules: Rules, notes: list[str]) -> None:
-    before = record.observed.between(new.first, new.last).values[0]
+def _note_corrections(dataset: Dataset, new: Grid, schema: Schema, notes: list[str]) -> None:
+    before = dataset.observed.between(new.first, new.last).values[0]
     changed = np.flatnonzero(np.abs(before - new.values[0]) > 1e-9 * np.abs(before))
     if not changed.size:
         return
-    if record.open_rows is not None:
+    if dataset.open_rows is not None:
         # Only the open period's rows were kept, so a late row cannot be added to an earlier one.
-        partial = np.intersect1d(changed, new.starts[new.first < record.open_rows.span()[0]])
+        partial = np.intersect1d(changed, new.starts[new.first < dataset.open_rows.span()[0]])
         if partial.size:
             series, position = new.locate(int(partial[0]))
-            where = name_point(record.keys, series, rules.timeline.calendar.label(position))
+            where = name_point(dataset.keys, series, schema.timeline.calendar.label(position))
             raise InputError(
                 f"The new rows change the finished period {where}. "
                 "Give only later rows, or forecast afresh from all of them."
             )
     series, position = new.locate(int(changed[0]))
-    where = name_point(record.keys, series, rules.timeline.calendar.label(position))
+    where = name_point(dataset.keys, series, schema.timeline.calendar.label(position))
     notes.append(f"The new rows replace {counted(changed.size, 'earlier value')}, such as the one at {where}.")
 
 

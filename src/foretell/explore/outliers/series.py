@@ -11,12 +11,13 @@ from foretell.errors import InputError
 from foretell.explore.outliers.rows import verdict_columns
 from foretell.explore.outliers.threshold import threshold_for_share
 from foretell.explore.space import as_written, in_words
-from foretell.series import read_series
 from foretell.series.calendar import Calendar
 from foretell.series.keys import find_series, name_series
 from foretell.series.panel import Panel
+from foretell.series.reading import read_series
 from foretell.series.roles import Names, Roles, infer_roles
 from foretell.series.rows import Rows, read_rows
+from foretell.series.schema import CALENDAR
 from foretell.table.reading import Table
 from foretell.words import counted
 
@@ -103,7 +104,7 @@ class SeriesJudge:
         return f"{name}{when} is {as_written(value)}, where its trend and seasons suggest about {usual}"
 
     def to_saved(self) -> dict[str, Any]:
-        parts = {"roles": vars(self.roles), "calendar": self.calendar.to_json(), "norms": self.norms.to_saved()}
+        parts = {"roles": vars(self.roles), "calendar": CALENDAR.pack(self.calendar), "norms": self.norms.to_saved()}
         return vars(self) | parts | {"method": self.method, "keys": self.keys if self.keys.width else None}
 
     @classmethod
@@ -111,7 +112,7 @@ class SeriesJudge:
         from foretell.explore.outliers.surprises import Norms
 
         keys = pl.DataFrame() if saved["keys"] is None else saved["keys"]
-        calendar, norms = Calendar.from_json(saved["calendar"]), Norms.from_saved(saved["norms"])
+        calendar, norms = CALENDAR.unpack(saved["calendar"]), Norms.from_saved(saved["norms"])
         return cls(Roles(**saved["roles"]), calendar, keys, norms, saved["threshold"])
 
 

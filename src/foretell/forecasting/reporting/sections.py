@@ -65,13 +65,13 @@ class _Report:
         return Summary(self._title(), verdict, figures, grids, self._subtitle())
 
     def _title(self) -> str:
-        targets = self.result.source.rules.roles.targets or (self.target,)
+        targets = self.result.source.schema.roles.targets or (self.target,)
         return f"Forecast of {listed(targets) if len(targets) <= 3 else counted(len(targets), 'column')}"
 
     def _subtitle(self) -> str:
         source, calendar = self.result.source, self.panel.calendar
         first, last = moment(calendar, int(self.panel.first.min())), moment(calendar, int(self.panel.last.max()))
-        by = [column for column in source.by if column not in (source.rules.roles.target_key, "series")]
+        by = [column for column in source.by if column not in (source.schema.roles.target_key, "series")]
         parts = [
             source.name if any(self.result.inputs) else "",
             "" if self.alone else f"{len(self.panel):,} series" + (f" by {listed(by)}" if by else ""),

@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Integers
 from foretell.errors import InputError, import_extra
 from foretell.forecasting import engine, tables
 from foretell.forecasting.cutoffs import choose_series
 from foretell.forecasting.outcome import Recipe
 from foretell.forecasting.request import Request
 from foretell.forecasting.result import ForecastResult
-from foretell.series import SeriesData
+from foretell.series.dataset import Dataset
 from foretell.series.keys import find_series, tidy_keys
+from foretell.series.updating import like
 from foretell.table.frames import from_library
 from foretell.table.names import require_columns
 
@@ -41,7 +41,7 @@ class Lesson:
     """What each worker needs to forecast its own series."""
 
     request: Request
-    example: SeriesData  # one series, which carries how the sample was read and where it ends
+    example: Dataset  # one series, which carries how the sample was read and where it ends
     recipe: Recipe
 
     def applies_to(self, rows: Any) -> bool:
@@ -51,7 +51,7 @@ class Lesson:
 
     def forecast(self, rows: Any, future: Any) -> tuple[pl.DataFrame, list[str]]:
         """The table of forecasts for the series in one partition, and the engine's notes on them."""
-        given = self.example.like(self.request.read(rows), self.request.read_future(future))
+        given = like(self.example, self.request.read(rows), self.request.read_future(future))
         problem = self.request.pose(given)
         outcome = problem.apply(self.recipe)
         names = tables.column_names(given, problem.settings.levels)
@@ -125,7 +125,7 @@ class Spread:
 
     def lesson(self, sample: ForecastResult) -> Any:
         given = sample.problem.given
-        example = _restricted(given, given.panel.last.argmax(axis=0, keepdims=True))
+        example = given.take(given.panel.last.argmax(axis=0, keepdims=True))
         return self.constant(Lesson(self._request, example, sample.evidence.recipe))
 
 
@@ -196,19 +196,9 @@ def _learn(request: Request, rows: pl.DataFrame, future: Any, name: str) -> Fore
     given = replace(request.read_series(request.read(rows), request.read_future(future)), name=name)
     if given.by != request.by:
         raise InputError("A cluster forecasts one column at a time. Name it with --target.")
-    problem = request.pose(_restricted(given, choose_series(given.panel, given.grid_horizon, request.settings.seed)))
+    problem = request.pose(given.take(choose_series(given.panel, given.grid_horizon, request.settings.seed)))
     evidence = problem.learn()
     return ForecastResult(problem, evidence, problem.apply(evidence.recipe))
-
-
-def _restricted(given: SeriesData, chosen: Integers) -> SeriesData:
-    """Some of the series, with no trace of the others' values."""
-    record, kept = given.record, np.isin(np.arange(len(given.panel)), chosen)
-    known = None if record.known is None else record.known.without(~kept)
-    record = replace(
-        record, keys=record.keys.filter(kept), observed=record.observed.without(~kept), known=known, open_rows=None
-    )
-    return SeriesData.assemble(given.rules, record, given.horizon, given.notes, given.library, given.name)
 
 
 def _by_series(frame: Any, by: list[str], count: int) -> list[Any]:

@@ -16,7 +16,7 @@ from foretell.words import counted
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from foretell.series import SeriesData
+    from foretell.series.dataset import Dataset
 
 TOTAL = "Total"
 MOST_LEVELS = 64
@@ -108,7 +108,7 @@ def _levels(keys: pl.DataFrame) -> list[tuple[str, ...]]:
     return sorted(found, key=lambda level: (-found[level], level))
 
 
-def stack_totals(source: "SeriesData", hierarchy: Hierarchy) -> "SeriesData":
+def stack_totals(source: "Dataset", hierarchy: Hierarchy) -> "Dataset":
     """The same data with the totals as further series, all ending on the last date of any. Drivers are averaged."""
     panel = source.panel
     layout = _Layout(panel, hierarchy, 0)
