@@ -173,11 +173,10 @@ def test_a_code_is_cleared_before_it_is_averaged():
 
 
 @pytest.mark.parametrize("value", [5000, 0.001])
-def test_a_spike_or_a_value_near_zero_is_kept_and_named(value):
+def test_a_spike_or_a_value_near_zero_is_kept_as_it_is(value):
     source = with_value(value)
     assert source.panel.values[30] == value
-    assert noted(source, "suspect", f"{value:g} at 2024-01-31")
-    assert not noted(with_value(22), "suspect")
+    assert source.notes == with_value(22).notes
 
 
 def test_notes_do_not_grow_with_the_number_of_series():

@@ -14,7 +14,7 @@ from foretell.explore.space import choose_columns
 from foretell.kernels.threads import serial_blas
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
-from foretell.series.roles import Names
+from foretell.series.layout.roles import Names
 from foretell.table.reading import ReadOptions, Table, read_table
 from foretell.table.source import Source
 from foretell.words import counted, number

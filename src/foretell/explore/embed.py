@@ -13,7 +13,7 @@ from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
-from foretell.series.roles import Names
+from foretell.series.layout.roles import Names
 from foretell.table.names import require_columns
 from foretell.table.reading import ReadOptions, Table, read_table
 from foretell.table.source import Source

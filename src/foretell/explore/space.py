@@ -10,7 +10,7 @@ from foretell.arrays import Flags, Floats, sample_rows
 from foretell.errors import InputError
 from foretell.explore.neighbours import transform_rows
 from foretell.kernels.threads import serial_blas
-from foretell.series.roles import Names, as_names
+from foretell.series.layout.roles import Names, as_names
 from foretell.table.encoding import DenseFeature, Encoder
 from foretell.table.names import require_columns
 from foretell.table.reading import Table

@@ -7,20 +7,22 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Integers, spans
-from foretell.errors import InputError
-from foretell.series.ahead import follows_real_time, real_steps, require_reach
+from foretell.arrays import Floats, Integers, spans
+from foretell.errors import InputError, require_whole_number
+from foretell.series import clock
+from foretell.series.calendar.timeline import SeriesTimeline
+from foretell.series.cleaning.grid import StepGrid
+from foretell.series.cleaning.regrouping import Coverage
 from foretell.series.drivers import Driver, require_future
-from foretell.series.events import Events, event_counts
-from foretell.series.grid import Grid
+from foretell.series.drivers.events import Events, event_counts
+from foretell.series.layout.roles import Roles
+from foretell.series.layout.rows import LongRows
 from foretell.series.panel import DriverColumn, Drivers, Panel
-from foretell.series.regrouping import Coverage
-from foretell.series.roles import Roles
-from foretell.series.rows import Rows
-from foretell.series.smoothing import trailing_means
-from foretell.series.timeline import Timeline
 
 MOST_DRIVER_VALUES = 500_000_000
+MOST_STEPS_AHEAD = 100_000
+MOST_FORECASTS = 200_000_000  # series times steps
+_LAST_TICK = int(np.datetime64("9999-12-31", "us").astype(np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class Schema:
     """All that was stated or inferred about a table, so that later rows are read in the same way."""
 
     roles: Roles
-    timeline: Timeline
+    timeline: SeriesTimeline
     aggregate: str | None = None
     missing: str | None = None  # None: unknown, but only if that is safe to assume
     rolling: int | None = None
@@ -50,9 +52,9 @@ class Dataset:
     schema: Schema
     # What the rows said, before any rolling mean.
     keys: pl.DataFrame
-    observed: Grid  # the target, then the past columns
-    known: Grid | None  # the user's drivers, as far ahead as they were given
-    open_rows: Rows | None  # when regrouping, the rows of each series' last period
+    observed: StepGrid  # the target, then the past columns
+    known: StepGrid | None  # the user's drivers, as far ahead as they were given
+    open_rows: LongRows | None  # when regrouping, the rows of each series' last period
     repeated_hour: bool  # the last row is in the hour after the clock went back
     # What is to be forecast.
     panel: Panel  # sorted by key
@@ -70,8 +72,8 @@ class Dataset:
         cls,
         schema: Schema,
         keys: pl.DataFrame,
-        observed: Grid,
-        known: Grid | None,
+        observed: StepGrid,
+        known: StepGrid | None,
         *,
         repeated_hour: bool,
         horizon: int,
@@ -79,10 +81,10 @@ class Dataset:
     ) -> Self:
         """`rest` are the other fields, apart from the panels and `grid_horizon`, which are worked out here."""
         panel, *others = panels_of(schema, keys, observed)
-        require_reach(panel, horizon)
+        _require_reach(panel, horizon)
         steps: Integers = np.broadcast_to(np.arange(horizon), (len(panel), horizon))
-        if follows_real_time(panel.calendar):
-            steps = real_steps(panel, horizon, repeated_hour)[1]
+        if panel.calendar.follows_real_time:
+            steps = _real_steps(panel, horizon, repeated_hour)[1]
         grid_horizon = int(steps.max()) + 1
         if known is not None:
             require_future(known, schema.drivers, keys, panel.last, steps, schema.timeline)
@@ -128,22 +130,22 @@ class Dataset:
         """The keys and time of each series' next rows, and [series, horizon]: the step of the grid that each takes."""
         panel = self.panel
         series = np.repeat(np.arange(len(panel), dtype=np.uint32), self.horizon)
-        if follows_real_time(panel.calendar):
-            times, steps = real_steps(panel, self.horizon, self.repeated_hour)
+        if panel.calendar.follows_real_time:
+            times, steps = _real_steps(panel, self.horizon, self.repeated_hour)
         else:
             steps = np.tile(np.arange(self.horizon), (len(panel), 1))
             times = self.times(series, (panel.last[:, None] + 1 + steps).ravel())
         return pl.DataFrame([*(column.gather(series) for column in panel.keys), times.alias(self.time)]), steps
 
 
-def panels_of(schema: Schema, keys: pl.DataFrame, observed: Grid) -> list[Panel]:
+def panels_of(schema: Schema, keys: pl.DataFrame, observed: StepGrid) -> list[Panel]:
     """The target and each past column, without drivers."""
-    grid = trailing_means(observed, schema.rolling) if schema.rolling else observed
+    grid = _trailing_means(observed, schema.rolling) if schema.rolling else observed
     ends = grid.starts + grid.lengths
     return [Panel(values, grid.starts, ends, grid.first, schema.timeline.calendar, keys) for values in grid.values]
 
 
-def _drivers(schema: Schema, known: Grid | None, panel: Panel, horizon: int) -> Drivers | None:
+def _drivers(schema: Schema, known: StepGrid | None, panel: Panel, horizon: int) -> Drivers | None:
     columns = [column for driver in schema.drivers for column in driver.columns]
     if schema.events is not None:
         taken = {column.name for column in columns}
@@ -165,3 +167,65 @@ def _drivers(schema: Schema, known: Grid | None, panel: Panel, horizon: int) -> 
         counts, starts = event_counts(schema.events, panel, horizon)
         values[:, len(known.values) :] = counts[spans(starts, known.lengths)]
     return Drivers(tuple(columns), values, known.starts)
+
+
+def require_horizon(horizon: object) -> int:
+    steps = require_whole_number("horizon", horizon)
+    if steps > MOST_STEPS_AHEAD:
+        raise InputError(f"horizon is {steps:,}, and the limit is {MOST_STEPS_AHEAD:,} steps. Give a shorter one.")
+    return steps
+
+
+def _require_reach(panel: Panel, horizon: int) -> None:
+    if len(panel) * horizon > MOST_FORECASTS:
+        raise InputError(
+            f"A horizon of {horizon:,} for {len(panel):,} series is over the limit of {MOST_FORECASTS:,} forecasts. "
+            "Give a shorter horizon, or fewer series at a time."
+        )
+    calendar = panel.calendar
+    if calendar.unit != "step" and (int(panel.last.max()) + horizon) * calendar.duration > _LAST_TICK:
+        raise InputError(
+            f"A horizon of {horizon:,}, {calendar.describe()}, runs past the year 9999. Give a shorter one."
+        )
+
+
+def _real_steps(panel: Panel, horizon: int, repeated_hour: bool) -> tuple[pl.Series, Integers]:
+    """The moments that follow each series, flat, and [series, horizon]: the step of the grid that each one takes."""
+    calendar = panel.calendar
+    ends, which = np.unique(panel.last, return_inverse=True)
+    instants = calendar.times(ends).dt.epoch("us").to_numpy(writable=True)
+    instants[-1] += clock.HOUR * repeated_hour
+    following = instants[:, None] + calendar.duration * np.arange(1, horizon + 1)
+    times = clock.to_datetimes(following.ravel(), calendar.zone, calendar.precision, utc=True)
+    steps = np.maximum(calendar.positions(times).reshape(following.shape) - ends[:, None] - 1, 0)
+    return times.gather((which[:, None] * horizon + np.arange(horizon)).ravel()), steps[which]
+
+
+def _trailing_means(grid: StepGrid, window: int) -> StepGrid:
+    """The mean of what is known of each step and those before it; a centred mean would carry the future back.
+
+    A series starts at its first whole window.
+    """
+    known = ~np.isnan(grid.values)
+    ages = np.arange(known.shape[1]) - np.repeat(grid.starts, grid.lengths)
+    sums = _trailing_sums(np.where(known, grid.values, 0.0), ages, window)
+    counts = _trailing_sums(known.astype(np.float64), ages, window)
+    means = replace(grid, values=sums / np.where(counts > 0, counts, np.nan))
+    return means.between(np.minimum(grid.first + window - 1, grid.last), grid.last)
+
+
+def _trailing_sums(values: Floats, ages: Integers, window: int) -> Floats:
+    """By doubling, since a running total would carry one series' rounding errors into the next."""
+    total, covered, width = np.zeros_like(values), 0, 1
+    window = min(window, int(ages.max()) + 1)
+    while width <= window:
+        if window & width:
+            total += _delayed(values, ages, covered)
+            covered += width
+        values = values + _delayed(values, ages, width)
+        width *= 2
+    return total
+
+
+def _delayed(values: Floats, ages: Integers, steps: int) -> Floats:
+    return np.where(ages >= steps, np.roll(values, steps, axis=1), 0.0)

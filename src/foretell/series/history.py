@@ -1,20 +1,23 @@
 """From placed rows to the history of each series, by one set of rules."""
 
 import numpy as np
+import polars as pl
 
 from foretell.errors import InputError
-from foretell.series.absences import clock_skips, note_gaps, require_meaning
-from foretell.series.ahead import ends_in_repeated_hour
+from foretell.series import clock
+from foretell.series.calendar import Calendar
+from foretell.series.cleaning.absences import clock_skips, note_gaps, require_meaning
+from foretell.series.cleaning.grid import StepGrid, to_grid
+from foretell.series.cleaning.regrouping import blank_thin_sums, note_part_periods, whole_periods
 from foretell.series.dataset import Schema
-from foretell.series.duplicates import to_grid
-from foretell.series.grid import Grid
 from foretell.series.keys import name_series, some
-from foretell.series.regrouping import blank_thin_sums, note_part_periods, whole_periods
-from foretell.series.rows import Rows
+from foretell.series.layout.rows import LongRows
 from foretell.words import counted, listing
 
 
-def record_history(rows: Rows, schema: Schema, notes: list[str], end: int | None = None) -> tuple[Grid, Rows, bool]:
+def record_history(
+    rows: LongRows, schema: Schema, notes: list[str], end: int | None = None
+) -> tuple[StepGrid, LongRows, bool]:
     """The series that have any value, the rows that went into them, and whether those end in a repeated hour."""
     target = listing(schema.roles.targets or [schema.roles.target_name], 3)
     if not len(rows):
@@ -36,7 +39,7 @@ def record_history(rows: Rows, schema: Schema, notes: list[str], end: int | None
     return observed, rows, ends_in_repeated_hour(whole.times, schema.timeline.calendar)
 
 
-def without_part_periods(rows: Rows, schema: Schema, notes: list[str], starts_too: bool = True) -> Rows:
+def without_part_periods(rows: LongRows, schema: Schema, notes: list[str], starts_too: bool = True) -> LongRows:
     if schema.coverage is None or not schema.timeline.regrouped or not len(rows):
         return rows
     first, last = whole_periods(rows, schema.timeline, schema.coverage, schema.aggregate)
@@ -47,7 +50,7 @@ def without_part_periods(rows: Rows, schema: Schema, notes: list[str], starts_to
     return kept
 
 
-def observe(rows: Rows, schema: Schema, notes: list[str], end: int | None = None) -> Grid:
+def observe(rows: LongRows, schema: Schema, notes: list[str], end: int | None = None) -> StepGrid:
     """The target and the past columns. Where absent means 0, every series runs on to the table's `end`."""
     calendar = schema.timeline.calendar
     first, last = rows.span()
@@ -71,3 +74,12 @@ def observe(rows: Rows, schema: Schema, notes: list[str], end: int | None = None
             grid.values[0, cells] = 0.0
     note_gaps(grid, absent, blank, schema.missing or "unknown", notes)
     return grid
+
+
+def ends_in_repeated_hour(times: pl.Series, calendar: Calendar) -> bool:
+    """Whether the latest time is in the hour after the clock went back, and so is the second of its name."""
+    if not calendar.follows_real_time or times.is_empty():
+        return False
+    latest = times.top_k(1)
+    first_of_name = calendar.times(calendar.positions(latest))
+    return bool((latest.dt.epoch("us") - first_of_name.dt.epoch("us"))[0] >= clock.HOUR - calendar.slack)

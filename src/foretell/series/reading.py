@@ -6,22 +6,19 @@ from typing import Any
 import numpy as np
 
 from foretell.errors import InputError, require_choice, require_whole_number
-from foretell.series.absences import refuse_far_time
-from foretell.series.ahead import require_horizon
-from foretell.series.dataset import Dataset, Schema, panels_of
-from foretell.series.duplicates import AGGREGATES
-from foretell.series.events import choose_events
+from foretell.series.calendar.seasons import find_seasons
+from foretell.series.calendar.timeline import find_timeline
+from foretell.series.cleaning.absences import refuse_far_time
+from foretell.series.cleaning.grid import AGGREGATES
+from foretell.series.cleaning.regrouping import measure_coverage, open_rows
+from foretell.series.cleaning.suspects import with_one_spelling
+from foretell.series.dataset import Dataset, Schema, panels_of, require_horizon
+from foretell.series.drivers.events import choose_events
+from foretell.series.drivers.known_ahead import split_history, with_drivers
 from foretell.series.history import record_history
-from foretell.series.known_ahead import split_history, with_drivers
-from foretell.series.open_period import open_rows
+from foretell.series.layout.roles import Names, as_names, infer_roles
+from foretell.series.layout.rows import LongRows, read_rows
 from foretell.series.panel import Panel
-from foretell.series.regrouping import measure_coverage
-from foretell.series.roles import Names, as_names, infer_roles
-from foretell.series.rows import Rows, read_rows
-from foretell.series.seasons import find_seasons
-from foretell.series.spellings import with_one_spelling
-from foretell.series.suspects import note_spikes
-from foretell.series.timeline import find_timeline
 from foretell.table.labels import spelling_notes
 from foretell.table.reading import Table
 from foretell.words import counted, listing
@@ -101,7 +98,7 @@ def read_series(
     )
 
 
-def _with_coverage(schema: Schema, rows: Rows, notes: list[str]) -> Schema:
+def _with_coverage(schema: Schema, rows: LongRows, notes: list[str]) -> Schema:
     if schema.aggregate is None or not len(rows):
         return schema
     coverage = measure_coverage(rows, schema.timeline)
@@ -130,7 +127,6 @@ def _note_panel(panel: Panel, schema: Schema, notes: list[str]) -> None:
             f"{calendar.label(last)}, the earliest at {calendar.label(earliest_end)}. Each continues from its own end."
         )
     notes.extend(spelling_notes(panel.keys))
-    note_spikes(panel, schema.roles.target_name, notes)
 
 
 def _note_unused(table: Table, schema: Schema, notes: list[str]) -> None:

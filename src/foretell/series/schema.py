@@ -21,17 +21,16 @@ from foretell.saving.schema import (
     Value,
     require,
 )
-from foretell.series.ahead import require_horizon
 from foretell.series.calendar import Calendar, Unit
-from foretell.series.dataset import Dataset, Schema
+from foretell.series.calendar.timeline import SeriesTimeline
+from foretell.series.cleaning.grid import StepGrid
+from foretell.series.cleaning.regrouping import Coverage
+from foretell.series.dataset import Dataset, Schema, require_horizon
 from foretell.series.drivers import Driver
-from foretell.series.events import Events
-from foretell.series.grid import Grid
+from foretell.series.drivers.events import Events
 from foretell.series.keys import series_count
-from foretell.series.regrouping import Coverage
-from foretell.series.roles import Roles
-from foretell.series.rows import Rows
-from foretell.series.timeline import Timeline
+from foretell.series.layout.roles import Roles
+from foretell.series.layout.rows import LongRows
 
 
 def _calendar(**fields: Any) -> Calendar:
@@ -40,14 +39,14 @@ def _calendar(**fields: Any) -> Calendar:
     return Calendar(**fields)
 
 
-def _grid(first: Integers, lengths: Integers, values: Floats) -> Grid:
+def _grid(first: Integers, lengths: Integers, values: Floats) -> StepGrid:
     fit = (lengths >= 0).all() and values.shape[1] == lengths.sum(dtype=np.float64)  # whole numbers could wrap round
     require(fit, "the series' lengths do not match their values")
-    return Grid(np.asarray(first, np.int64), np.asarray(lengths, np.int64), np.asarray(values, np.float64))
+    return StepGrid(np.asarray(first, np.int64), np.asarray(lengths, np.int64), np.asarray(values, np.float64))
 
 
 def _dataset(
-    schema: Schema, keys: pl.DataFrame, observed: Grid, known: Grid | None, open_rows: Any, **rest: Any
+    schema: Schema, keys: pl.DataFrame, observed: StepGrid, known: StepGrid | None, open_rows: Any, **rest: Any
 ) -> Dataset:
     require(len(observed.lengths) == series_count(keys), "the series' lengths do not match their keys")
     require(observed.lengths.all(), "a series has no history")
@@ -57,7 +56,7 @@ def _dataset(
     if open_rows is not None:
         series, times, values = open_rows["series"], open_rows["times"].to_series(), open_rows["values"]
         require(values.shape == (len(observed.values), len(times)), "the rows of the last period differ in length")
-        open_rows = schema.timeline.place(Rows(keys, series, times, list(values)))
+        open_rows = schema.timeline.place(LongRows(keys, series, times, list(values)))
     return Dataset.assemble(schema, keys, observed, known, open_rows=open_rows, **rest)
 
 
@@ -90,7 +89,7 @@ _SCHEMA = Record(
     Schema,
     roles=ROLES,
     timeline=Record(
-        Timeline, calendar=CALENDAR, source=Maybe(CALENDAR), regrouped=FLAG, loose=FLAG, anchors=Maybe(_FRAME)
+        SeriesTimeline, calendar=CALENDAR, source=Maybe(CALENDAR), regrouped=FLAG, loose=FLAG, anchors=Maybe(_FRAME)
     ),
     aggregate=Maybe(TEXT),
     missing=Maybe(TEXT),

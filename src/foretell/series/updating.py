@@ -8,17 +8,15 @@ import polars as pl
 from foretell.arrays import Floats
 from foretell.errors import InputError
 from foretell.series import clock
-from foretell.series.absences import split_final_rows
-from foretell.series.ahead import ends_in_repeated_hour
+from foretell.series.cleaning.absences import split_final_rows
+from foretell.series.cleaning.grid import StepGrid, require_room
+from foretell.series.cleaning.regrouping import after_open_rows, open_rows
+from foretell.series.cleaning.suspects import with_one_spelling, without_codes
 from foretell.series.dataset import Dataset, Schema
-from foretell.series.grid import Grid, require_room
-from foretell.series.history import observe, record_history, without_part_periods
+from foretell.series.drivers.known_ahead import known_drivers, rows_ahead, split_history
+from foretell.series.history import ends_in_repeated_hour, observe, record_history, without_part_periods
 from foretell.series.keys import conform, find_series, name_point, name_series, series_count
-from foretell.series.known_ahead import known_drivers, rows_ahead, split_history
-from foretell.series.open_period import after_open_rows, open_rows
-from foretell.series.rows import Rows, read_rows
-from foretell.series.spellings import with_one_spelling
-from foretell.series.suspects import without_codes
+from foretell.series.layout.rows import LongRows, read_rows
 from foretell.table.reading import Table, require_columns
 from foretell.words import counted
 
@@ -96,7 +94,7 @@ def append(dataset: Dataset, table: Table, future: Table | None = None) -> Datas
     return dataset.reassembled(observed=observed, known=known, open_rows=held, repeated_hour=repeated_hour, notes=notes)
 
 
-def _count_held(dataset: Dataset, rows: Rows) -> int:
+def _count_held(dataset: Dataset, rows: LongRows) -> int:
     """Rows for steps that have a value already. The last period of regrouped rows is still open to more."""
     old = dataset.observed
     last = old.last if dataset.open_rows is None else np.minimum(old.last, dataset.open_rows.span()[0] - 1)
@@ -104,7 +102,7 @@ def _count_held(dataset: Dataset, rows: Rows) -> int:
     return int(np.isfinite(old.values[0, old.cells(rows.series[within], rows.positions[within])]).sum())
 
 
-def _placed_rows(table: Table, schema: Schema, notes: list[str]) -> Rows:
+def _placed_rows(table: Table, schema: Schema, notes: list[str]) -> LongRows:
     timeline = schema.timeline
     rows = timeline.place(read_rows(table, schema.roles, schema.past, notes, distinct=schema.aggregate == "mean"))
     rows = timeline.without_closed_days(rows, notes)
@@ -118,7 +116,7 @@ def _placed_rows(table: Table, schema: Schema, notes: list[str]) -> Rows:
     return rows
 
 
-def _with_keys(dataset: Dataset, rows: Rows) -> Dataset:
+def _with_keys(dataset: Dataset, rows: LongRows) -> Dataset:
     """Make room for the series that are new. The panels are stale until the dataset is reassembled."""
     if not dataset.keys.width:
         return dataset
@@ -141,7 +139,7 @@ def _with_keys(dataset: Dataset, rows: Rows) -> Dataset:
     )
 
 
-def _ranges(grid: Grid) -> Floats:
+def _ranges(grid: StepGrid) -> Floats:
     """[columns, 2, series]; the least and greatest values so far."""
     ranges = np.full((len(grid.values), 2, len(grid.lengths)), np.nan)
     filled = grid.lengths > 0
@@ -150,7 +148,7 @@ def _ranges(grid: Grid) -> Floats:
     return ranges
 
 
-def _extended(dataset: Dataset, rows: Rows, schema: Schema, notes: list[str]) -> tuple[Grid, Rows | None]:
+def _extended(dataset: Dataset, rows: LongRows, schema: Schema, notes: list[str]) -> tuple[StepGrid, LongRows | None]:
     old = dataset.observed
     if not len(rows):
         return old, dataset.open_rows
@@ -169,7 +167,7 @@ def _extended(dataset: Dataset, rows: Rows, schema: Schema, notes: list[str]) ->
     return joined, open_rows(rows, schema.timeline)
 
 
-def _note_corrections(dataset: Dataset, new: Grid, schema: Schema, notes: list[str]) -> None:
+def _note_corrections(dataset: Dataset, new: StepGrid, schema: Schema, notes: list[str]) -> None:
     before = dataset.observed.between(new.first, new.last).values[0]
     changed = np.flatnonzero(np.abs(before - new.values[0]) > 1e-9 * np.abs(before))
     if not changed.size:
@@ -189,7 +187,7 @@ def _note_corrections(dataset: Dataset, new: Grid, schema: Schema, notes: list[s
     notes.append(f"The new rows replace {counted(changed.size, 'earlier value')}, such as the one at {where}.")
 
 
-def _absent_as_zero(grid: Grid, old: Grid, rows: Rows) -> Grid:
+def _absent_as_zero(grid: StepGrid, old: StepGrid, rows: LongRows) -> StepGrid:
     grid = grid.between(grid.first, np.where(grid.lengths > 0, grid.last.max(), grid.last))
     series = np.repeat(np.arange(series_count(rows.keys)), grid.lengths)
     positions = np.arange(len(series)) + (grid.first - grid.starts)[series]

@@ -11,7 +11,7 @@ from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.kernels.threads import usable_threads
 from foretell.progress import Progress
 from foretell.quantiles import read_levels
-from foretell.series.roles import Names
+from foretell.series.layout.roles import Names
 from foretell.table.reading import ReadOptions, read_table
 from foretell.tabular.assessment import Assessment
 from foretell.tabular.candidates import Candidate, choose_candidates, implied_task

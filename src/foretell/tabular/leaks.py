@@ -3,8 +3,8 @@
 import numpy as np
 
 from foretell.arrays import Floats
-from foretell.series.time_columns import words_of
 from foretell.table.encoding import Encoder, Feature
+from foretell.table.names import words_of
 from foretell.tabular.lesson import Rows
 from foretell.tabular.problem import Problem
 from foretell.words import listing

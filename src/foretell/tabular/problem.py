@@ -7,7 +7,7 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers
 from foretell.errors import InputError, require_choice
-from foretell.series.roles import Names, as_names
+from foretell.series.layout.roles import Names, as_names
 from foretell.table.labels import other_spellings
 from foretell.table.names import require_columns
 from foretell.table.reading import Table

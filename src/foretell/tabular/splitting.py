@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator
 
 from foretell.errors import InputError, require_whole_number
 from foretell.report import charts
-from foretell.series.roles import as_names
+from foretell.series.layout.roles import as_names
 from foretell.table.reading import read_table, require_columns
 from foretell.tabular.windows import Fold, Size, Timeline, row_times
 from foretell.words import listing

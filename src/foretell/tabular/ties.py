@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from foretell.series.time_columns import words_of
+from foretell.table.names import words_of
 from foretell.tabular.problem import Problem
 
 _BIRTH_WORDS = {"birth", "birthday", "birthdate", "born", "dob", "рождения", "geburtsdatum"}

@@ -12,7 +12,7 @@ import polars as pl
 
 from foretell.arrays import Integers
 from foretell.errors import InputError, require_whole_number
-from foretell.series.time_columns import read_times
+from foretell.series.layout.time_columns import read_times
 from foretell.table.reading import Table
 from foretell.words import listing
 

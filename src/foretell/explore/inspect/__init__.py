@@ -7,7 +7,7 @@ from foretell.explore.inspect.correlations import correlate
 from foretell.explore.inspect.result import Inspection
 from foretell.explore.inspect.timing import study_times
 from foretell.kernels.threads import usable_threads
-from foretell.series.roles import Names, as_names
+from foretell.series.layout.roles import Names, as_names
 from foretell.table.reading import ReadOptions, read_table, require_columns
 
 __all__ = ["Inspection", "inspect"]

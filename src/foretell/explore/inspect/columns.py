@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.series.rows import Rows
-from foretell.series.suspects import find_codes, lone_spikes
+from foretell.series.cleaning.suspects import find_codes, lone_spikes
+from foretell.series.layout.rows import LongRows
 from foretell.table.labels import other_spellings
 from foretell.table.reading import Table
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
@@ -58,7 +58,7 @@ def _profile(table: Table, values: pl.Series) -> ColumnProfile:
 def _numbers(values: pl.Series) -> ColumnProfile:
     written = values.cast(pl.Float64).to_numpy()
     at_one_time = np.zeros(len(written), dtype=np.int64)
-    one_series = Rows(pl.DataFrame(), at_one_time, pl.Series(at_one_time), [written])
+    one_series = LongRows(pl.DataFrame(), at_one_time, pl.Series(at_one_time), [written])
     codes = find_codes(written, one_series, None)
     infinities = np.flatnonzero(np.isinf(written))
     usable = written.copy()

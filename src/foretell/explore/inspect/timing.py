@@ -8,12 +8,10 @@ import polars as pl
 from foretell.arrays import Integers
 from foretell.errors import InputError
 from foretell.series.calendar import Calendar
-from foretell.series.dated_headers import dated_headers
+from foretell.series.calendar.spacing import infer_calendar
 from foretell.series.keys import number_series, series_count
-from foretell.series.roles import Names, as_names
-from foretell.series.series_columns import infer_series_columns
-from foretell.series.spacing import infer_calendar
-from foretell.series.time_columns import infer_time, read_times
+from foretell.series.layout.roles import Names, as_names, infer_series_columns
+from foretell.series.layout.time_columns import dated_headers, infer_time, read_times
 from foretell.table.reading import Table
 from foretell.table.unreadable import UnreadableColumn
 

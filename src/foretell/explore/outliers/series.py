@@ -13,10 +13,10 @@ from foretell.explore.outliers.threshold import threshold_for_share
 from foretell.explore.space import as_written, in_words
 from foretell.series.calendar import Calendar
 from foretell.series.keys import find_series, name_series
+from foretell.series.layout.roles import Names, Roles, infer_roles
+from foretell.series.layout.rows import LongRows, read_rows
 from foretell.series.panel import Panel
 from foretell.series.reading import read_series
-from foretell.series.roles import Names, Roles, infer_roles
-from foretell.series.rows import Rows, read_rows
 from foretell.series.schema import CALENDAR
 from foretell.table.reading import Table
 from foretell.words import counted
@@ -87,16 +87,16 @@ class SeriesJudge:
         notes = [f"No score for {len(new):,} new series, such as {name_series(rows.keys, new[0])}."] if len(new) else []
         return self._verdict(rows, scores, expected, table.frame.height), notes
 
-    def _series(self, rows: Rows) -> Integers:
+    def _series(self, rows: LongRows) -> Integers:
         return find_series(self.keys, rows.keys)[rows.series] if self.keys.width else np.zeros(len(rows), int)
 
-    def _verdict(self, rows: Rows, scores: Floats, expected: Floats, height: int) -> pl.DataFrame:
+    def _verdict(self, rows: LongRows, scores: Floats, expected: Floats, height: int) -> pl.DataFrame:
         points, worst = _worst(rows, scores, height)
         reasons = [self._reason(rows, point, expected[point]) for point in points[worst > self.threshold].tolist()]
         shown = pl.Series("expected", np.where(points >= 0, expected[points], np.nan), nan_to_null=True)
         return verdict_columns(worst, self.threshold, reasons).with_columns(shown, point=points)
 
-    def _reason(self, rows: Rows, point: int, expected: float) -> str:
+    def _reason(self, rows: LongRows, point: int, expected: float) -> str:
         roles, value = self.roles, rows.columns[0][point]
         name = rows.keys[int(rows.series[point]), -1] if len(roles.targets) > 1 else roles.target_name
         when = "" if roles.time else f" at {rows.times[point]}"
@@ -116,14 +116,14 @@ class SeriesJudge:
         return cls(Roles(**saved["roles"]), calendar, keys, norms, saved["threshold"])
 
 
-def read_points(table: Table, roles: Roles) -> Rows:
+def read_points(table: Table, roles: Roles) -> LongRows:
     """The table's points. Their columns are the value, and the row of the table that each came from."""
     rows, numbers = read_rows(table, roles, (), []), np.arange(table.frame.height, dtype=float)
     origins = rows.from_table(numbers) if roles.time else np.repeat(numbers, len(rows) // len(numbers))
     return replace(rows, columns=[rows.columns[0], origins])
 
 
-def _worst(rows: Rows, scores: Floats, height: int) -> tuple[Integers, Floats]:
+def _worst(rows: LongRows, scores: Floats, height: int) -> tuple[Integers, Floats]:
     """Each table row's oddest point (or -1), and its score. A row has a point for each target."""
     order = np.argsort(np.nan_to_num(scores, nan=-1.0), kind="stable")
     ranks = np.full(height, -1)
@@ -132,7 +132,7 @@ def _worst(rows: Rows, scores: Floats, height: int) -> tuple[Integers, Floats]:
     return points, np.where(points >= 0, scores[points], np.nan)
 
 
-def _panel(table: Table, roles: Roles, rows: Rows, notes: list[str]) -> Panel:
+def _panel(table: Table, roles: Roles, rows: LongRows, notes: list[str]) -> Panel:
     repeated = len(rows) - pl.DataFrame({"series": rows.series, "time": rows.times}).n_unique()
     few = 0 < repeated <= _MOST_REPEATED * len(rows)
     if few:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from foretell.errors import InputError
-from foretell.series.roles import Names, as_names
+from foretell.series.layout.roles import Names, as_names
 from foretell.table.names import require_columns
 from foretell.words import listing
 

@@ -7,15 +7,17 @@ from foretell.arrays import Flags, Integers
 from foretell.errors import InputError
 from foretell.series import clock
 from foretell.series.calendar import Calendar
-from foretell.series.grid import Grid
+from foretell.series.cleaning.grid import StepGrid
 from foretell.series.keys import name_point
-from foretell.series.rows import Rows
+from foretell.series.layout.rows import LongRows
 from foretell.words import counted
 
 _ENOUGH_STEPS = 8  # beside a time, to call it a stray
 
 
-def split_final_rows(rows: Rows, wide: bool, horizon: int | None, continued: bool = False) -> tuple[Rows, Rows | None]:
+def split_final_rows(
+    rows: LongRows, wide: bool, horizon: int | None, continued: bool = False
+) -> tuple[LongRows, LongRows | None]:
     """The history, and the rows after it that have no target and so stand for the future.
 
     Final blanks that are not the future are gaps like any other, and the forecast follows the series' last row.
@@ -48,13 +50,13 @@ def _are_future(runs: Integers, longest_gap: int, horizon: int | None) -> bool:
     return bool(np.mean(runs == run) >= 0.5) and run > max(longest_gap, 1) and 2 * run >= (horizon or 0)
 
 
-def _longest_run(rows: Rows) -> int:
+def _longest_run(rows: LongRows) -> int:
     steps = pl.DataFrame({"series": rows.series, "position": rows.positions}).unique().sort(pl.all())
     runs = steps.group_by("series", pl.col("position") - pl.int_range(pl.len())).len()
     return int(runs["len"].to_numpy().max(initial=0))
 
 
-def clock_skips(grid: Grid, present: Flags, calendar: Calendar) -> Flags:
+def clock_skips(grid: StepGrid, present: Flags, calendar: Calendar) -> Flags:
     """The cells with no row because the clock jumped over them in spring."""
     skipped = np.zeros(len(present), dtype=bool)
     if calendar.zone and calendar.within_day and not calendar.elapsed:
@@ -65,7 +67,7 @@ def clock_skips(grid: Grid, present: Flags, calendar: Calendar) -> Flags:
     return skipped
 
 
-def require_meaning(grid: Grid, absent: Flags, rows: Rows, calendar: Calendar, target: str) -> None:
+def require_meaning(grid: StepGrid, absent: Flags, rows: LongRows, calendar: Calendar, target: str) -> None:
     """Many systems write no row for a day without sales. Taking those days as unknown would inflate the forecast."""
     share = np.count_nonzero(absent) / len(absent)
     if share < 0.03 or np.count_nonzero(absent[1:] & ~absent[:-1]) < 3:
@@ -84,7 +86,7 @@ def require_meaning(grid: Grid, absent: Flags, rows: Rows, calendar: Calendar, t
         )
 
 
-def refuse_far_time(rows: Rows, calendar: Calendar) -> None:
+def refuse_far_time(rows: LongRows, calendar: Calendar) -> None:
     """2203 typed for 2023 would start the forecast in 2203. A short series of its own may lie anywhere."""
     positions = rows.positions
     earliest, latest = positions.argmin(), positions.argmax()
@@ -102,7 +104,7 @@ def refuse_far_time(rows: Rows, calendar: Calendar) -> None:
             )
 
 
-def note_gaps(grid: Grid, absent: int, blank: int, missing: str, notes: list[str]) -> None:
+def note_gaps(grid: StepGrid, absent: int, blank: int, missing: str, notes: list[str]) -> None:
     if absent and missing == "zero":
         notes.append(f"Took {counted(absent, 'absent time')} as 0.")
         absent = 0

@@ -9,11 +9,10 @@ from foretell.arrays import Flags, Integers
 from foretell.errors import InputError
 from foretell.series import clock
 from foretell.series.calendar import Calendar
+from foretell.series.calendar.spacing import infer_calendar, parse_frequency, style_of, with_closed_steps
 from foretell.series.clock import DAY
-from foretell.series.frequency import parse_frequency
 from foretell.series.keys import find_series
-from foretell.series.rows import Rows, extremes
-from foretell.series.spacing import infer_calendar, style_of, with_closed_steps
+from foretell.series.layout.rows import LongRows, extremes
 from foretell.table.repeats import find_repeats
 from foretell.words import counted
 
@@ -22,7 +21,7 @@ _EVEN_RUN = 20_000  # times; enough to span a change of the clock at any step th
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class SeriesTimeline:
     calendar: Calendar
     source: Calendar | None  # the rows' own calendar, if they keep to one
     regrouped: bool = False  # a step may hold rows of several times
@@ -38,14 +37,14 @@ class Timeline:
         days = np.where(found >= 0, self.anchors[_DAY].to_numpy()[found], self.calendar.month_days[0])
         return self.calendar.times_of(_anchored_ticks(self.calendar, positions, shifts, days))
 
-    def place(self, rows: Rows) -> Rows:
+    def place(self, rows: LongRows) -> LongRows:
         numbered = rows.times.dtype.is_integer()
         if numbered != (self.calendar.unit == "step") and self.calendar.unit != "year":
             held, wanted = ("numbers", "dates") if numbered else ("dates", "step numbers")
             raise InputError(f"Column {rows.times.name!r} holds {held}, but the history has {wanted}. Give {wanted}.")
         return replace(rows, positions=self.calendar.positions(rows.times))
 
-    def without_closed_days(self, rows: Rows, notes: list[str]) -> Rows:
+    def without_closed_days(self, rows: LongRows, notes: list[str]) -> LongRows:
         if self.calendar.unit != "working_day" or self.regrouped:
             return rows
         fits = self.fits(rows)
@@ -54,7 +53,7 @@ class Timeline:
             notes.append(f"Left out {counted((~fits).sum(), 'row')} on days that are nearly always closed ({example}).")
         return rows.filter(fits)
 
-    def fits(self, rows: Rows) -> Flags:
+    def fits(self, rows: LongRows) -> Flags:
         """Which placed rows have a time that the calendar has."""
         calendar = self.calendar
         if self.regrouped or (self.loose and not calendar.open_steps):
@@ -65,11 +64,11 @@ class Timeline:
         return ticks // DAY == own // DAY
 
 
-def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list[str]) -> Timeline:
+def find_timeline(rows: LongRows, freq: str | None, missing: str | None, notes: list[str]) -> SeriesTimeline:
     distinct = _telling_times(rows.times)
     source = infer_calendar(distinct)
     share = _share_of_single_steps(source, distinct)
-    timeline = Timeline(source, source) if source else None
+    timeline = SeriesTimeline(source, source) if source else None
     astray = _astray(source, distinct) if source and source.unit != "working_day" else 0
     if rows.series_count > 1 and len(rows) < 0.9 * rows.series_count * len(distinct):
         timeline = _staggered(rows, source, bool(astray)) or timeline
@@ -79,7 +78,7 @@ def find_timeline(rows: Rows, freq: str | None, missing: str | None, notes: list
         if timeline is None or wanted is not timeline.calendar:
             if source and source.unit == "week" and wanted.months:
                 notes.append("Each week counts in the period that holds its date, so periods differ in their weeks.")
-            return Timeline(wanted, timeline.calendar if timeline else None, regrouped=True)
+            return SeriesTimeline(wanted, timeline.calendar if timeline else None, regrouped=True)
     elif not staggered:
         _require_rhythm(distinct, source, share, sparse_allowed=missing is not None)
     assert timeline is not None
@@ -150,7 +149,7 @@ def _stray_time(distinct: pl.Series) -> tuple[object, Calendar] | None:
     return None
 
 
-def _requested(freq: str, distinct: pl.Series, own: Timeline | None) -> Calendar:
+def _requested(freq: str, distinct: pl.Series, own: SeriesTimeline | None) -> Calendar:
     """The calendar for `freq`: the data's own if that is the same frequency, so that its anchor is kept."""
     source = own and own.calendar
     if source and source.unit == "step":
@@ -185,7 +184,7 @@ def _anchored_ticks(calendar: Calendar, positions: Integers, shifts: Integers, d
     return clock.day_of_month(months, days) * DAY + calendar.time_of_day
 
 
-def _staggered(rows: Rows, shared: Calendar | None, shared_is_loose: bool) -> Timeline | None:
+def _staggered(rows: LongRows, shared: Calendar | None, shared_is_loose: bool) -> SeriesTimeline | None:
     """One shop reports on Mondays and another on Fridays: together they look daily, but each is weekly."""
     longest = rows.times.filter(pl.Series(rows.series == np.bincount(rows.series).argmax())).unique().sort()
     calendar = infer_calendar(longest) if len(longest) > 2 else None
@@ -204,6 +203,6 @@ def _staggered(rows: Rows, shared: Calendar | None, shared_is_loose: bool) -> Ti
     days[days == 0] = 31
     if not np.array_equal(_anchored_ticks(calendar, positions, shifts[rows.series], days[rows.series]), ticks):
         return None
-    return Timeline(
+    return SeriesTimeline(
         calendar, calendar, anchors=rows.keys.with_columns(pl.Series(_SHIFT, shifts), pl.Series(_DAY, days))
     )

@@ -73,6 +73,12 @@ class Calendar:
         return len(self.month_days) == 2
 
     @property
+    def follows_real_time(self) -> bool:
+        """Whether a day can have more or fewer rows than the grid, which follows the local clock, has steps."""
+        on_clock = self.zone is not None and self.within_day and not (self.elapsed or self.open_steps)
+        return on_clock and HOUR % self.duration == 0
+
+    @property
     def seasons(self) -> tuple[float, ...]:
         """Lengths of the cycles that the calendar suggests, in steps, ascending."""
         if self.unit == "step":

@@ -9,17 +9,15 @@ import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, blocks
 from foretell.errors import InputError
-from foretell.series.dated_headers import dated_headers
 from foretell.series.keys import find_series, number_series, series_count
-from foretell.series.periods import are_years, period_starts, periods_among
-from foretell.series.roles import Roles
-from foretell.series.time_columns import read_times
+from foretell.series.layout.roles import Roles
+from foretell.series.layout.time_columns import are_years, dated_headers, period_starts, periods_among, read_times
 from foretell.table.reading import Table, require_columns
 from foretell.words import counted
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LongRows:
     keys: pl.DataFrame  # distinct and sorted
     series: Integers  # [rows]; a row of `keys`
     times: pl.Series  # [rows]
@@ -63,7 +61,7 @@ class Rows:
         return replace(self, keys=keys, series=numbers).filter(numbers >= 0)
 
 
-def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[str], distinct: bool = False) -> Rows:
+def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[str], distinct: bool = False) -> LongRows:
     """The rows' columns are the target and then `past`. `distinct` drops rows that are repeated whole."""
     frame = table.frame
     if frame.is_empty():
@@ -79,7 +77,7 @@ def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[str],
     targets = list(periods_among(frame.columns)) if roles.periods_across else sorted(roles.targets)
     if not targets or (roles.periods_across and not are_years(times)):
         raise InputError("This table is not years by months or quarters, as the first was. Give it the same layout.")
-    rows = Rows(keys, series, times, [table.numbers(name).to_numpy() for name in (*targets, *past)])
+    rows = LongRows(keys, series, times, [table.numbers(name).to_numpy() for name in (*targets, *past)])
     if distinct and (repeats := frame.height - frame.n_unique()):
         notes.append(f"Dropped {counted(repeats, 'row')} that repeated another exactly.")
         rows = rows.filter(frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy())
@@ -98,7 +96,7 @@ def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[str],
     return stacked
 
 
-def _require_most_times(rows: Rows, table: Table) -> None:
+def _require_most_times(rows: LongRows, table: Table) -> None:
     """A ledger may date only each day's first row, and leaving out the others would shrink every sum."""
     valued = ~np.isnan(rows.columns[0])
     untimed = np.flatnonzero(rows.times.is_null().to_numpy() & valued)
@@ -110,11 +108,11 @@ def _require_most_times(rows: Rows, table: Table) -> None:
         )
 
 
-def _stack(rows: Rows, key: str, targets: list[str]) -> Rows:
+def _stack(rows: LongRows, key: str, targets: list[str]) -> LongRows:
     """Make each target a series of its own."""
     count = len(targets)
     names = pl.DataFrame({key: targets})
-    return Rows(
+    return LongRows(
         rows.keys.join(names, how="cross", maintain_order="left_right") if rows.keys.width else names,
         (rows.series * count + np.arange(count, dtype=np.int32)[:, None]).ravel(),
         rows.times.gather(np.tile(np.arange(len(rows), dtype=np.uint32), count)),
@@ -123,7 +121,7 @@ def _stack(rows: Rows, key: str, targets: list[str]) -> Rows:
     )
 
 
-def _from_dated_columns(table: Table, roles: Roles) -> Rows:
+def _from_dated_columns(table: Table, roles: Roles) -> LongRows:
     frame = table.frame
     found = dated_headers(table, [name for name in frame.columns if name not in roles.by], least=1)
     if found is None:
@@ -134,7 +132,7 @@ def _from_dated_columns(table: Table, roles: Roles) -> Rows:
         labels = pl.DataFrame({roles.target_key: np.arange(1, frame.height + 1)})
     keys, series = number_series(labels, frame.height)
     values = np.column_stack([table.numbers(name).to_numpy() for name in names]).ravel()
-    return Rows(
+    return LongRows(
         keys,
         np.repeat(series, len(names)),
         times.gather(np.tile(np.arange(len(names), dtype=np.uint32), frame.height)),

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from foretell.errors import InputError
-from foretell.series.absences import split_final_rows
-from foretell.series.ahead import MOST_STEPS_AHEAD, follows_real_time
-from foretell.series.dataset import Schema
+from foretell.series.cleaning.absences import split_final_rows
+from foretell.series.cleaning.grid import StepGrid
+from foretell.series.cleaning.suspects import without_codes
+from foretell.series.dataset import MOST_STEPS_AHEAD, Schema
 from foretell.series.drivers import (
     Driver,
     describe_drivers,
@@ -17,16 +18,14 @@ from foretell.series.drivers import (
     future_time_columns,
     useful_drivers,
 )
-from foretell.series.grid import Grid
-from foretell.series.rows import Rows
-from foretell.series.suspects import without_codes
+from foretell.series.layout.rows import LongRows
 from foretell.table.reading import Table
 from foretell.words import listing
 
 
 def split_history(
-    rows: Rows, schema: Schema, future: Table | None, horizon: int | None, notes: list[str]
-) -> tuple[Rows, Rows | None]:
+    rows: LongRows, schema: Schema, future: Table | None, horizon: int | None, notes: list[str]
+) -> tuple[LongRows, LongRows | None]:
     """The history, cleared of sensor codes, and the final rows with no target."""
     history, final = split_final_rows(rows, schema.roles.wide, horizon)
     if future is not None and final is not None and len(history):
@@ -41,13 +40,13 @@ def split_history(
 
 def with_drivers(
     schema: Schema,
-    observed: Grid,
-    history: Rows,
+    observed: StepGrid,
+    history: LongRows,
     table: Table,
-    final: Rows | None,
+    final: LongRows | None,
     future: Table | None,
     notes: list[str],
-) -> tuple[Schema, Grid | None, int]:
+) -> tuple[Schema, StepGrid | None, int]:
     """The schema with its drivers, their values, and how many steps ahead the rows reach for every series."""
     roles = schema.roles
     used = {*roles.time, *roles.targets, *roles.by, *history.keys.columns, *schema.past}
@@ -83,7 +82,7 @@ def _require_history(names: list[str], drivers: list[Driver], table: Table, futu
         )
 
 
-def rows_ahead(schema: Schema, keys: pl.DataFrame, final: Rows | None, future: Table | None) -> Rows | None:
+def rows_ahead(schema: Schema, keys: pl.DataFrame, final: LongRows | None, future: Table | None) -> LongRows | None:
     if future is not None:
         return future_rows(future, schema.roles, schema.timeline, keys)
     return None if final is None else final.among(keys)
@@ -91,17 +90,17 @@ def rows_ahead(schema: Schema, keys: pl.DataFrame, final: Rows | None, future: T
 
 def known_drivers(
     schema: Schema,
-    observed: Grid,
-    history: Rows | None,
+    observed: StepGrid,
+    history: LongRows | None,
     table: Table,
-    ahead: Rows | None,
+    ahead: LongRows | None,
     future: Table | None,
     notes: list[str],
-) -> Grid:
+) -> StepGrid:
     """The drivers from the history's rows and the rows ahead. For times in the history, its own values count."""
     timeline = schema.timeline
     width = sum(len(driver.columns) for driver in schema.drivers)
-    known = Grid.empty(observed.first, observed.first - 1, width)
+    known = StepGrid.empty(observed.first, observed.first - 1, width)
     if ahead is not None:
         low, high = observed.first[ahead.series], observed.last[ahead.series] + MOST_STEPS_AHEAD
         ahead = ahead.filter((ahead.positions >= low) & (ahead.positions <= high))
@@ -114,9 +113,9 @@ def known_drivers(
     return own.overlaid(known).overlaid(own.between(observed.first, observed.last))
 
 
-def _steps_given(ahead: Rows, observed: Grid, schema: Schema) -> int:
+def _steps_given(ahead: LongRows, observed: StepGrid, schema: Schema) -> int:
     ahead = ahead.filter(ahead.positions > observed.last[ahead.series])
-    if follows_real_time(schema.timeline.calendar) and not schema.timeline.regrouped:
+    if schema.timeline.calendar.follows_real_time and not schema.timeline.regrouped:
         steps = np.bincount(ahead.series, minlength=ahead.series_count)
     else:
         steps = np.maximum(ahead.span()[1] - observed.last, 0)

@@ -1,6 +1,7 @@
-"""Where a table keeps its time: in one column, or in several."""
+"""Where a table keeps its time: in one column, in several, or in its headers."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,11 +9,13 @@ import polars as pl
 
 from foretell.errors import InputError
 from foretell.series import clock
-from foretell.series.periods import is_period, periods_among
-from foretell.table.dates import month_numbers
+from foretell.table.dates import FOOTNOTE_MARK, month_number, month_numbers, parse_times
 from foretell.table.dates.choosing import full_years
+from foretell.table.dates.days import YEARS
 from foretell.table.names import words_of
 from foretell.table.reading import Table
+from foretell.table.reading.spellings import SUMMARY
+from foretell.table.unreadable import AmbiguousColumn
 from foretell.words import listing
 
 _PART_NAMES = {
@@ -239,3 +242,59 @@ def _time_of_day(table: Table, name: str) -> np.ndarray:
     afternoon = (half.str.to_lowercase() == "pm").fill_null(False).to_numpy()
     hours = np.where(half.is_null().to_numpy(), hours, hours % 12 + 12 * afternoon)
     return ((hours * 60 + minutes) * 60 + seconds) * clock.SECOND
+
+
+def dated_headers(table: Table, columns: Sequence[str], least: int = 3) -> tuple[tuple[str, ...], pl.Series] | None:
+    """The columns that are named after times, and those times."""
+    shapes = {name: "" if re.search(SUMMARY, name) else _shape(name) for name in columns}
+    common = Counter(shape for shape in shapes.values() if "9" in shape).most_common(1)
+    names = tuple(name for name in columns if common and shapes[name] == common[0][0])
+    if len(names) < least:
+        return None
+    numbered = [
+        re.fullmatch(r"(?i)(?:[dtvxy]|day|week|month|period|step|year|yr|fy)[ _]?(\d+)", name) for name in names
+    ]
+    headers = [match[1] for match in numbered if match] if all(numbered) and len(names) >= 2 * least else list(names)
+    try:
+        times = parse_times(pl.Series(headers), table.options.date_format)
+    except AmbiguousColumn:
+        raise
+    except InputError:
+        return None
+    return None if times.has_nulls() else (names, times.alias(words_of(names[0])[0] if all(numbered) else "time"))
+
+
+def _shape(header: str) -> str:
+    """Alike for `Jan. 2019`, `May 2019` and `Jun. 2019 (p)`."""
+    return re.sub(r"[^\W\d_]+\.?", "a", re.sub(r"\d+", "9", re.sub(FOOTNOTE_MARK, "", header.strip())))
+
+
+def _month(label: str) -> int | None:
+    return int(label[1:]) if re.fullmatch(r"M(0[1-9]|1[0-2])", label) else month_number(label)
+
+
+def _quarter(label: str) -> int | None:
+    return int(label[-1]) if re.fullmatch(r"(?i)(q|qtr|quarter) ?[1-4]", label) else None
+
+
+def is_period(label: str) -> bool:
+    return bool(_month(label) or _quarter(label))
+
+
+def periods_among(labels: Sequence[str]) -> tuple[str, ...]:
+    """The labels of all twelve months, or else of all four quarters, in order; none if any is lacking."""
+    for number, count in ((_month, 12), (_quarter, 4)):
+        found = {number(label): label for label in reversed(labels)}
+        if found.keys() >= set(range(1, count + 1)):
+            return tuple(found[index] for index in range(1, count + 1))
+    return ()
+
+
+def are_years(times: pl.Series) -> bool:
+    return times.dtype.is_integer() and times.is_between(*YEARS).all()
+
+
+def period_starts(years: pl.Series, count: int) -> pl.Series:
+    """[count * years]; the first day of each of the `count` periods, in each of the years."""
+    months = (years.to_numpy() - 1970) * 12 + np.arange(0, 12, 12 // count)[:, None]
+    return pl.Series("time", clock.first_day(months.ravel())).cast(pl.Date)

@@ -1,23 +1,23 @@
-"""Values that are probably not measurements: codes for "no reading", and lone spikes."""
+"""Entries that are not what they seem: codes for "no reading", lone spikes, and one name typed in two ways."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats, Integers, blocks
+from foretell.arrays import Floats, Integers
 from foretell.series import clock
-from foretell.series.keys import name_point, some
-from foretell.series.panel import Panel
-from foretell.series.rows import Rows
-from foretell.words import counted
+from foretell.series.keys import name_point, number_series, some
+from foretell.series.layout.rows import LongRows
+from foretell.table.labels import plain_spelling
+from foretell.words import counted, quoted
 
 _NINES = (999.9, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0, 9999999.0, 32767.0)
 SENSOR_CODES = (*_NINES, *(-code for code in _NINES), -99.9, -99.99, -999.0, -999.25, -999.99, -32768.0)
 _FIRST_VALUES = 7  # of a series; they judge a code that comes among them
 
 
-def without_codes(rows: Rows, names: list[str], notes: list[str], known: Floats | None = None) -> Rows:
+def without_codes(rows: LongRows, names: list[str], notes: list[str], known: Floats | None = None) -> LongRows:
     """Blank codes such as -9999 where they lie far outside the earlier values of their series.
 
     `known` is [columns, 2, series]: the least and greatest values that the series had before these rows.
@@ -39,7 +39,7 @@ def without_codes(rows: Rows, names: list[str], notes: list[str], known: Floats 
     return replace(rows, columns=columns)
 
 
-def find_codes(column: Floats, rows: Rows, known: Floats | None) -> Integers:
+def find_codes(column: Floats, rows: LongRows, known: Floats | None) -> Integers:
     values = pl.Series(column)
     # Only the few codes within the column's range have to be looked for.
     low, high = np.fmin.reduce(column, initial=0), np.fmax.reduce(column, initial=0)
@@ -56,7 +56,7 @@ def find_codes(column: Floats, rows: Rows, known: Floats | None) -> Integers:
     return found[below | above | ((codes <= -999) & np.isnan(least))]
 
 
-def _ranges_so_far(column: Floats, rows: Rows, found: Integers) -> tuple[Floats, Floats]:
+def _ranges_so_far(column: Floats, rows: LongRows, found: Integers) -> tuple[Floats, Floats]:
     """[found] each; the least and greatest other values up to each code. Later ones would leak into a backtest."""
     others = np.isin(rows.series, rows.series[found]) & ~np.isnan(column)
     others[found] = False
@@ -77,24 +77,6 @@ def _ranges_so_far(column: Floats, rows: Rows, found: Integers) -> tuple[Floats,
     return codes["least"].to_numpy(), codes["most"].to_numpy()
 
 
-def note_spikes(panel: Panel, name: str, notes: list[str]) -> None:
-    """Name the values that stand alone, far above or below all the others of their series. They are kept."""
-    found: list[tuple[int, int]] = []
-    total = 0
-    for block in blocks(len(panel), max(1, (1 << 18) // int(panel.lengths.mean() + 1))):
-        starts, lengths = panel.starts[block], panel.lengths[block]
-        series, cells = lone_spikes(panel.values[starts[0] : starts[-1] + lengths[-1]], starts - starts[0], lengths)
-        total += len(cells)
-        found += zip((series + block.start)[: 3 - len(found)], cells + starts[0], strict=False)
-    if total:
-        shown = (
-            f"{panel.values[cell]:.10g} at "
-            + name_point(panel.keys, series, panel.calendar.label(panel.first[series] + cell - panel.starts[series]))
-            for series, cell in found
-        )
-        notes.append(f"Kept {counted(total, 'suspect value')} of {name!r}, far from all others: {some(shown, total)}.")
-
-
 def lone_spikes(values: Floats, starts: Integers, lengths: Integers) -> tuple[Integers, Integers]:
     top, bottom = np.fmax.reduceat(values, starts), np.fmin.reduceat(values, starts)
     tops, bottoms = values == np.repeat(top, lengths), values == np.repeat(bottom, lengths)
@@ -113,3 +95,41 @@ def lone_spikes(values: Floats, starts: Integers, lengths: Integers) -> tuple[In
     series = np.searchsorted(starts, cells, side="right") - 1
     lone = np.bincount(series)[series] <= np.maximum(2, lengths[series] // 100)
     return series[lone], cells[lone]
+
+
+def with_one_spelling(rows: LongRows, notes: list[str], known: pl.DataFrame | None = None) -> LongRows:
+    """`AIRPORT` joins `Airport`, unless two such names have a row at one time. `known` keys keep their spelling."""
+    for name in [name for name, dtype in rows.keys.schema.items() if dtype == pl.String]:
+        usual = _usual_spellings(rows, name, [] if known is None else known[name].cast(pl.String).unique().to_list())
+        if not usual:
+            continue
+        keys, numbers = number_series(rows.keys.with_columns(pl.col(name).replace(usual)), rows.series_count)
+        joined = replace(rows, keys=keys, series=numbers[rows.series])
+        if _count_points(joined) == _count_points(rows):
+            pairs = some((f"{quoted(label)} as {quoted(usual[label])}" for label in sorted(usual)[:3]), len(usual))
+            notes.append(f"In {name!r}, took {pairs}: they differ only in spelling, and never share a time.")
+            rows = joined
+    return rows
+
+
+def _usual_spellings(rows: LongRows, name: str, known: list[str]) -> dict[str, str]:
+    """For each label that has one, its known or else its commonest form."""
+    label = pl.col("label")
+    labels = pl.concat([rows.keys[name], pl.Series(known, dtype=pl.String)]).unique().to_frame("label")
+    labels = labels.filter(plain_spelling(label).is_duplicated())
+    if labels.is_empty():
+        return {}
+    sizes = pl.DataFrame({"label": rows.keys[name], "rows": np.bincount(rows.series, minlength=rows.series_count)})
+    return dict(
+        labels.join(sizes.group_by("label").sum(), on="label", how="left")
+        .with_columns(known=label.is_in(known))
+        .sort("known", "rows", "label", descending=True)
+        .with_columns(usual=label.first().over(plain_spelling(label)))
+        .filter(~pl.col("known"), label != pl.col("usual"))
+        .select("label", "usual")
+        .rows()
+    )
+
+
+def _count_points(rows: LongRows) -> int:
+    return pl.DataFrame({"series": rows.series, "time": rows.times}).n_unique()

@@ -8,15 +8,14 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers, offsets, spans
 from foretell.errors import InputError
-from foretell.series.duplicates import to_grid
-from foretell.series.grid import Grid
+from foretell.series.calendar.timeline import SeriesTimeline
+from foretell.series.cleaning.grid import StepGrid, to_grid
+from foretell.series.cleaning.suspects import without_codes
 from foretell.series.keys import conform, name_point, number_series, some, tidy_keys
+from foretell.series.layout.roles import Roles
+from foretell.series.layout.rows import LongRows
+from foretell.series.layout.time_columns import infer_time, read_times
 from foretell.series.panel import DriverColumn
-from foretell.series.roles import Roles
-from foretell.series.rows import Rows
-from foretell.series.suspects import without_codes
-from foretell.series.time_columns import infer_time, read_times
-from foretell.series.timeline import Timeline
 from foretell.table.reading import Table
 from foretell.words import counted, listing
 
@@ -58,7 +57,7 @@ def _labels(column: pl.Series) -> pl.Series:
 
 
 def describe_drivers(
-    names: Sequence[str], table: Table, history: Rows, future: Table, notes: list[str]
+    names: Sequence[str], table: Table, history: LongRows, future: Table, notes: list[str]
 ) -> list[Driver]:
     drivers = []
     for name in names:
@@ -80,8 +79,8 @@ def describe_drivers(
 
 
 def driver_grid(
-    rows: Rows, table: Table, drivers: Sequence[Driver], timeline: Timeline, strict: bool, notes: list[str]
-) -> Grid:
+    rows: LongRows, table: Table, drivers: Sequence[Driver], timeline: SeriesTimeline, strict: bool, notes: list[str]
+) -> StepGrid:
     """The drivers of these rows of the table. Rows that share a step are averaged; if `strict`, they must agree."""
     columns = [rows.from_table(column) for driver in drivers for column in driver.encode(table, notes)]
     names = [column.name for driver in drivers for column in driver.columns]
@@ -104,13 +103,15 @@ def future_time_columns(future: Table, roles: Roles) -> tuple[str, ...]:
     return found
 
 
-def future_rows(future: Table, roles: Roles, timeline: Timeline, keys: pl.DataFrame) -> Rows:
+def future_rows(future: Table, roles: Roles, timeline: SeriesTimeline, keys: pl.DataFrame) -> LongRows:
     """A row for each series that a row of the table applies to. Without a column of `by`, it applies to all."""
     times = read_times(future, future_time_columns(future, roles))
     shared = [name for name in keys.columns if name in future.frame.columns]
     groups, group_of_series = number_series(keys.select(shared), max(keys.height, 1))
     own, group_of_row = number_series(tidy_keys(future.frame.select(shared)), future.frame.height)
-    rows = Rows(conform(own, groups) if shared else own, group_of_row, times, []).filter(times.is_not_null().to_numpy())
+    rows = LongRows(conform(own, groups) if shared else own, group_of_row, times, []).filter(
+        times.is_not_null().to_numpy()
+    )
     rows = timeline.place(rows.among(groups))
     if not timeline.calendar.months:  # a month may be dated by its first day in one table and its last in the other
         rows = rows.filter(timeline.fits(rows))
@@ -121,8 +122,8 @@ def future_rows(future: Table, roles: Roles, timeline: Timeline, keys: pl.DataFr
 
 
 def useful_drivers(
-    drivers: Sequence[Driver], known: Grid, observed: Grid, columns: Sequence[str], notes: list[str]
-) -> tuple[list[Driver], Grid]:
+    drivers: Sequence[Driver], known: StepGrid, observed: StepGrid, columns: Sequence[str], notes: list[str]
+) -> tuple[list[Driver], StepGrid]:
     """Leave out the drivers that the history can teach nothing about, and name those that it covers only in part.
 
     Of drivers that copy each other, the one kept is the first in `columns`, as that is what a what-if will change.
@@ -162,14 +163,19 @@ def _is_copy(values: Floats, other: Floats) -> bool:
     return bool(np.ptp(pair, axis=1).all())
 
 
-def _note_unknown(driver: Driver, given: np.ndarray, seen: np.ndarray, observed: Grid, notes: list[str]) -> None:
+def _note_unknown(driver: Driver, given: np.ndarray, seen: np.ndarray, observed: StepGrid, notes: list[str]) -> None:
     if unknown := np.count_nonzero(seen & ~given):
         late = "starts late, and " if not given[observed.starts].all() else ""
         notes.append(f"The driver {driver.source!r} {late}is unknown at {counted(unknown, 'time')} of the history.")
 
 
 def require_future(
-    known: Grid, drivers: Sequence[Driver], keys: pl.DataFrame, last: Integers, steps: Integers, timeline: Timeline
+    known: StepGrid,
+    drivers: Sequence[Driver],
+    keys: pl.DataFrame,
+    last: Integers,
+    steps: Integers,
+    timeline: SeriesTimeline,
 ) -> None:
     """Every driver must have a value at each of `steps` [series, horizon] after the `last` positions."""
     width = int(steps.max()) + 1

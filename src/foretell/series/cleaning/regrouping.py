@@ -1,15 +1,20 @@
-"""Periods that the rows cover only in part. A month that is half over would look like a fall in sales."""
+"""Periods that the rows cover only in part. A month that is half over would look like a fall in sales.
 
-from dataclasses import dataclass
+The rows of each series' last period are kept, for later ones to join.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
-from foretell.arrays import Integers
+from foretell.arrays import Flags, Integers
 from foretell.series import clock
-from foretell.series.grid import Grid
+from foretell.series.calendar import Calendar
+from foretell.series.calendar.timeline import SeriesTimeline
+from foretell.series.cleaning.grid import StepGrid
 from foretell.series.keys import some
-from foretell.series.rows import Rows, extremes
-from foretell.series.timeline import Timeline
+from foretell.series.layout.rows import LongRows, extremes
 from foretell.words import counted
 
 
@@ -22,7 +27,7 @@ class Coverage:
     quiet_end: int = 0
 
 
-def measure_coverage(rows: Rows, timeline: Timeline) -> Coverage:
+def measure_coverage(rows: LongRows, timeline: SeriesTimeline) -> Coverage:
     if _are_readings(rows, timeline):
         return Coverage(readings=True)
     calendar = timeline.calendar
@@ -46,7 +51,7 @@ def _usual(silences: Integers) -> int:
     return int(np.quantile(silences, 0.95 if len(silences) < 60 else 0.7, method="higher"))
 
 
-def _are_readings(rows: Rows, timeline: Timeline) -> bool:
+def _are_readings(rows: LongRows, timeline: SeriesTimeline) -> bool:
     if timeline.source is None:
         return False
     if len(rows) > 500_000:
@@ -59,7 +64,7 @@ def _are_readings(rows: Rows, timeline: Timeline) -> bool:
 
 
 def whole_periods(
-    rows: Rows, timeline: Timeline, coverage: Coverage, aggregate: str | None
+    rows: LongRows, timeline: SeriesTimeline, coverage: Coverage, aggregate: str | None
 ) -> tuple[Integers, Integers]:
     """[series] each; the first and last position that is not known to be a part period."""
     calendar, source = timeline.calendar, timeline.source
@@ -81,7 +86,7 @@ def whole_periods(
     return np.maximum(first, low), np.minimum(last, high)
 
 
-def note_part_periods(rows: Rows, kept: Rows, timeline: Timeline, notes: list[str]) -> None:
+def note_part_periods(rows: LongRows, kept: LongRows, timeline: SeriesTimeline, notes: list[str]) -> None:
     (first, last), (new_first, new_last) = rows.span(), kept.span()
     periods = np.unique(np.concatenate([first[new_first > first], last[new_last < last]]))
     if periods.size:
@@ -92,7 +97,7 @@ def note_part_periods(rows: Rows, kept: Rows, timeline: Timeline, notes: list[st
         )
 
 
-def blank_thin_sums(grid: Grid, rows: Rows, timeline: Timeline, notes: list[str]) -> None:
+def blank_thin_sums(grid: StepGrid, rows: LongRows, timeline: SeriesTimeline, notes: list[str]) -> None:
     """A day's sum over half of its readings is not the day's sum."""
     calendar, source = timeline.calendar, timeline.source
     if source is None:
@@ -108,3 +113,44 @@ def blank_thin_sums(grid: Grid, rows: Rows, timeline: Timeline, notes: list[str]
         grid.values[0, thin] = np.nan
         example = calendar.label(grid.locate(int(thin.argmax()))[1])
         notes.append(f"Took {counted(thin.sum(), 'sum')} as unknown, since many readings are absent ({example}).")
+
+
+def open_rows(rows: LongRows, timeline: SeriesTimeline) -> LongRows | None:
+    if not timeline.regrouped:
+        return None
+    return replace(rows.filter(rows.positions == rows.span()[1][rows.series]), origin=None)
+
+
+def after_open_rows(held: LongRows, rows: LongRows, calendar: Calendar, readings: bool) -> LongRows:
+    """The rows that were held, less any that are now given again, and then the new rows."""
+    held_ticks, new_ticks = calendar.ticks(held.times), calendar.ticks(rows.times)
+    old, new = (
+        pl.DataFrame({"series": each.series.astype(np.int64), "tick": ticks, "value": each.columns[0]})
+        for each, ticks in ((held, held_ticks), (rows, new_ticks))
+    )
+    kept = ~(_readings_given_again(old, new) if readings else _events_given_again(old, new))
+    held = held.filter(kept)
+    if held.times.dtype == rows.times.dtype:
+        times = pl.concat([held.times, rows.times])
+    else:
+        times = clock.to_datetimes(np.concatenate([held_ticks[kept], new_ticks]), None)
+    columns = [np.concatenate(pair) for pair in zip(held.columns, rows.columns, strict=True)]
+    series, positions = np.concatenate([held.series, rows.series]), np.concatenate([held.positions, rows.positions])
+    return LongRows(rows.keys, series, times, columns, positions=positions)
+
+
+def _readings_given_again(old: pl.DataFrame, new: pl.DataFrame) -> Flags:
+    old_times, new_times = (frame.select("series", "tick").to_struct() for frame in (old, new))
+    return old_times.is_in(new_times.implode()).to_numpy()
+
+
+def _events_given_again(old: pl.DataFrame, new: pl.DataFrame) -> Flags:
+    """Order lines have no identity. A stretch of mostly the same lines is a fresh export; any other is more lines."""
+    start, end = new["tick"].min(), old["tick"].max()
+    overlap = old["tick"].is_between(start, new["tick"].max()) & old["series"].is_in(new["series"].implode())
+    old, new = (
+        frame.with_columns(copy=pl.int_range(pl.len()).over(frame.columns))
+        for frame in (old.filter(overlap), new.filter(pl.col("tick") <= end))
+    )
+    same = old.join(new, on=old.columns, how="semi").height
+    return overlap.to_numpy() & (same == old.height == new.height if start == end else same > old.height / 2)

@@ -1,30 +1,122 @@
-"""Several rows in one step of a series: combined if the user says how, and otherwise refused unless they agree."""
+"""Rows laid out on a calendar, with a cell for every step of every series.
+
+Several rows in one step are combined if the user says how, and otherwise refused unless they agree.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Flags, Floats, Integers, blocks, offsets
+from foretell.arrays import Flags, Floats, Integers, blocks, offsets, spans
 from foretell.errors import InputError
 from foretell.series import clock
-from foretell.series.ahead import follows_real_time
 from foretell.series.calendar import Calendar
-from foretell.series.grid import Grid, require_room
-from foretell.series.keys import name_point
-from foretell.series.rows import Rows
+from foretell.series.keys import name_point, name_series
+from foretell.series.layout.rows import LongRows
 from foretell.words import counted
 
+# Gaps may swell the rows to this many steps in all, or to this multiple of them, whichever is more.
+MOST_STEPS = 20_000_000
+MOST_STEPS_PER_ROW = 100
 AGGREGATES = ("sum", "mean", "last", "min", "max")
 
 
+@dataclass(frozen=True, eq=False)
+class StepGrid:
+    first: Integers  # [series]; calendar positions
+    lengths: Integers  # [series]; may be 0
+    values: Floats  # [columns, cells]; the series end to end, NaN where nothing is known
+
+    @cached_property
+    def starts(self) -> Integers:
+        return offsets(self.lengths)
+
+    @property
+    def last(self) -> Integers:
+        return self.first + self.lengths - 1
+
+    @classmethod
+    def empty(cls, first: Integers, last: Integers, columns: int) -> Self:
+        lengths = np.maximum(last - first + 1, 0)
+        return cls(np.where(lengths > 0, first, 0), lengths, np.full((columns, lengths.sum()), np.nan))
+
+    def cells(self, series: Integers, positions: Integers) -> Integers:
+        return (self.starts - self.first)[series] + positions
+
+    def valued(self) -> Flags:
+        """[series]; which have any value in the first column."""
+        valued = self.lengths > 0
+        valued[valued.copy()] = ~np.isnan(np.fmax.reduceat(self.values[0], self.starts[valued]))
+        return valued
+
+    def locate(self, cell: int) -> tuple[int, int]:
+        """The series and the position of a cell."""
+        series = int(np.searchsorted(self.starts, cell, side="right")) - 1
+        return series, int(self.first[series] + cell - self.starts[series])
+
+    def between(self, first: Integers, last: Integers) -> Self:
+        """Each series cut, or padded with NaN, to run from one position to another."""
+        if np.array_equal(first, self.first) and np.array_equal(last, self.last):
+            return self
+        other = self.empty(first, last, len(self.values))
+        low = np.maximum(self.first, other.first)
+        shared = np.maximum(np.minimum(self.last, other.last) - low + 1, 0)
+        source = spans(self.starts + low - self.first, shared)
+        other.values[:, spans(other.starts + low - other.first, shared)] = self.values[:, source]
+        return other
+
+    def renumbered(self, numbers: Integers, count: int) -> Self:
+        """The series as those `numbers`, ascending, among `count` of them."""
+        first, lengths = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
+        first[numbers], lengths[numbers] = self.first, self.lengths
+        return replace(self, first=first, lengths=lengths)
+
+    def without(self, dropped: Flags) -> Self:
+        """Leave out some series."""
+        cut = self.between(self.first, np.where(dropped, self.first - 1, self.last))
+        return replace(cut, first=cut.first[~dropped], lengths=cut.lengths[~dropped])
+
+    def bounds_with(self, other: Self) -> tuple[Integers, Integers]:
+        far = 1 << 61
+        first = np.minimum(*(np.where(grid.lengths > 0, grid.first, far) for grid in (self, other)))
+        return first, np.maximum(*(np.where(grid.lengths > 0, grid.last, -far) for grid in (self, other)))
+
+    def overlaid(self, newer: Self) -> Self:
+        """Both grids in one; where both have a value, the newer one's."""
+        joined = self.between(*self.bounds_with(newer))
+        values = joined.values.copy() if joined is self else joined.values
+        cells = spans(joined.starts + newer.first - joined.first, newer.lengths)
+        values[:, cells] = np.where(np.isnan(newer.values), values[:, cells], newer.values)
+        return replace(joined, values=values)
+
+
+def require_room(rows: LongRows, first: Integers, last: Integers, calendar: Calendar, held: int = 0) -> None:
+    """Refuse a grid that gaps would swell, as one mistyped date can, before any memory is taken."""
+    lengths = np.maximum(last - first + 1, 0)
+    steps, longest = lengths.sum(dtype=np.float64), int(lengths.argmax())
+    if steps <= max(MOST_STEPS, MOST_STEPS_PER_ROW * len(rows) + held) and lengths[longest] <= max(
+        MOST_STEPS // 10, MOST_STEPS_PER_ROW * len(rows) + held
+    ):
+        return
+    where = f"The series {name_series(rows.keys, longest)}" if rows.keys.width else "The series"
+    raise InputError(
+        f"{where} runs from {calendar.label(first[longest])} to {calendar.label(last[longest])}, "
+        f"{calendar.describe()}. With their gaps, {len(rows):,} rows would take {steps:,.0f} steps, which is over the "
+        "limit. Correct or remove any stray time, or regroup the rows with --freq and --aggregate."
+    )
+
+
 def to_grid(
-    rows: Rows,
+    rows: LongRows,
     calendar: Calendar,
     aggregates: Sequence[str | None],
     notes: list[str],
     bounds: tuple[Integers, Integers] | None = None,
-) -> tuple[Grid, Flags]:
+) -> tuple[StepGrid, Flags]:
     """Put each column on the grid by its aggregate; with None, its rows must agree. Also says which cells had a row."""
     first, last = bounds or rows.span()
     require_room(rows, first, last, calendar)
@@ -32,8 +124,8 @@ def to_grid(
         values = (
             np.stack(rows.columns) if len(rows.columns) > 1 else np.require(rows.columns[0], None, ["C", "W"])[None]
         )
-        return Grid(first, last - first + 1, values), np.ones(len(rows), dtype=bool)
-    grid = Grid.empty(first, last, len(rows.columns))
+        return StepGrid(first, last - first + 1, values), np.ones(len(rows), dtype=bool)
+    grid = StepGrid.empty(first, last, len(rows.columns))
     present = np.zeros(grid.values.shape[1], dtype=bool)
     base = grid.starts - grid.first
     for block in blocks(len(rows)):
@@ -48,7 +140,7 @@ def to_grid(
     return grid, present
 
 
-def _fill_in_order(rows: Rows, first: Integers, last: Integers) -> bool:
+def _fill_in_order(rows: LongRows, first: Integers, last: Integers) -> bool:
     """Whether the rows already are the grid, as those of a clean and sorted table are."""
     lengths = last - first + 1
     if lengths.min() < 1 or lengths.sum() != len(rows):
@@ -61,7 +153,12 @@ def _fill_in_order(rows: Rows, first: Integers, last: Integers) -> bool:
 
 
 def _combine(
-    grid: Grid, rows: Rows, cells: Integers, calendar: Calendar, aggregates: Sequence[str | None], notes: list[str]
+    grid: StepGrid,
+    rows: LongRows,
+    cells: Integers,
+    calendar: Calendar,
+    aggregates: Sequence[str | None],
+    notes: list[str],
 ) -> None:
     for index, (values, column, aggregate) in enumerate(zip(grid.values, rows.columns, aggregates, strict=True)):
         if aggregate is None:
@@ -69,11 +166,11 @@ def _combine(
         given = ~np.isnan(column)
         instants = rows.times.to_physical().to_numpy()[given] if aggregate == "last" else None
         _reduce(values, cells[given], column[given], aggregate or "mean", instants)
-        if aggregate == "sum" and follows_real_time(calendar):
+        if aggregate == "sum" and calendar.follows_real_time:
             values[_shown_twice(rows, cells, calendar)] /= 2  # the step stands for one such hour, not both
 
 
-def _shown_twice(rows: Rows, cells: Integers, calendar: Calendar) -> Integers:
+def _shown_twice(rows: LongRows, cells: Integers, calendar: Calendar) -> Integers:
     """The cells that hold rows from both before and after the clock went back."""
     if not getattr(rows.times.dtype, "time_zone", None):
         return cells[:0]
@@ -101,7 +198,7 @@ def _reduce(values: Floats, cells: Integers, column: Floats, aggregate: str, ins
 
 
 def _require_agreement(
-    grid: Grid, rows: Rows, column: Floats, cells: Integers, calendar: Calendar, notes: list[str]
+    grid: StepGrid, rows: LongRows, column: Floats, cells: Integers, calendar: Calendar, notes: list[str]
 ) -> None:
     distinct, groups, sizes = np.unique(cells, return_inverse=True, return_counts=True)
     low, high = np.full(len(distinct), np.nan), np.full(len(distinct), np.nan)
@@ -124,7 +221,7 @@ def _require_agreement(
         notes.append(f"Dropped {counted(repeats, 'row')} that repeated another exactly.")
 
 
-def _clock_set_back(grid: Grid, rows: Rows, groups: Integers, sizes: Integers, calendar: Calendar) -> Flags:
+def _clock_set_back(grid: StepGrid, rows: LongRows, groups: Integers, sizes: Integers, calendar: Calendar) -> Flags:
     """Which of the shared cells are the same reading of the clock at two different moments."""
     if not calendar.within_day or calendar.duration > clock.HOUR or calendar.elapsed:
         return np.zeros(len(sizes), dtype=bool)
