@@ -7,7 +7,7 @@ from generated_series import generate_panel
 
 from foretell.kernels.threads import serial_blas
 from foretell.models.pooled.examples import Examples
-from foretell.models.pooled.network import Network, Schedule
+from foretell.models.pooled.neural import QuantileNetwork, TrainingPlan
 
 STAGES, BATCH, RATE, DECAY = 120, 512, 2e-3, 0.05
 PANELS, SERIES, ROWS, STEPS = 100, 50, 6000, 3
@@ -31,10 +31,10 @@ def train(stages):
     for stage in range(stages):
         inputs, targets, weights = generate_rows(random)
         if network is None:
-            network = Network(inputs.shape[1], 1)
+            network = QuantileNetwork(inputs.shape[1], 1)
             network.initialise(random)
         rate = RATE * (1 - stage / stages)
-        network.train(inputs, targets, weights, Schedule(len(inputs) // BATCH, BATCH, rate, DECAY), random)
+        network.train(inputs, targets, weights, TrainingPlan(len(inputs) // BATCH, BATCH, rate, DECAY), random)
     return network
 
 

@@ -1,8 +1,11 @@
 """The element-by-element parts of training a network, fused so that the matrix products dominate."""
 
+from typing import Any
+
 import numpy as np
 
 from foretell.arrays import Floats
+from foretell.kernels.adam import adam_update
 from foretell.kernels.compiler import kernel
 
 
@@ -22,15 +25,15 @@ def pinball_gradient(outputs: Floats, shared: Floats, targets: Floats, weights: 
                 shared[row, step] += gradient
 
 
+_adam_update = kernel(adam_update, inline="always")
+
+
 @kernel
 def adam_step(
-    weights: Floats, anchor: Floats, gradient: Floats, mean: Floats, square: Floats, rate: np.float32, pull: np.float32
+    weights: Floats, anchor: Floats, slope: Floats, mean: Floats, square: Floats, rate: Any, pull: Any, forgetting: Any
 ) -> None:
-    """Adam, with the weights decaying towards `anchor`."""
-    for index in range(len(weights)):
-        slope = gradient[index]
-        mean[index] += np.float32(0.1) * (slope - mean[index])
-        # The floor keeps an idle weight's moments out of the slow subnormal range.
-        square[index] += np.float32(0.02) * (slope * slope + np.float32(1e-16) - square[index])
-        mean[index] = mean[index] if abs(mean[index]) > np.float32(1e-20) else np.float32(0)
-        weights[index] += pull * (anchor[index] - weights[index]) - rate * mean[index] / np.sqrt(square[index])
+    """`adam_update` in one pass over the weights."""
+    for at in range(len(weights)):
+        weights[at], mean[at], square[at] = _adam_update(
+            weights[at], anchor[at], slope[at], mean[at], square[at], rate, pull, forgetting
+        )

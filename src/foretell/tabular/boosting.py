@@ -1,60 +1,17 @@
 """Gradient-boosted trees, by LightGBM."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.lazy import importing
+from foretell.learners.boosting import BoostedTrees
 from foretell.tabular import derived
 from foretell.tabular.lesson import Lesson, Rows
 
-# One thread each: the folds and models share the cores, and the result does not depend on how many there are.
-_QUIET = {"verbose": -1, "num_threads": 1, "force_col_wise": True}
 _LEAST_ROWS_PER_LEVEL = 10
-_LEAST_GAIN = 1e-5
 _WORK = 1.2e10  # rows x columns x trees; bounds the time that a very large table takes
-
-
-@dataclass(frozen=True)
-class Trees:
-    """A LightGBM model, kept as its text."""
-
-    text: str
-
-    @classmethod
-    def grow(cls, settings: dict[str, Any], rounds: int, taught: Any, watched: Any = None, stop: Any = None) -> "Trees":
-        """Train on `taught` (inputs, target), for as long as `watched` improves and `stop()` is false."""
-        with importing:
-            import lightgbm
-
-        def check_time(state: Any) -> None:
-            if stop and state.iteration >= 10 and stop():
-                raise lightgbm.callback.EarlyStopException(state.iteration, state.evaluation_result_list)
-
-        settings = _QUIET | settings
-        data = lightgbm.Dataset(taught[0], taught[1], params=settings)
-        checks = [] if watched is None else [data.create_valid(*watched)]
-        patience = int(np.clip(4 / settings["learning_rate"], 20, 200))
-        callbacks: list[Any] = (
-            [lightgbm.early_stopping(patience, verbose=False, min_delta=_LEAST_GAIN)] if checks else []
-        )
-        booster = lightgbm.train(
-            settings, data, rounds, checks, callbacks=[*callbacks, check_time], keep_training_booster=True
-        )
-        return cls(booster.model_to_string())
-
-    @cached_property
-    def booster(self) -> Any:
-        with importing:
-            import lightgbm
-
-        return lightgbm.Booster(model_str=self.text)
-
-    def predict(self, inputs: Floats) -> Floats:
-        return self.booster.predict(inputs, num_threads=1).reshape(len(inputs), -1)
 
 
 @dataclass(frozen=True)
@@ -93,7 +50,7 @@ class TreeInputs:
 @dataclass(frozen=True)
 class Boosted:
     inputs: TreeInputs
-    trees: Trees
+    trees: BoostedTrees
     classes: int
     centre: float
     spread: float
@@ -145,14 +102,18 @@ def learn_boosted(
         "lambda_l2": reg_lambda,
         "seed": lesson.seed,
     }
+
+    def out_of_time(tried: int, grown: int) -> bool:
+        return tried > 10 and lesson.late
+
     target, watched = (lesson.target - centre) / spread, lesson.watched
     if n_estimators is None and lesson.length is None and watched.any():
         parts = (matrix[~watched], target[~watched]), (matrix[watched], target[watched])
-        trees = Trees.grow(settings, most_rounds, *parts, stop=lambda: lesson.late)
+        trees = BoostedTrees.grow(settings, most_rounds, *parts, stop=out_of_time)
     else:
         # More rows bear more trees than the folds did.
         rounds = min(round(1.2 * (lesson.length or 80)), most_rounds) if n_estimators is None else n_estimators
-        trees = Trees.grow(settings, rounds, (matrix, target), stop=lambda: lesson.late)
+        trees = BoostedTrees.grow(settings, rounds, (matrix, target), stop=out_of_time)
     return Boosted(inputs, trees, lesson.classes, centre, spread)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretell.arrays import Flags, Floats
-from foretell.tabular.boosting import Trees
+from foretell.learners.boosting import BoostedTrees
 
 _LEAST_ROWS = 100
 
@@ -14,7 +14,7 @@ _LEAST_ROWS = 100
 class Intervals:
     levels: list[float]  # ascending
     multiples: Floats  # [levels] of the expected size of the error
-    sizers: list[Trees]  # none where there were too few rows: the size is then the same everywhere
+    sizers: list[BoostedTrees]  # none where there were too few rows: the size is then the same everywhere
     floor: float
 
     def predict(self, predicted: Floats, plain: Floats) -> Floats:
@@ -36,7 +36,7 @@ def learn_intervals(
         for side in sides:
             settings = {"objective": "gamma", "learning_rate": 0.12, "num_leaves": 4 if len(goal) < 3000 else 8}
             settings |= {"min_data_in_leaf": int(np.clip(side.sum() // 8, 10, 60)), "max_bin": 63, "seed": seed}
-            sizers.append(Trees.grow(settings, 100, (inputs[~side], goal[~side]), (inputs[side], goal[side])))
+            sizers.append(BoostedTrees.grow(settings, 100, (inputs[~side], goal[~side]), (inputs[side], goal[side])))
             sizes[side] = sizers[-1].predict(inputs[side])[:, 0]
     band = np.full((len(errors), 2), np.nan)
     for side in sides if half.any() and not half.all() else ():

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from foretell.arrays import Floats
+from foretell.learners.network import Adam, Network
 from foretell.tabular import derived
 from foretell.tabular.lesson import Lesson, Rows, softmax
 from foretell.tabular.smooth import SmoothInputs
 
 _MOST_CELLS = 80_000_000
 _MOST_EPOCHS = 100
+_FORGETTING = 0.01  # of Adam's mean square
 
 
 @dataclass(frozen=True)
-class Network:
+class NeuralModel:
     inputs: SmoothInputs
     sizes: list[int]  # of the input, each hidden layer and the output
     weights: Floats  # [networks, parameters]; their predictions are averaged
@@ -29,7 +30,7 @@ class Network:
 
     def predict(self, rows: Rows) -> Floats:
         matrix = self.inputs.matrix(rows)
-        outputs = [_forward(_layers(flat, self.sizes), matrix, self.link)[-1] for flat in self.weights]
+        outputs = [_linked(Network(self.sizes, flat).forward(matrix)[-1], self.link) for flat in self.weights]
         return np.minimum(np.array(outputs, np.float64).mean(axis=0) * self.spread + self.centre, self.ceiling)
 
 
@@ -40,7 +41,7 @@ def learn_network(
     learning_rate: float = 0.004,
     alpha: float = 0.15,
     epochs: int | None = None,
-) -> Network:
+) -> NeuralModel:
     """`alpha` is the weight decay. Without `epochs`, training ends when the rows set aside stop improving."""
     slices = min(10, 300 // len(lesson.rows.encoder.features), len(lesson.rows) // 60)
     inputs = SmoothInputs.learn(lesson, slices)
@@ -56,16 +57,14 @@ def learn_network(
         # A run that ends at a low learning rate goes further than the same epochs of a longer run did.
         epochs = usual if lesson.length is None else min(usual, int(1.5 * lesson.length) + 2)
     copies = 1 if lesson.length is None or len(matrix) > 100_000 else 2 if len(matrix) > 5000 else 3
-    trainers = [_Trainer(sizes, link, alpha, lesson.seed + copy) for copy in range(copies)]
-    for index, trainer in enumerate(trainers):
-        if index and lesson.late:
-            del trainers[index:]
-            break
-        trainer.train(lesson, matrix, goals, watched, epochs, batch, learning_rate)
-    curve = np.array(trainers[0].losses) * spread**2
-    weights = np.array([trainer.flat for trainer in trainers])
+    runs: list[_Run] = []
+    while len(runs) < copies and not (runs and lesson.late):
+        runs.append(_Run(sizes, link, lesson.seed + len(runs)))
+        runs[-1].train(lesson, matrix, goals, watched, epochs, batch, learning_rate, alpha)
+    curve = np.array(runs[0].losses) * spread**2
+    weights = np.array([run.network.weights for run in runs])
     ceiling = 2 * float(lesson.target.max()) if link == "exp" else np.inf
-    return Network(inputs, sizes, weights, link, centre, spread, ceiling, curve, trainers[0].best_epoch)
+    return NeuralModel(inputs, sizes, weights, link, centre, spread, ceiling, curve, runs[0].best_epoch)
 
 
 def _link(lesson: Lesson) -> tuple[str, float, float]:
@@ -76,88 +75,55 @@ def _link(lesson: Lesson) -> tuple[str, float, float]:
     return "identity", float(lesson.target.mean()), float(lesson.target.std()) or 1.0
 
 
-def _layers(flat: Floats, sizes: list[int]) -> list[tuple[Floats, Floats]]:
-    """Each layer's weights and biases, as views of one array, so that Adam updates them all at once."""
-    blocks = np.split(flat, np.cumsum([(before + 1) * after for before, after in pairwise(sizes)])[:-1])
-    shaped = [block.reshape(-1, size) for block, size in zip(blocks, sizes[1:], strict=True)]
-    return [(block[:-1], block[-1]) for block in shaped]
+def _linked(scores: Floats, link: str) -> Floats:
+    return softmax(scores) if link == "softmax" else np.exp(scores.clip(-30, 12)) if link == "exp" else scores
 
 
-def _forward(layers: list[tuple[Floats, Floats]], matrix: Floats, link: str) -> list[Floats]:
-    """The input, each hidden layer's values, and the output."""
-    values = [matrix]
-    for weights, biases in layers[:-1]:
-        hidden = values[-1] @ weights
-        hidden += biases
-        values.append(np.maximum(hidden, 0, out=hidden))
-    scores = values[-1] @ layers[-1][0] + layers[-1][1]
-    return [
-        *values,
-        softmax(scores) if link == "softmax" else np.exp(scores.clip(-30, 12)) if link == "exp" else scores,
-    ]
+class _Run:
+    """One network's training, with the learning rate rising for a tenth of the run and then falling to zero."""
 
-
-class _Trainer:
-    """AdamW, with the learning rate rising for a tenth of the run and then falling to zero."""
-
-    def __init__(self, sizes: list[int], link: str, decay: float, seed: int) -> None:
-        self.link, self.decay, self.random = link, decay, np.random.default_rng(seed)
-        count = sum((before + 1) * after for before, after in pairwise(sizes))
-        self.flat, self.gradient, self.mean, self.square, self.scratch = np.zeros((5, count), np.float32)
-        self.layers, self.slopes = _layers(self.flat, sizes), _layers(self.gradient, sizes)
-        for weights, _ in self.layers[:-1]:
+    def __init__(self, sizes: list[int], link: str, seed: int) -> None:
+        self.network, self.link, self.random = Network(sizes), link, np.random.default_rng(seed)
+        for weights, _ in self.network.layers[:-1]:
             weights[:] = self.random.normal(scale=max(len(weights), 1) ** -0.5, size=weights.shape)
         self.losses: list[float] = []
-        self.best_epoch = self.steps = 0
+        self.best_epoch = 0
 
     def train(
-        self, lesson: Lesson, matrix: Floats, goals: Floats, watched: np.ndarray, epochs: int, batch: int, rate: float
+        self,
+        lesson: Lesson,
+        matrix: Floats,
+        goals: Floats,
+        watched: np.ndarray,
+        epochs: int,
+        batch: int,
+        peak_rate: float,
+        decay: float,
     ) -> None:
+        network, adam = self.network, Adam(self.network, _FORGETTING)
         taught, checked = np.flatnonzero(~watched), (matrix[watched], goals[watched])
         batches = max(len(taught) // batch, min(4, len(taught)))
-        best_loss, best, total = np.inf, self.flat, epochs * batches
+        best_loss, best, total = np.inf, network.weights, epochs * batches
         for epoch in range(1, epochs + 1):
-            losses = []
-            for rows in np.array_split(self.random.permutation(taught), batches):
-                losses.append(self._find_gradient(matrix[rows], goals[rows]))
-                self._step(rate * min((self.steps + 1) / (0.1 * total), (total - self.steps) / (0.9 * total)))
+            losses, parts = [], np.array_split(self.random.permutation(taught), batches)
+            for done, rows in enumerate(parts, (epoch - 1) * batches):
+                values, wanted = network.forward(matrix[rows]), goals[rows]
+                outputs = _linked(values[-1], self.link)
+                losses.append(self._loss(outputs, wanted))
+                rate = peak_rate * min((done + 1) / (0.1 * total), (total - done) / (0.9 * total))
+                unbiased = rate * (1 - (1 - _FORGETTING) ** (done + 1)) ** 0.5
+                # Each link is paired with the loss (squared, Poisson, cross-entropy) whose gradient is this difference.
+                adam.step(values, (outputs - wanted) / len(rows), unbiased, rate * decay)
             self.losses.append(float(np.mean(losses)))
             if not watched.any():
                 self.best_epoch = epoch
-            elif (loss := self._loss(_forward(self.layers, checked[0], self.link)[-1], checked[1])) < best_loss:
-                best_loss, best, self.best_epoch = loss, self.flat.copy(), epoch
+            elif (loss := self._loss(_linked(network.forward(checked[0])[-1], self.link), checked[1])) < best_loss:
+                best_loss, best, self.best_epoch = loss, network.weights.copy(), epoch
             if lesson.late or epoch - self.best_epoch > max(0.35 * epochs, 5):
                 break
-        self.flat[:] = best
+        network.weights[:] = best
 
     def _loss(self, outputs: Floats, goals: Floats) -> float:
         if self.link == "softmax":
             return float(-np.vdot(goals, np.log(outputs + 1e-7))) / len(goals)
         return float(np.square(outputs - goals).sum()) / len(goals)
-
-    def _find_gradient(self, matrix: Floats, goals: Floats) -> float:
-        *values, outputs = _forward(self.layers, matrix, self.link)
-        # Each link is paired with the loss (squared, Poisson, cross-entropy) whose gradient is this plain difference.
-        error = (outputs - goals) / len(goals)
-        for depth in reversed(range(len(values))):
-            np.matmul(values[depth].T, error, out=self.slopes[depth][0])
-            error.sum(axis=0, out=self.slopes[depth][1])
-            if depth:
-                error = np.dot(error, self.layers[depth][0].T)
-                error *= values[depth] > 0
-        return self._loss(outputs, goals)
-
-    def _step(self, rate: float) -> None:
-        self.steps += 1
-        # The tiny constant keeps the averages of idle weights out of the subnormal range, where arithmetic crawls.
-        self.gradient += 1e-15
-        self.mean *= 0.9
-        self.mean += self.gradient
-        self.square *= 0.99
-        self.square += np.square(self.gradient, out=self.scratch)
-        np.sqrt(self.square, out=self.scratch)
-        self.scratch += 1e-7
-        np.divide(self.mean, self.scratch, out=self.scratch)
-        self.scratch *= rate * (1 - 0.99**self.steps) ** 0.5
-        self.flat *= 1 - rate * self.decay
-        self.flat -= self.scratch

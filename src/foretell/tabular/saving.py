@@ -31,12 +31,12 @@ _PARTS: dict[str, type] = {
     "linear": linear.Linear,
     "model": model.Model,
     "neighbours": estimators.Neighbours,
-    "network": network.Network,
+    "network": network.NeuralModel,
     "own": estimators.Own,
     "smooth_inputs": smooth.SmoothInputs,
     "stack": stacking.Stack,
     "tree_inputs": boosting.TreeInputs,
-    "trees": boosting.Trees,
+    "trees": boosting.BoostedTrees,
 }
 _NAMES = {part: name for name, part in _PARTS.items()}
 

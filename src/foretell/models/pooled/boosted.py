@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.lazy import importing
+from foretell.learners.boosting import BoostedTrees
 from foretell.models.base import Model, Prediction, State, Task
 from foretell.models.pooled.examples import Examples, Origins
 from foretell.series.panel import Panel
@@ -23,9 +23,6 @@ _SETTINGS = {
     "feature_fraction": 0.4,
     "max_bin": 63,
     "bin_construct_sample_cnt": 10_000,
-    "force_col_wise": True,
-    "num_threads": 1,  # members run side by side instead, which also keeps the trees the same on any machine
-    "verbose": -1,
 }
 
 
@@ -42,8 +39,6 @@ class Boosted(Model):
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         if previous and task.rehearsal:
             return previous
-        with importing:
-            import lightgbm
 
         # Trees find the drivers' effects themselves, and so make other mistakes than the networks.
         examples = Examples(panel, task.horizon, linear_effects=False)
@@ -54,28 +49,26 @@ class Boosted(Model):
             return previous or {}
         keys = _shared_keys(panel.keys)
         targets, weights = examples.targets(origins, steps)
-        settings = _SETTINGS | {"seed": task.seed}
-        rows = lightgbm.Dataset(
-            _table(examples, origins, steps, keys), targets.ravel(), weight=weights.ravel(), params=settings
+        table = _table(examples, origins, steps, keys)
+        if task.must_stop() and previous:
+            return previous
+        trees = BoostedTrees.grow(
+            _SETTINGS | {"seed": task.seed},
+            100,
+            (table, targets.ravel()),
+            weights=weights.ravel(),
+            stop=lambda tried, grown: grown < tried or task.must_stop(),
         )
-        booster = lightgbm.Booster(settings, rows)
-        for _ in range(100):
-            if task.must_stop() and previous:
-                return previous
-            if booster.update() or task.must_stop():
-                break
-        return {"trees": booster.model_to_string(), "keys": keys}
+        return {"trees": trees.text, "keys": keys}
 
     def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
         if not state:
             return Prediction(np.full((len(panel), task.horizon), np.nan))
-        with importing:
-            import lightgbm
 
         examples = Examples(panel, task.horizon, linear_effects=False)
         steps = examples.every_step(examples.latest)
         table = _table(examples, examples.latest, steps, state["keys"])
-        scaled = lightgbm.Booster(model_str=state["trees"]).predict(table, num_threads=1)
+        scaled = BoostedTrees(state["trees"]).predict(table)
         return Prediction(examples.restore(examples.latest, np.reshape(scaled, steps.shape)))
 
 
