@@ -1,7 +1,9 @@
-"""Checks on where output is about to go, made before any work is spent on it."""
+"""Where output goes: checked before any work is spent on it, and written so that it appears whole or not at all."""
 
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from foretell.errors import InputError
@@ -25,10 +27,8 @@ def check_destination(
             raise InputError(f"Writing {destination} would overwrite the input {source}. Choose another name.")
         if destination.suffix == ".parquet" and any(same_file(above, source) for above in destination.parents):
             raise InputError(f"{destination} is inside the input folder {source}. Write it somewhere else.")
-    try:
+    with _naming(destination):
         _check_writable(destination, folder)
-    except OSError as error:
-        raise InputError(f"Cannot write {destination}: {error.strerror}. Choose another path.") from error
     return destination
 
 
@@ -39,3 +39,48 @@ def _check_writable(destination: Path, folder: bool) -> None:
         raise InputError(f"There is no folder {destination.parent} to write {destination.name} in. Create it first.")
     if not os.access(destination if destination.exists() else destination.parent, os.W_OK):
         raise InputError(f"There is no permission to write {destination}. Choose another path.")
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a temporary path beside `path`, which takes its place once the block ends without an error."""
+    target = check_destination(path)
+    with _naming(path):
+        if target.exists() and not target.is_file():
+            # A pipe or a device must be written to, never replaced.
+            yield target
+        else:
+            with _replacement(target.resolve(), target.suffix) as temporary:
+                try:
+                    yield temporary
+                except _WriteFailure as failure:
+                    # A writer that is itself atomic knows only the temporary name.
+                    raise failure.reason if Path(failure.path) == temporary else failure from None
+
+
+class _WriteFailure(InputError):
+    path: str | os.PathLike[str]
+    reason: OSError
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        failure = _WriteFailure(f"Cannot write {path}: {error.strerror or error}. Choose another path.")
+        failure.path, failure.reason = path, error
+        raise failure from error
+
+
+@contextmanager
+def _replacement(target: Path, ending: str) -> Iterator[Path]:
+    temporary = target.with_name(f".{os.urandom(8).hex()}{ending}")
+    temporary.touch(exist_ok=False)
+    try:
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)

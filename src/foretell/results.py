@@ -72,8 +72,8 @@ class Result(ABC):
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write the report as one HTML file that opens offline."""
+        from foretell.destinations import atomic_write
         from foretell.report.page import render_page
-        from foretell.table.atomic import atomic_write
 
         destination = check_destination(path, self.inputs)
         page = render_page(self.summary(), self.sections(), self.notes)

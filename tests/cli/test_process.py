@@ -58,7 +58,7 @@ def test_the_first_run_says_that_it_compiles_and_ctrl_c_leaves_nothing(tmp_path)
 def test_ctrl_c_ends_compiled_code_that_would_run_for_minutes():
     script = """
 import hashlib, threading
-from foretell.cli.interrupts import stop_promptly_on_signals
+from foretell.cli.process import stop_promptly_on_signals
 stop_promptly_on_signals()
 threading.Timer(0.3, print, ["working"], {"flush": True}).start()
 hashlib.pbkdf2_hmac("sha512", b"", b"", 2_000_000_000)

@@ -12,8 +12,7 @@ import pytest
 from xlsxwriter import Workbook
 
 from foretell import InputError
-from foretell.table import size_limits
-from foretell.table.reading import ReadOptions, read_table, require_columns
+from foretell.table.reading import ReadOptions, read_table, require_columns, sources
 
 CLEAN = b"day,sales\n2020-01-01,1\n2020-01-02,2\n"
 ROWS = [(date(2020, 1, 1), 1), (date(2020, 1, 2), 2)]
@@ -89,7 +88,7 @@ def test_overrides(read):
 
 @pytest.mark.parametrize("option", [{"encoding": "nope"}, {"separator": ";;"}, {"decimal": ";"}, {"date_format": ""}])
 def test_a_bad_option_is_named(option):
-    with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
+    with pytest.raises(InputError, match=f"^{next(iter(option))} is "):
         ReadOptions(**option)
 
 
@@ -150,7 +149,7 @@ def test_a_missing_column_gets_a_suggestion():
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: zipped(data=content)])
 def test_the_limit_on_size_counts_unpacked_bytes(read, monkeypatch, pack):
-    monkeypatch.setattr(size_limits, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(sources, "MOST_BYTES", 10_000)
     with pytest.raises(InputError, match="once unpacked"):
         read(pack(CLEAN * 1000))
 
@@ -222,4 +221,4 @@ def test_a_clean_file_imports_nothing_slow(tmp_path):
     script = "import sys; from foretell.table.reading import read_table; read_table('clean.csv'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True).stdout
     assert "polars" in modules.split()
-    assert not {"clevercsv", "pandas", "pyarrow", "fastexcel"} & set(modules.split())
+    assert not {"pandas", "pyarrow", "fastexcel"} & set(modules.split())

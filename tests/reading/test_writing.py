@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from foretell import InputError
-from foretell.table.atomic import atomic_write
+from foretell.destinations import atomic_write
 from foretell.table.reading import read_table
 from foretell.table.writing import write_table
 

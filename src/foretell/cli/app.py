@@ -8,17 +8,12 @@ from typing import Annotated
 import typer
 
 from foretell import __version__
-from foretell.cli.anomalies import anomalies
-from foretell.cli.cluster import cluster
-from foretell.cli.embed import embed
+from foretell.cli.exploring import anomalies, cluster, embed, inspect, topics
 from foretell.cli.fit import fit
 from foretell.cli.forecast import forecast
-from foretell.cli.inspect import inspect
-from foretell.cli.interrupts import stop_promptly_on_signals
-from foretell.cli.messages import MessageHandler, tell
-from foretell.cli.parsing import SeveralValuesCommand
+from foretell.cli.options import SeveralValuesCommand
 from foretell.cli.predict import predict
-from foretell.cli.topics import topics
+from foretell.cli.process import MessageHandler, stop_promptly_on_signals, tell
 from foretell.errors import InputError, options_as_flags
 
 # Help is plain text: importing Rich would double the time it takes.

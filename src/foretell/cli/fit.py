@@ -3,7 +3,8 @@
 import json
 from typing import Annotated, Any
 
-from foretell.cli.options import File, TimeLimit, job, one_or_many, parse_number, split_commas, text_option
+import foretell
+from foretell.cli.options import File, Texts, TimeLimit, job, one_or_many, parse_number, split_commas, text_option
 from foretell.errors import InputError
 
 _MODELS = "linear, ridge, polynomial, sgd, gradient_descent, ransac, knn, forest, boosted, neural, gaussian_process"
@@ -13,23 +14,21 @@ _MODELS = "linear, ridge, polynomial, sgd, gradient_descent, ransac, knn, forest
 def fit(
     file: File,
     target: Annotated[str | None, text_option("The column to predict.", "COLUMN")] = None,
-    time: Annotated[list[str] | None, text_option("Check on rows later than those learned from.", "COLUMN...")] = None,
-    group: Annotated[list[str] | None, text_option("Check on groups not learned from.", "COLUMN...")] = None,
+    time: Annotated[Texts, text_option("Check on rows later than those learned from.", "COLUMN...")] = None,
+    group: Annotated[Texts, text_option("Check on groups not learned from.", "COLUMN...")] = None,
     task: Annotated[str | None, text_option("regression or classification.", "TASK")] = None,
-    models: Annotated[list[str] | None, text_option(f"Stack these: {_MODELS}.", "NAME...")] = None,
+    models: Annotated[Texts, text_option(f"Stack these: {_MODELS}.", "NAME...")] = None,
     search: Annotated[
-        list[str] | None, text_option("Settings to try, such as n_neighbors=3,5,10, or a grid in JSON.", "GRID...")
+        Texts, text_option("Settings to try, such as n_neighbors=3,5,10, or a grid in JSON.", "GRID...")
     ] = None,
     split: Annotated[int | None, text_option("The number of folds.", "N")] = None,
     select: Annotated[int | None, text_option("Keep only this many columns.", "N")] = None,
     select_by: Annotated[
         str, text_option("mutual_info (the default), forest, linear or correlation.", "METHOD")
     ] = "mutual_info",
-    columns: Annotated[list[str] | None, text_option("Predict from these columns only.", "COLUMN...")] = None,
-    exclude: Annotated[list[str] | None, text_option("Do not predict from these columns.", "COLUMN...")] = None,
-    quantiles: Annotated[
-        list[str] | None, text_option("Quantiles to predict. By default, 0.1 0.9.", "LEVEL...")
-    ] = None,
+    columns: Annotated[Texts, text_option("Predict from these columns only.", "COLUMN...")] = None,
+    exclude: Annotated[Texts, text_option("Do not predict from these columns.", "COLUMN...")] = None,
+    quantiles: Annotated[Texts, text_option("Quantiles to predict. By default, 0.1 0.9.", "LEVEL...")] = None,
     time_limit: TimeLimit = None,
     **common: Any,
 ) -> Any:
@@ -37,8 +36,6 @@ def fit(
 
     The table that -o writes is the leaderboard. For new rows, --save the model and give it to `foretell predict`.
     """
-    import foretell
-
     levels = [parse_number("--quantiles", level) for level in split_commas(quantiles) or ("0.1", "0.9")]
     grid = {name: values for text in search for name, values in _read_grid(text).items()} if search else None
     return foretell.fit(
@@ -53,8 +50,8 @@ def fit(
         select,
         time_limit,
         select_by=select_by,
-        columns=columns or None,
-        exclude=exclude or None,
+        columns=columns,
+        exclude=exclude,
         quantiles=levels,
         **common,
     )

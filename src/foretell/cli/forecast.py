@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from foretell.cli.options import File, TimeLimit, job, one_or_many, parse_number, split_commas, text_option
+import foretell
+from foretell.cli.options import File, Texts, TimeLimit, job, one_or_many, parse_number, split_commas, text_option
 
-Columns = list[str] | None
 Future = Annotated[str | None, text_option("A table of the drivers known ahead, such as prices.", "FILE")]
 
 
@@ -14,24 +14,20 @@ Future = Annotated[str | None, text_option("A table of the drivers known ahead, 
 def forecast(
     file: File,
     horizon: Annotated[int | None, text_option("How many steps ahead. By default, to suit the frequency.", "N")] = None,
-    time: Annotated[Columns, text_option("The time column, or several such as year and month.", "COLUMN...")] = None,
-    target: Annotated[Columns, text_option("The column or columns to forecast.", "COLUMN...")] = None,
-    by: Annotated[Columns, text_option("The columns that tell series apart.", "COLUMN...")] = None,
+    time: Annotated[Texts, text_option("The time column, or several such as year and month.", "COLUMN...")] = None,
+    target: Annotated[Texts, text_option("The column or columns to forecast.", "COLUMN...")] = None,
+    by: Annotated[Texts, text_option("The columns that tell series apart.", "COLUMN...")] = None,
     freq: Annotated[str | None, text_option("Regroup rows by hour, day, week, month, ...", "STEP")] = None,
     aggregate: Annotated[str | None, text_option("How to regroup: sum, mean or last.", "HOW")] = None,
     missing: Annotated[str | None, text_option("What an absent date means: unknown or zero.", "MEANING")] = None,
     rolling: Annotated[int | None, text_option("Forecast the mean of the last N steps.", "N")] = None,
-    quantiles: Annotated[list[str] | None, text_option("By default, 0.1 0.5 0.9.", "LEVEL...")] = None,
-    bounds: Annotated[
-        list[str] | None, text_option("The least and greatest value; `none` for no limit.", "LOW HIGH")
-    ] = None,
-    models: Annotated[list[str] | None, text_option("Use only these, such as ets theta.", "MODEL...")] = None,
+    quantiles: Annotated[Texts, text_option("By default, 0.1 0.5 0.9.", "LEVEL...")] = None,
+    bounds: Annotated[Texts, text_option("The least and greatest value; `none` for no limit.", "LOW HIGH")] = None,
+    models: Annotated[Texts, text_option("Use only these, such as ets theta.", "MODEL...")] = None,
     preset: Annotated[str, text_option("Which models to try: fast, default or best.")] = "default",
     future: Future = None,
-    past: Annotated[Columns, text_option("Drivers known only up to now, such as weather.", "COLUMN...")] = None,
-    holidays: Annotated[
-        list[str] | None, text_option("Countries or regions (US, DE-BY), or files of events.", "CODE...")
-    ] = None,
+    past: Annotated[Texts, text_option("Drivers known only up to now, such as weather.", "COLUMN...")] = None,
+    holidays: Annotated[Texts, text_option("Countries or regions (US, DE-BY), or files of events.", "CODE...")] = None,
     hierarchy: Annotated[bool, Option("--hierarchy", help="Also forecast totals over --by, adding up.")] = False,
     windows: Annotated[int | None, text_option("How many cutoffs to backtest.", "N")] = None,
     window_length: Annotated[int | None, text_option("Fit on only the last N steps. By default, all.", "N")] = None,
@@ -44,13 +40,11 @@ def forecast(
     Columns and settings that are left out are inferred, and the notes say how. Without -o, a terminal gets a summary
     and a pipe gets CSV.
     """
-    from foretell import forecast
-
     if levels := split_commas(quantiles):
         common["quantiles"] = [parse_number("--quantiles", level) for level in levels]
     if sides := split_commas(bounds):
         common["bounds"] = tuple(None if side.lower() == "none" else parse_number("--bounds", side) for side in sides)
-    return forecast(
+    return foretell.forecast(
         file,
         horizon,
         time=one_or_many(time),

@@ -1,14 +1,16 @@
-"""The arguments that commands share, and `@job`, which gives a command the rest of them."""
+"""The arguments that commands share, how lists are parsed, and `@job`, which gives a command the rest of them."""
 
 import functools
 import inspect
 import logging
 import os
+import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
 
 from foretell.errors import InputError
 
@@ -17,20 +19,23 @@ _INPUT_ARGUMENTS = ("file", "model", "future", "holidays")  # no output may over
 File = Annotated[
     str, Argument(metavar="FILE", help="A CSV, TSV, text, Excel or Parquet file, or - for standard input.")
 ]
+Texts = list[str] | None
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop trying models after about this long.")]
+
+_OPTION = re.compile(r"-[^\d.]")
 
 
 def text_option(help: str, metavar: str = "NAME") -> Any:
-    """For `Annotated[str | None, ...]`, or `Annotated[list[str] | None, ...]` to take several values."""
+    """For `Annotated[str | None, ...]`, or `Annotated[Texts, ...]` to take several values."""
     return Option(metavar=metavar, help=help, show_default=False)
 
 
-def one_or_many(values: list[str] | None) -> str | list[str] | None:
+def one_or_many(values: Texts) -> str | list[str] | None:
     """A list option as the library takes it: nothing, a name, or a list of names."""
     return values[0] if values and len(values) == 1 else values or None
 
 
-def split_commas(values: list[str] | None) -> list[str] | None:
+def split_commas(values: Texts) -> list[str] | None:
     """For values that never hold a comma themselves, so that `ets,theta` means `ets theta`."""
     return [part.strip() for value in values for part in value.split(",") if part.strip()] if values else None
 
@@ -96,3 +101,36 @@ def _inputs(arguments: dict[str, Any]) -> list[Path]:
     paths = [Path("/dev/stdin" if name == "-" else name).expanduser() for name in named]
     # Standard input may be a file that the shell opened; a terminal or a pipe cannot be overwritten.
     return [path for path in paths if os.access(path, os.F_OK) and (path.is_file() or path.is_dir())]
+
+
+class SeveralValuesCommand(TyperCommand):
+    """Lets a list option take several values at once: `--by shop item` means `--by shop --by item`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = {name: option for option in self.params if isinstance(option, TyperOption) for name in option.opts}
+        arguments = sum(parameter.required for parameter in self.params if not isinstance(parameter, TyperOption))
+        return super().parse_args(ctx, _repeat_flags(args, options, arguments))
+
+
+def _repeat_flags(words: list[str], options: dict[str, TyperOption], arguments: int) -> list[str]:
+    further: dict[int, str] = {}  # the position of each value after a list option's first, and that option
+    open_list, awaited = None, 0
+    for position, word in enumerate(words):
+        if awaited:
+            awaited -= 1
+        elif word == "--":
+            arguments -= len(words) - position - 1
+            break
+        elif _OPTION.match(word):
+            name, equals, _ = word.partition("=")
+            option = options.get(name)
+            awaited = option.nargs - len(equals) if option and not option.is_flag else 0
+            open_list = name if option and option.multiple else None
+        elif open_list:
+            further[position] = open_list
+        else:
+            arguments -= 1
+    # In `--by shop item sales.csv`, the last word is the file that the command still lacks.
+    for position in list(further)[::-1][: max(arguments, 0)]:
+        del further[position]
+    return [f"{further[position]}={word}" if position in further else word for position, word in enumerate(words)]

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from foretell.cli.interrupts import writing
-from foretell.cli.messages import tell
-from foretell.destinations import check_destination, same_file
+from foretell.cli.process import tell, writing
+from foretell.destinations import atomic_write, check_destination, same_file
 from foretell.errors import InputError
 from foretell.results import Result
-from foretell.table.atomic import atomic_write
 from foretell.table.writing import ENDINGS, require_table_ending, write_table
 
 _BROKEN_PIPE = 141  # what a shell reports for a program that its reader left, as `head` does
@@ -75,11 +73,7 @@ class Outputs:
         with writing, ExitStack() as staged:
             for path, write in writers:
                 if path is not None:
-                    temporary = staged.enter_context(atomic_write(path))
-                    try:
-                        write(temporary)
-                    except InputError as error:
-                        raise InputError(str(error).replace(str(temporary), path)) from error
+                    write(staged.enter_context(atomic_write(path)))
             if self.folder:
                 result.write(self.table)  # type: ignore[attr-defined]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from foretell.cli.forecast import Future
-from foretell.cli.options import job, text_option
+from foretell.cli.options import Texts, job, text_option
 from foretell.errors import InputError
 
 
@@ -14,7 +14,9 @@ def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="A file written by --save.")],
     file: Annotated[str | None, Argument(metavar="FILE", help="New rows, or - for standard input.")] = None,
     future: Future = None,
-    trusted: Annotated[list[str] | None, text_option("Types that your own estimator is built from.", "TYPE...")] = None,
+    trusted: Annotated[
+        Texts, text_option("Types that your own estimator is built from, or a pretrained model's source.", "NAME...")
+    ] = None,
     **common: Any,
 ) -> Any:
     """Apply a saved model to new rows.

@@ -11,8 +11,7 @@ from markupsafe import Markup
 
 from foretell import __version__
 from foretell.notes import Note, warnings_among
-from foretell.report.blocks import Block, Bullets, Listing, Prose, Section, Summary
-from foretell.report.layout import TextTable, lay_out
+from foretell.report.blocks import Block, Bullets, Listing, Prose, Section, Summary, TextTable, lay_out
 from foretell.words import printable
 
 _TEMPLATES = Path(__file__).parent / "templates"

@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from foretell.report.blocks import Grid, Summary
-from foretell.report.layout import lay_out
+from foretell.report.blocks import Grid, Summary, lay_out
 from foretell.words import printable
 
 _MOST_ROWS = 40

@@ -19,9 +19,9 @@ import numpy as np
 import polars as pl
 
 from foretell import __version__
+from foretell.destinations import atomic_write
 from foretell.errors import InputError, option
 from foretell.lazy import importing
-from foretell.table.atomic import atomic_write
 
 FORMAT = 2
 

@@ -1,5 +1,6 @@
 """Between Polars and the caller's frame library. This is the one file that knows pandas and Arrow."""
 
+import json
 import sys
 from datetime import date
 from importlib.util import find_spec
@@ -12,7 +13,11 @@ import polars as pl
 from foretell.errors import InputError
 from foretell.table.dates.time_of_day import in_zone
 from foretell.table.names import unique_names, with_usable_names
-from foretell.table.pandas_periods import period_starts
+
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+_MONTHS_IN = {"Y": 12, "A": 12, "Q": 3, "M": 1}
+_NUMPY_UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms", "us": "us"}
 
 
 def from_library(data: Any) -> tuple[pl.DataFrame, str]:
@@ -67,7 +72,7 @@ def _to_pandas_column(column: pl.Series) -> Any:
 
 def as_before_storing(frame: pl.DataFrame) -> pl.DataFrame:
     """Undo how pandas stores periods and an unnamed index. Times and labels there are data; row numbers are not."""
-    frame = frame.with_columns(period_starts(column) for column in frame if isinstance(column.dtype, pl.Extension))
+    frame = frame.with_columns(_period_starts(column) for column in frame if isinstance(column.dtype, pl.Extension))
     stored = [column for column in frame if column.name in ("__index_level_0__", "__null_dask_index__")]
     times = [column.name for column in stored if column.dtype.is_temporal() and "time" not in frame.columns]
     return frame.drop(column.name for column in stored if column.dtype.is_integer()).rename(
@@ -160,3 +165,25 @@ def _from_objects(values: list[Any]) -> pl.Series:
         if column.dtype != pl.Object and column.null_count() == values.count(None):
             return column
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _period_starts(column: pl.Series) -> pl.Series:
+    """pandas' periods, which Parquet and Arrow hold as counts from 1970, as their starts. Other columns stay."""
+    kind = column.dtype
+    if not isinstance(kind, pl.Extension) or kind.ext_name() != "pandas.period":
+        return column
+    # The anchor is the month that ends a year, or the day that ends a week.
+    unit, _, anchor = json.loads(kind.ext_metadata() or "")["freq"].lstrip("0123456789").partition("-")
+    stored = column.ext.storage()
+    counts = stored.fill_null(0).to_numpy()
+    if unit in _MONTHS_IN:
+        starts = (counts * _MONTHS_IN[unit] + _MONTHS.index(anchor or "DEC") - 11).astype("datetime64[M]")
+    elif unit == "W":
+        starts = (counts * 7 + _WEEKDAYS.index(anchor or "SUN") - 10).astype("datetime64[D]")
+    elif unit == "B":
+        starts = np.busday_offset(np.datetime64("1970-01-01"), counts)
+    elif unit in _NUMPY_UNITS:
+        starts = counts.astype(f"datetime64[{_NUMPY_UNITS[unit]}]")
+    else:
+        return column
+    return pl.Series(column.name, starts.astype("datetime64[us]")).scatter(stored.is_null().arg_true(), None)

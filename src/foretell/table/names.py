@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from foretell.errors import InputError
+from foretell.errors import InputError, subject
 from foretell.words import listing
 
 
@@ -37,12 +37,12 @@ def with_usable_names(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def require_columns(frame: pl.DataFrame, names: str | Iterable[str], option: str) -> None:
-    """Refuse a name that is not a column of `frame`. `option` is the setting that gave the names."""
+    """Refuse a name that is not a column of `frame`. `option` is the keyword that gave it, or a phrase."""
     columns = frame.columns
     for name in [names] if isinstance(names, str) else names:
         if name not in columns:
             raise InputError(
-                f"There is no column {name!r} (given as {option}).{_suggestion(str(name), columns)}"
+                f"There is no column {name!r} (given as {subject(option)}).{_suggestion(str(name), columns)}"
                 f" The columns are: {listing(columns)}."
             )
 

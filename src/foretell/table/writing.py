@@ -7,12 +7,15 @@ from typing import IO
 
 import polars as pl
 
+from foretell.destinations import atomic_write
 from foretell.errors import InputError
-from foretell.table.atomic import atomic_write
-from foretell.table.formulas import guard_formulas
 
 ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+
+# Text that has apostrophes of its own in front gets one more, so that taking one off always restores it.
+_FORMULA = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+_HARMLESS = r"^(?:-|[+-]\d+(?:\.\d+)?)$"
 
 
 def require_table_ending(path: str | os.PathLike[str]) -> str:
@@ -115,3 +118,13 @@ def _require_room(frame: pl.DataFrame) -> None:
                 f"Column {column.name!r} has a text of over {_CELL_CHARACTERS:,} characters, which a cell would cut"
                 " short. Write a .csv or .parquet file instead."
             )
+
+
+def guard_formulas(texts: pl.Series) -> pl.Series:
+    """With the apostrophe that stops a spreadsheet from running a CSV's text as a formula."""
+    risky = texts.str.contains(f"^{_FORMULA}") & ~texts.str.contains(_HARMLESS)
+    return ("'" + texts).zip_with(risky, texts).alias(texts.name) if risky.any() else texts
+
+
+def unguard_formulas(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(f"^'({_FORMULA})", "$1") if texts.str.starts_with("'").any() else texts

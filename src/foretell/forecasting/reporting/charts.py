@@ -10,8 +10,20 @@ from foretell.forecasting.outcome import ENSEMBLE
 from foretell.forecasting.reporting.scores import Scores, ratio
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Chart
-from foretell.report.charts import BLUE, GREY, INK, ORANGE, Trace, band, chart, histogram, line, scatter
-from foretell.report.coordinates import as_array, plain
+from foretell.report.charts import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Trace,
+    as_array,
+    band,
+    chart,
+    histogram,
+    line,
+    plain,
+    scatter,
+)
 from foretell.series.calendar import Calendar
 
 _MOST_WINDOWS = 8

@@ -9,12 +9,11 @@ from typing import Any, NoReturn
 
 import polars as pl
 
-from foretell.destinations import check_destination
+from foretell.destinations import atomic_write, check_destination
 from foretell.errors import InputError
 from foretell.forecasting.result import ForecastResult
 from foretell.forecasting.spreading.spread import Lesson, Spread
 from foretell.report.blocks import Summary
-from foretell.table.atomic import atomic_write
 from foretell.table.frames import to_library
 
 _PART = "forecast-{:05}.parquet"

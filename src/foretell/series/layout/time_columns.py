@@ -14,7 +14,7 @@ from foretell.table.dates.choosing import full_years
 from foretell.table.dates.days import YEARS
 from foretell.table.names import words_of
 from foretell.table.reading import Table
-from foretell.table.reading.spellings import SUMMARY
+from foretell.table.reading.cells import SUMMARY
 from foretell.table.unreadable import AmbiguousColumn
 from foretell.words import listing
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from foretell.errors import option, subject
 from foretell.table.dates.choosing import NoReading, TwoReadings, choose_reading, shared_readings
-from foretell.table.dates.months import month_number, month_numbers
+from foretell.table.dates.days import month_number, month_numbers
 from foretell.table.dates.numeric import is_named_as_week, times_from_numbers
 from foretell.table.dates.time_of_day import in_zone, split_stamps
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn

@@ -1,19 +1,45 @@
 """Every way in which one written date can be read. Which of them holds is decided for the whole column."""
 
 import re
+import unicodedata
 from calendar import monthrange
 from datetime import date
+from functools import cache
 
-from foretell.table.dates.months import WEEKDAY_NAMES, folded, month_number
+import polars as pl
 
 # Year, month and day; for the reading "week" the ISO year, week and weekday. A year below 100 lacks its century.
 Parts = tuple[int, int, int]
 Readings = dict[str, Parts]
 
+# The names of months and weekdays, in the languages that spreadsheets most often write.
+_MONTHS = (
+    "january february march april may june july august september october november december",
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "jänner feber mrz/mrt/maerz",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "januari februari maart april mei juni juli augustus september oktober november december",
+    "januari februari marts april maj juni juli augusti september oktober november desember",
+    "styczeń luty marzec kwiecień maj czerwiec lipiec sierpień wrzesień październik listopad grudzień",
+    "stycznia lutego marca kwietnia maja czerwca lipca sierpnia września października listopada grudnia",
+    "ocak şubat mart nisan mayıs haziran temmuz ağustos eylül ekim kasım aralık",
+    "январь февраль март апрель май июнь июль август сентябрь октябрь ноябрь декабрь",
+    "января февраля марта апреля мая июня июля августа сентября октября ноября декабря",
+    "一月 二月 三月 四月 五月 六月 七月 八月 九月 十月 十一月 十二月",
+)
+_WEEKDAYS = (
+    "monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thur thurs fri sat sun"
+    " montag dienstag mittwoch donnerstag freitag samstag sonntag mo di mi do fr sa so"
+    " lundi mardi mercredi jeudi vendredi samedi dimanche lunes martes miercoles jueves viernes sabado domingo"
+    " понедельник вторник среда четверг пятница суббота воскресенье пн вт ср чт пт сб вс"
+)
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _FOREIGN_CHARACTER = re.compile(r"[^\w\s.,/'’()\[\]-]")
 _FILLER_WORDS = "st nd rd th er de del of m y fy yr г года год 年 月 日 년 월 일 第"
-_FILLERS = frozenset(_FILLER_WORDS.split()) | WEEKDAY_NAMES
+_FILLERS = frozenset(_FILLER_WORDS.split() + _WEEKDAYS.split())
 _QUARTER_WORDS = ("q", "qtr", "quarter", "quartal", "t", "trim", "k", "кв", "квартал", "季度", "四半期", "분기")
 _PERIOD_WORDS = {
     **dict.fromkeys(_QUARTER_WORDS, "quarter"),
@@ -31,7 +57,7 @@ def day_readings(text: str) -> Readings:
     """The readings of a date without its time of day, by name: "dmy", "mdy", "ymd", "ym", "quarter", "year", ..."""
     if len(text) > _LONGEST:
         return {}
-    text = _CHINESE_YEAR.sub(r"\1年 ", folded(text)).strip()
+    text = _CHINESE_YEAR.sub(r"\1年 ", _folded(text)).strip()
     if _FOREIGN_CHARACTER.search(text):
         return {}
     if year := _YEAR.fullmatch(text):
@@ -113,3 +139,33 @@ def _exists(reading: str, parts: Parts) -> bool:
     if reading == "week":
         return year < 9999 and 1 <= day <= 7 and 1 <= month <= date(year, 12, 28).isocalendar().week
     return 1 <= month <= 12 and 1 <= day <= monthrange(year, month)[1]
+
+
+def _folded(text: str) -> str:
+    """Lower case without accents, so that `Février`, `FEVRIER` and `fevrier` are one word."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return unicodedata.normalize("NFC", "".join(letter for letter in letters if not unicodedata.combining(letter)))
+
+
+def month_number(name: str) -> int | None:
+    """1 to 12 for a month's name or its abbreviation, else None."""
+    return _months_by_name().get(_folded(name).strip(" ."))
+
+
+def month_numbers(names: pl.Series) -> pl.Series:
+    """`month_number` for a column of text: Int64, null where the text is no month's name."""
+    numbers = {name: month_number(name) for name in names.drop_nulls().unique()}
+    return names.replace_strict(numbers, default=None, return_dtype=pl.Int64)
+
+
+@cache
+def _months_by_name() -> dict[str, int]:
+    meanings: dict[str, set[int]] = {}
+    for language in _MONTHS:
+        for number, spellings in enumerate(_folded(language).split(), start=1):
+            for name in spellings.split("/"):
+                for abbreviation in (name[:3], name[:4], name[:5], name):
+                    meanings.setdefault(abbreviation, set()).add(number)
+    return {name: min(numbers) for name, numbers in meanings.items() if len(numbers) == 1}

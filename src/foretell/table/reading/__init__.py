@@ -11,19 +11,24 @@ import polars as pl
 from foretell.errors import InputError
 from foretell.notes import table as told
 from foretell.table.dates import plainest
-from foretell.table.formulas import unguard_formulas
 from foretell.table.frames import from_library
 from foretell.table.names import require_columns
-from foretell.table.reading import parquet, workbooks
+from foretell.table.reading import workbooks
 from foretell.table.reading.columns import ColumnTyper
 from foretell.table.reading.delimited import read_delimited, read_large_file
-from foretell.table.reading.footer import ends_in_total
-from foretell.table.reading.grid import Grid
+from foretell.table.reading.grid import CellGrid, ends_in_total
 from foretell.table.reading.numbers import Convention
 from foretell.table.reading.options import ReadOptions
-from foretell.table.reading.sources import is_packed, read_bytes
+from foretell.table.reading.sources import (
+    PARQUET_SIGNATURE,
+    is_packed,
+    read_bytes,
+    read_parquet,
+    require_bytes,
+    require_shape,
+)
 from foretell.table.reading.table import Table
-from foretell.table.size_limits import require_bytes, require_shape
+from foretell.table.writing import unguard_formulas
 from foretell.words import listing
 
 __all__ = ["ReadOptions", "Table", "read_table", "require_columns"]
@@ -51,21 +56,21 @@ def _from_file(path: Path | None, name: str, options: ReadOptions, text_columns:
     found = _read_in_place(path, name, options, text_columns) if path else None
     if found is None:
         found = _read_content(read_bytes(path, name), name, options, text_columns)
-    if isinstance(found, Grid):
+    if isinstance(found, CellGrid):
         return _from_grid(found, Table(found.frame, found.notes, name=name, path=path, options=options), text_columns)
     return _from_frame(Table(found, name=name, path=path, options=options, details={"format": "Parquet"}), text_columns)
 
 
 def _read_in_place(
     path: Path, name: str, options: ReadOptions, text_columns: Collection[str]
-) -> Grid | pl.DataFrame | None:
+) -> CellGrid | pl.DataFrame | None:
     """Parquet, and large plain text, need no copy in memory."""
     if not path.is_file():
-        return parquet.read_parquet(path, name) if path.is_dir() else None
+        return read_parquet(path, name) if path.is_dir() else None
     with path.open("rb") as stream:
         start = stream.read(8)
-    if start.startswith(parquet.SIGNATURE):
-        return parquet.read_parquet(path, name)
+    if start.startswith(PARQUET_SIGNATURE):
+        return read_parquet(path, name)
     size = path.stat().st_size
     require_bytes(size, name)
     if size < _LARGE or is_packed(start) or start.startswith(workbooks.SIGNATURES):
@@ -75,15 +80,15 @@ def _read_in_place(
 
 def _read_content(
     content: bytes, name: str, options: ReadOptions, text_columns: Collection[str]
-) -> Grid | pl.DataFrame:
-    if content.startswith(parquet.SIGNATURE):
-        return parquet.read_parquet(content, name)
+) -> CellGrid | pl.DataFrame:
+    if content.startswith(PARQUET_SIGNATURE):
+        return read_parquet(content, name)
     if content.startswith(workbooks.SIGNATURES):
         return workbooks.read_workbook(content, name, options)
     return read_delimited(content, name, options, text_columns)
 
 
-def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table:
+def _from_grid(grid: CellGrid, table: Table, text_columns: Collection[str]) -> Table:
     table.rows, table.details = grid.rows, grid.details
     table.frame = pl.DataFrame([_from_text_file(column, grid) if grid.separator else column for column in grid.frame])
     _require_rows(table)
@@ -94,7 +99,7 @@ def _from_grid(grid: Grid, table: Table, text_columns: Collection[str]) -> Table
     return table
 
 
-def _from_text_file(column: pl.Series, grid: Grid) -> pl.Series:
+def _from_text_file(column: pl.Series, grid: CellGrid) -> pl.Series:
     if column.dtype == pl.String:
         return unguard_formulas(column) if grid.has_apostrophes else column
     return plainest(column) if column.dtype == pl.Datetime else _with_usual_type(column)

@@ -12,9 +12,15 @@ from foretell.notes import table as told
 from foretell.table.dates import parse_times, written_order
 from foretell.table.dates.numeric import is_named_as_date
 from foretell.table.reading.cells import Kind, kind_of
-from foretell.table.reading.numbers import Convention, WrittenNumbers, without_markers
+from foretell.table.reading.numbers import (
+    Convention,
+    PlainNumbers,
+    WrittenNumbers,
+    codes_among,
+    plain_numbers,
+    without_markers,
+)
 from foretell.table.reading.options import ReadOptions
-from foretell.table.reading.plain_numbers import PlainNumbers, codes_among, plain_numbers
 from foretell.table.unreadable import UnreadableColumn
 
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "истина": True, "ложь": False}

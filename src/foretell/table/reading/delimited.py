@@ -10,12 +10,11 @@ import polars as pl
 from foretell.errors import InputError, option
 from foretell.notes import table as told
 from foretell.table.reading.cells import Row, filled, tidy
-from foretell.table.reading.dialect import SPACES, describe_separator, find_separator
 from foretell.table.reading.fast_path import promised_schema, read_with_polars
-from foretell.table.reading.grid import Grid, make_grid
+from foretell.table.reading.grid import CellGrid, make_grid
 from foretell.table.reading.header import Header, find_header
 from foretell.table.reading.options import ReadOptions
-from foretell.table.reading.records import Records
+from foretell.table.reading.records import SPACES, Records, describe_separator, find_separator
 from foretell.table.reading.sources import SAMPLE_BYTES, read_bytes, to_utf8
 from foretell.words import quoted
 
@@ -28,7 +27,7 @@ _OTHER_FORMATS = {
 }
 
 
-def read_large_file(path: Path, name: str, options: ReadOptions, text_columns: Collection[str]) -> Grid:
+def read_large_file(path: Path, name: str, options: ReadOptions, text_columns: Collection[str]) -> CellGrid:
     """Polars reads a clean file from its place on disk, which saves a copy and a third of the time."""
     with path.open("rb") as stream:
         start = stream.read(SAMPLE_BYTES * 4).rpartition(b"\n")[0]
@@ -40,7 +39,7 @@ def read_large_file(path: Path, name: str, options: ReadOptions, text_columns: C
     return read_delimited(read_bytes(path, name), name, options, text_columns)
 
 
-def read_delimited(content: bytes, name: str, options: ReadOptions, text_columns: Collection[str]) -> Grid:
+def read_delimited(content: bytes, name: str, options: ReadOptions, text_columns: Collection[str]) -> CellGrid:
     text = _Text(content, name, options)
     body = text.read_quickly(text.records.content, text_columns)
     return text.grid(text.records.frame(text.header.start, len(text.head[0])) if body is None else body)
@@ -76,7 +75,7 @@ class _Text:
         schema = promised_schema(self.head, self.header, self.options, text_columns)
         return read_with_polars(source, self.name, self.separator, self.lines_before[self.header.start], schema)
 
-    def grid(self, body: pl.DataFrame) -> Grid:
+    def grid(self, body: pl.DataFrame) -> CellGrid:
         grid = make_grid(body, self.header)
         self._require_even_rows(grid, body)
         if self.separator == SPACES:
@@ -103,7 +102,7 @@ class _Text:
             and find_header(self.head).start <= 1
         )
 
-    def _require_even_rows(self, grid: Grid, body: pl.DataFrame) -> None:
+    def _require_even_rows(self, grid: CellGrid, body: pl.DataFrame) -> None:
         """A row with a field too many has all its later values under the wrong names."""
         expected = _expected_width(self.header, self.written)
         if body.width <= expected:
@@ -118,7 +117,7 @@ class _Text:
                 f" Put quotes around any value that holds the separator, or name another with {option('separator')}."
             )
 
-    def _require_full_rows(self, grid: Grid) -> None:
+    def _require_full_rows(self, grid: CellGrid) -> None:
         """Spaces cannot show which of a row's values is the absent one."""
         if grid.frame.width > 2:
             for row in grid.rows.filter(grid.frame[:, 1].is_not_null() & grid.frame[:, -1].is_null()).head(1):

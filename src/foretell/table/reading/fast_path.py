@@ -12,7 +12,7 @@ from foretell.table.dates import iso_format
 from foretell.table.reading.cells import Kind, Row, filled
 from foretell.table.reading.header import Header
 from foretell.table.reading.options import ReadOptions
-from foretell.table.size_limits import MOST_CELLS, require_shape
+from foretell.table.reading.sources import MOST_CELLS, require_shape
 
 _WHOLE = re.compile(r"-?[0-9]{1,18}")
 # A point that cannot be a thousands mark.

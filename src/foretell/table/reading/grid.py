@@ -1,25 +1,38 @@
 """A table's cells under its header, before their types are known, and the trimming of what is not data."""
 
+import re
 from dataclasses import dataclass, field
+from itertools import takewhile
+from math import isclose
 
 import polars as pl
 
 from foretell.notes import Note
 from foretell.notes import table as told
-from foretell.table.formulas import unguard_formulas
 from foretell.table.names import unique_names
-from foretell.table.reading.cells import Kind, Row, filled, is_clock
-from foretell.table.reading.footer import rows_under_table
+from foretell.table.reading.cells import (
+    FOOTNOTE,
+    SUMMARY,
+    TOTAL,
+    Kind,
+    Row,
+    filled,
+    is_clock,
+    is_decoration,
+    kind_of,
+    tidy,
+)
 from foretell.table.reading.header import Header, Profile
-from foretell.table.reading.merged_cells import fill_down
-from foretell.table.reading.spellings import SUMMARY
 from foretell.table.repeats import find_repeats
+from foretell.table.writing import unguard_formulas
 
 _LONG = 20_000
 
+_MOST_FOOTER_ROWS = 100
+
 
 @dataclass
-class Grid:
+class CellGrid:
     """`rows` has each row's number in the file, as a spreadsheet would show it."""
 
     frame: pl.DataFrame
@@ -35,12 +48,12 @@ class Grid:
         self.notes.append(note)
 
 
-def make_grid(body: pl.DataFrame, header: Header) -> Grid:
+def make_grid(body: pl.DataFrame, header: Header) -> CellGrid:
     """`body` holds every row from the header's `start` on."""
     texts = _distinct_texts(body)
     body = _tidied(body, texts)
     first = header.start + 1
-    grid = Grid(body, pl.int_range(first, first + body.height, dtype=pl.UInt32, eager=True), list(header.notes))
+    grid = CellGrid(body, pl.int_range(first, first + body.height, dtype=pl.UInt32, eager=True), list(header.notes))
     grid.has_apostrophes = any(text.to_series().str.contains("'", literal=True).any() for text in texts.values())
     profile = Profile(header.kinds + [Kind.BLANK] * (body.width - len(header.kinds)))
     labels = [*(header.labels or []), *[""] * body.width][: body.width]
@@ -48,7 +61,7 @@ def make_grid(body: pl.DataFrame, header: Header) -> Grid:
     _drop_empty_rows(grid, profile)
     _drop_undated_rows(grid, profile, labels)
     _name_columns(grid, labels)
-    grid.frame = fill_down(grid.frame, grid.notes)
+    _fill_down(grid)
     return grid
 
 
@@ -72,15 +85,15 @@ def _tidy(texts: pl.Expr) -> pl.Expr:
     return texts.str.strip_chars().str.strip_chars("\0\x1a").str.normalize("NFC").replace("", None)
 
 
-def _drop_footer(grid: Grid, profile: Profile) -> None:
-    below = rows_under_table(grid.frame, profile)
+def _drop_footer(grid: CellGrid, profile: Profile) -> None:
+    below = _rows_under_table(grid.frame, profile)
     footer, height = [row for row in below if any(row)], grid.frame.height - len(below)
     grid.frame, grid.rows = grid.frame.head(height), grid.rows.head(height)
     if footer:
         grid.notes.append(told.rows_skipped(len(footer), "under the table", filled(footer[0])[0]))
 
 
-def _drop_empty_rows(grid: Grid, profile: Profile) -> None:
+def _drop_empty_rows(grid: CellGrid, profile: Profile) -> None:
     # In a table of one column, an empty row is a missing value, and keeps the later ones in their places.
     if len(profile.used) > 1 and all(grid.frame.null_count().row(0)):
         empty = grid.frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
@@ -88,7 +101,7 @@ def _drop_empty_rows(grid: Grid, profile: Profile) -> None:
             grid.drop(empty, told.empty_rows_skipped(count))
 
 
-def _drop_undated_rows(grid: Grid, profile: Profile, labels: Row) -> None:
+def _drop_undated_rows(grid: CellGrid, profile: Profile, labels: Row) -> None:
     """Copies of the header, subtotals, and a price list's row for today that has a time in place of its date."""
     if not profile.typed or not grid.frame.height:
         return
@@ -109,7 +122,7 @@ def _drop_undated_rows(grid: Grid, profile: Profile, labels: Row) -> None:
             grid.drop(grid.rows == grid.rows[edge], told.undated_row_skipped(grid.rows[edge], cell))
 
 
-def _name_columns(grid: Grid, labels: Row) -> None:
+def _name_columns(grid: CellGrid, labels: Row) -> None:
     """Columns with neither a name nor a value are margins, and are dropped."""
     blanks = grid.frame.null_count().row(0)
     kept = [column for column, label in enumerate(labels) if label or blanks[column] < grid.frame.height]
@@ -124,3 +137,81 @@ def _name_columns(grid: Grid, labels: Row) -> None:
     ]
     if copies:
         grid.notes.append(told.column_name_repeated(*copies[0]))
+
+
+def _rows_under_table(frame: pl.DataFrame, profile: Profile) -> list[Row]:
+    """The last rows of `frame` that are empty, totals or notes."""
+    rows = [[tidy(cell) for cell in row] for row in frame.tail(_MOST_FOOTER_ROWS).cast(pl.String).rows()]
+    gap, kept = _last_gap(rows, profile), len(rows)
+    while kept and (not any(rows[kept - 1]) or _is_footer(rows[kept - 1], kept > gap, profile, frame)):
+        kept -= 1
+    return rows[kept:]
+
+
+def ends_in_total(frame: pl.DataFrame) -> bool:
+    """Whether the last row of a typed table has nothing but sums, and either no label or one like `All shops`."""
+    cells = list(zip(frame, frame.row(-1), strict=True))
+    labels = [cell for _, cell in cells if isinstance(cell, str)]
+    is_unlabelled = not labels and any(cell is None and column.null_count() == 1 for column, cell in cells)
+    if frame.height < 4 or not (is_unlabelled or any(re.search(rf"{SUMMARY}|^all\b", label) for label in labels)):
+        return False
+    sums = [(column, cell) for column, cell in cells if cell is not None and not isinstance(cell, str)]
+    return any(cell for _, cell in sums) and all(
+        column.dtype.is_numeric() and isclose(column.sum(), 2 * cell, rel_tol=1e-6) for column, cell in sums
+    )
+
+
+def _last_gap(rows: list[Row], profile: Profile) -> int:
+    """The position of the first empty row after the last full row of data, or else the end."""
+    last = len(rows)
+    while last and not (profile.is_dated(rows[last - 1]) or len(filled(rows[last - 1])) >= len(profile.used) > 2):
+        last -= 1
+    last = last or max((position for position, row in enumerate(rows) if profile.fits(row)), default=len(rows))
+    return next((position for position in range(last, len(rows)) if not any(rows[position])), len(rows))
+
+
+def _is_footer(row: Row, after_gap: bool, profile: Profile, frame: pl.DataFrame) -> bool:
+    first = next(column for column, cell in enumerate(row) if cell)
+    label = row[first]
+    if is_decoration(row) and len(profile.used) > 1:
+        return True
+    if kind_of(label) is not Kind.TEXT or profile.is_dated(row):
+        return False
+    if re.match(TOTAL, label):
+        # A name that other rows have too is a series like any other.
+        is_alone = len(profile.used) == 1 and first in profile.typed
+        return not is_alone and (frame.to_series(first).cast(pl.String) == label).sum() == 1
+    # Text where a date or a year should be, or beside an empty date, marks a row as unlike the others.
+    is_undated = profile.time is not None or (first == profile.used[0] and first in profile.typed)
+    is_undated &= len(profile.used) > 1 and not label[0].isdecimal()
+    if is_undated and re.search(SUMMARY, label):
+        return True
+    if profile.fits(row):
+        return is_undated and len(filled(row)) <= 2 and (after_gap or label.endswith(":"))
+    if profile.time is not None and row[profile.time][:1].isdecimal():
+        # A mistyped date is an error to report, not a remark to skip.
+        return False
+    is_note = bool(re.match(FOOTNOTE, label)) and (len(profile.used) > 1 or bool(profile.typed))
+    return is_undated or is_note or (after_gap and bool(profile.typed))
+
+
+def _fill_down(grid: CellGrid) -> None:
+    """Under merged cells, a year beside January alone, or a region beside its first date, holds for the rows below."""
+    frame = grid.frame
+    outer = [column.name for column in takewhile(pl.Series.has_nulls, frame)]
+    if not 0 < len(outer) < frame.width - 1 or None in frame.row(0)[: len(outer)]:
+        return
+    if _heads_groups(frame.select(outer), frame.to_series(len(outer))):
+        grid.notes.append(told.labels_filled_down(outer))
+        grid.frame = frame.with_columns(frame[name].forward_fill() for name in outer)
+
+
+def _heads_groups(outer: pl.DataFrame, inner: pl.Series) -> bool:
+    """The next column starts again at each label and repeats nothing under it. A sparse column has no such rhythm."""
+    heads = outer[:, -1].is_not_null()
+    groups = outer[:, -1].count()
+    if not 2 <= groups <= len(heads) / 2 or outer.filter(~heads).count().sum_horizontal().item():
+        return False
+    restarts = inner.filter(heads).unique_counts().to_numpy().max()
+    cells = pl.DataFrame({"group": heads.cum_sum(), "inner": inner})
+    return restarts >= max(2, 0.6 * groups) and cells.n_unique() == len(inner)

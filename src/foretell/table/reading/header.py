@@ -8,8 +8,7 @@ from itertools import pairwise
 from foretell.notes import Note
 from foretell.notes import table as told
 from foretell.table.dates.numeric import is_named_as_date
-from foretell.table.reading.cells import Kind, Row, filled, is_clock, is_decoration, kind_of
-from foretell.table.reading.spellings import UNIT
+from foretell.table.reading.cells import UNIT, Kind, Row, filled, is_clock, is_decoration, kind_of
 
 HEAD_ROWS = 200
 _VOTES = 30

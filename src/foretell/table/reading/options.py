@@ -23,20 +23,19 @@ class ReadOptions:
         if self.separator in _SEPARATOR_NAMES:
             object.__setattr__(self, "separator", _SEPARATOR_NAMES[self.separator])
         if self.separator is not None and not _can_separate(self.separator):
-            raise InputError(
-                f"{subject('separator')} is {self.separator!r}. Give one character, such as ';', or tab or space."
-            )
+            raise self._refusal("separator", "one character, such as ';', or tab or space")
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"{subject('decimal')} is {self.decimal!r}. Give '.' or ','.")
+            raise self._refusal("decimal", "'.' or ','")
         if self.date_format is not None and not (isinstance(self.date_format, str) and self.date_format):
-            raise InputError(f'{subject("date_format")} is {self.date_format!r}. Give a format such as "%d.%m.%Y".')
+            raise self._refusal("date_format", 'a format such as "%d.%m.%Y"')
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
             except (LookupError, TypeError, ValueError):
-                raise InputError(
-                    f"{subject('encoding')} is {self.encoding!r}. Give a name such as utf-8 or cp1252."
-                ) from None
+                raise self._refusal("encoding", "a name such as utf-8 or cp1252") from None
+
+    def _refusal(self, name: str, wanted: str) -> InputError:
+        return InputError(f"{subject(name)} is {getattr(self, name)!r}. Give {wanted}.")
 
 
 def _can_separate(separator: object) -> bool:

@@ -1,8 +1,9 @@
-"""Separated text, row by row. Slower than Polars, but as tolerant as a spreadsheet."""
+"""Separated text: its separator, and its rows. Slower than Polars, but as tolerant as a spreadsheet."""
 
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,16 +12,98 @@ from itertools import islice, tee
 import polars as pl
 
 from foretell.errors import InputError
-from foretell.table.reading.cells import Row
-from foretell.table.reading.dialect import SPACES, field_pattern
+from foretell.table.reading.cells import Kind, Row, kind_of
 from foretell.table.reading.header import HEAD_ROWS
-from foretell.table.reading.sources import SAMPLE_BYTES
-from foretell.table.size_limits import MOST_BYTES, MOST_COLUMNS, MOST_LINE_CHARACTERS, require_shape
+from foretell.table.reading.sources import MOST_BYTES, MOST_COLUMNS, MOST_LINE_CHARACTERS, SAMPLE_BYTES, require_shape
 from foretell.words import quoted
+
+SPACES = " "
+# Stands for the separator of a file with one column.
+NO_SEPARATOR = "\x1f"
+
+_SEPARATORS = ("\t", ";", ",", "|")
+_QUOTED = re.compile(r'"[^"]*"')
+_NUMBER_WITH_COMMAS = re.compile(r"\D{0,2}(\d+([. ]\d{3})*,\d+|\d{1,3}(,\d{3})+(\.\d+)?)\D{0,2}")
+# Every run of spaces separates; or not the one between a date and its time; or only those of two or more.
+_FIELD_PATTERNS = (r'"[^"]*"|\S+', r'"[^"]*"|\S+(?: \d\d?:\d\d\S*)?', r"\S+(?: \S+)*")
+_LINES = 60
+_MOST_LINES = 2000
 
 _COMMENTS = re.compile(rb"(?:#(?:[# \t-][^\n]*)?\r?\n)+")
 _HEAD_CELLS = 200_000
 _BATCH_ROWS = 50_000
+
+
+def find_separator(sample: str) -> str:
+    if hint := re.match(r'"?sep=([,;\t|])"?\r?\n', sample):
+        return hint[1]
+    lines = _unquoted_lines(sample)
+    counts = {separator: sum(separator in line for line in lines) for separator in _SEPARATORS}
+    candidates = [separator for separator, count in counts.items() if count * 2 >= len(lines) and count]
+    # Under a long title, a short table has its separator in few of the lines, but in the last ones.
+    candidates = candidates or [mark for mark in _SEPARATORS if len(lines) > 3 and all(mark in x for x in lines[-2:])]
+    if candidates == [","] and _commas_are_not_separators(lines):
+        candidates = []
+    if not candidates:
+        return SPACES if _has_spaced_columns(lines) else NO_SEPARATOR
+    if len(candidates) == 1:
+        return candidates[0]
+    return max(candidates, key=lambda mark: _evidence_for(mark, candidates, lines))
+
+
+def _evidence_for(separator: str, candidates: list[str], lines: list[str]) -> tuple[int, int]:
+    """A point for each line of the usual width, and one if no field of it holds a rival; then that width.
+
+    A comma in a number, a date or before a space is no rival.
+    """
+    rows = [line.split(separator) for line in lines if separator in line]
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    rows = [row for row in rows if len(row) == width]
+    rival = re.compile(f"(?!, )[{''.join(candidates)}]")
+    whole = sum(not any(rival.search(cell) and kind_of(cell.strip()) is Kind.TEXT for cell in row) for row in rows)
+    return len(rows) + whole, width
+
+
+def describe_separator(separator: str) -> str:
+    names = {",": "comma", ";": "semicolon", "\t": "tab", SPACES: "spaces", NO_SEPARATOR: "none (one column)"}
+    return names.get(separator, separator)
+
+
+def _field_pattern(sample: str) -> str:
+    """The way of splitting at spaces under which the most lines have the same number of fields."""
+    lines = [line for line in sample.split("\n") if line.strip() and line[0] != "#"][:_LINES]
+    return max(_FIELD_PATTERNS, key=lambda pattern: _agreeing_lines(lines, pattern))
+
+
+def _unquoted_lines(sample: str) -> list[str]:
+    lines = [line for line in _QUOTED.sub("q", sample).split("\n")[:_MOST_LINES] if line.strip()]
+    table = [line for line in lines if not line.startswith("#")]
+    return (table if len(table) > 1 else lines)[:_LINES]
+
+
+def _commas_are_not_separators(lines: list[str]) -> bool:
+    """Under a header without commas, they may be decimal commas or the punctuation of a column of text."""
+    if "," in lines[0]:
+        return False
+    if all(_NUMBER_WITH_COMMAS.fullmatch(word) for line in lines for word in line.split() if "," in word):
+        return True
+    usual = Counter(line.count(",") for line in lines[1:]).most_common(1)[0][1]
+    text = "".join(lines)
+    return usual < 0.7 * (len(lines) - 1) and text.count(", ") * 2 > text.count(",")
+
+
+def _has_spaced_columns(lines: list[str]) -> bool:
+    """Not so for one column of sentences, nor for `1 234` or `31 Jan 2019` under a header of one word."""
+    worded = [line for line in lines if not re.search(r"\d", line)]
+    if len(lines[0].split()) == 1 and worded == lines[:1]:
+        return False
+    agreeing = max(_agreeing_lines(lines, pattern) for pattern in _FIELD_PATTERNS)
+    return agreeing * 10 >= len(lines) * 6 and len(worded) * 2 <= len(lines)
+
+
+def _agreeing_lines(lines: list[str], pattern: str) -> int:
+    widths = Counter(len(re.findall(pattern, line)) for line in lines)
+    return max((count for width, count in widths.items() if width > 1), default=0)
 
 
 @dataclass(frozen=True)
@@ -67,7 +150,7 @@ class Records:
         """Each row, and how many lines have been read when it ends."""
         stream = self._lines()
         if self.separator == SPACES:
-            fields = re.compile(field_pattern(self.content[:SAMPLE_BYTES].decode(errors="ignore")))
+            fields = re.compile(_field_pattern(self.content[:SAMPLE_BYTES].decode(errors="ignore")))
             for count, line in enumerate(stream, start=1):
                 yield [cell.strip('"') for cell in fields.findall(line.removeprefix("# "))], count
             return

@@ -1,4 +1,4 @@
-"""From a path to its bytes, unpacked, and from bytes to UTF-8."""
+"""From a path to its content, within the limits on size: bytes unpacked and in UTF-8, or a Parquet frame."""
 
 import codecs
 import io
@@ -13,10 +13,20 @@ from pathlib import Path
 from typing import IO
 
 import chardet
+import polars as pl
 
 from foretell.errors import InputError, option
-from foretell.table.size_limits import MOST_BYTES, require_bytes
+from foretell.table.frames import as_before_storing
+from foretell.table.names import with_usable_names
 from foretell.words import listing
+
+# Past these sizes a job would run out of memory, so it is refused before it starts.
+MOST_BYTES = 2 * 1024**3
+MOST_LINE_CHARACTERS = 10_000_000
+MOST_COLUMNS = 50_000
+MOST_CELLS = 1_000_000_000
+# A workbook's reader sets aside 32 bytes for every cell up to the last one used, even for the empty ones.
+MOST_SHEET_CELLS = 100_000_000
 
 _COMPRESSORS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma", **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}}
 _ZIP = b"PK\x03\x04"
@@ -30,6 +40,30 @@ _ENCODINGS = (
 )
 _BETWEEN_WORDS = re.compile(rb'[\r\n\t,;"0-9]+')
 _CONTROL_CHARACTERS = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
+
+# The byte after the name starts the first page or the footer, and tells it from a CSV whose first column is PAR1.
+PARQUET_SIGNATURE = b"PAR1\x15"
+
+
+def require_bytes(count: int, name: str) -> None:
+    if count > MOST_BYTES:
+        raise InputError(
+            f"{name} holds over {MOST_BYTES / 1024**3:g} GiB once unpacked, the limit for text files and workbooks."
+            " Save it as Parquet, or split it."
+        )
+
+
+def require_shape(rows: int, columns: int, name: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}."
+            " Save it as a long table, with a row for each series and time."
+        )
+    if rows * columns > MOST_CELLS:
+        raise InputError(
+            f"{name} has {rows:,} rows of {columns:,} columns, and the limit is {MOST_CELLS:,} cells."
+            " Leave out the columns that the job does not need, or split it."
+        )
 
 
 def read_bytes(path: Path | None, name: str) -> bytes:
@@ -126,3 +160,31 @@ def _telling_bytes(content: bytes) -> bytes:
 def _is_binary(content: bytes) -> bool:
     start = content[:_BLOCK]
     return len(_CONTROL_CHARACTERS.findall(start)) * 50 > len(start) or start.count(0) * 10 > len(start) * 9
+
+
+def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
+    """Folders named like `shop=north` give their files a column."""
+    is_folder = isinstance(source, Path) and source.is_dir()
+    try:
+        scan = pl.scan_parquet(
+            _files_in(source) if isinstance(source, Path) and is_folder else source,
+            glob=False,
+            hive_partitioning=is_folder,
+        )
+        require_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()), name)
+        frame = with_usable_names(scan.collect())
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{name} cannot be read as Parquet: {reason}. Save it again.") from error
+    return as_before_storing(frame)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = sorted(
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in (".parquet", ".pq") and file.is_file() and not file.name.startswith((".", "_"))
+    )
+    if not files:
+        raise InputError(f"{folder} is a folder without Parquet files. Give the path of a file.")
+    return files

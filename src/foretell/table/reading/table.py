@@ -11,9 +11,8 @@ from foretell.errors import InputError
 from foretell.notes import Note
 from foretell.table.names import require_columns
 from foretell.table.reading.columns import read_times, sampled_kind
-from foretell.table.reading.numbers import Convention, WrittenNumbers
+from foretell.table.reading.numbers import Convention, WrittenNumbers, codes_among
 from foretell.table.reading.options import ReadOptions
-from foretell.table.reading.plain_numbers import codes_among
 from foretell.table.unreadable import UnreadableColumn
 
 

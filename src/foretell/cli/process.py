@@ -1,5 +1,6 @@
-"""Ctrl-C ends a command at once, even inside compiled code, but never between writing a file and tidying up."""
+"""What a command owes its terminal: lines on standard error, and a prompt end on Ctrl-C."""
 
+import logging
 import os
 import signal
 import socket
@@ -14,8 +15,24 @@ _SHOW_CURSOR = b"\x1b[?25h\n"
 writing = threading.Lock()
 
 
+def tell(message: str) -> None:
+    from foretell.words import printable
+
+    print("\n".join(printable(line) for line in message.split("\n")), file=sys.stderr)
+
+
+class MessageHandler(logging.Handler):
+    """Looks up standard error for each message, since a progress bar replaces it while it shows."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
 def stop_promptly_on_signals() -> None:
-    """Python acts on a signal only when the main thread is back in Python, so another thread keeps the deadline."""
+    """End at once, even inside compiled code, but never between writing a file and tidying up.
+
+    Python acts on a signal only when the main thread is back in Python, so another thread keeps the deadline.
+    """
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     sys.unraisablehook = _report_unless_stopping
     listening, ringing = socket.socketpair()
