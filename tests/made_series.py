@@ -7,7 +7,7 @@ import polars as pl
 
 from foretell.arrays import offsets
 from foretell.models import Model, Prediction, Task
-from foretell.models.gaps import fill_gaps
+from foretell.models.base import fill_gaps
 from foretell.series.calendar import Calendar
 from foretell.series.panel import Panel
 

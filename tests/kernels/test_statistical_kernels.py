@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
-from foretell.kernels import arima, ets, mstl
-from foretell.kernels.arima_search import forecast
+from foretell.kernels import arima, ets, seasons
+from foretell.kernels.arima import forecast
 from foretell.kernels.seasons import moving_average, seasonal_figures
 from foretell.kernels.spikes import tame_spikes
 from foretell.kernels.theta import theta_moments
@@ -121,7 +121,7 @@ def test_theta_moments(alpha):
 
 def test_smoothing_runs_to_both_ends():
     smooth = np.zeros(42)
-    mstl.smooth_across(*packed(np.tile([4.0, -1, -3, 0], 10) + np.arange(40)), 4.0, smooth)
+    seasons.smooth_across(*packed(np.tile([4.0, -1, -3, 0], 10) + np.arange(40)), 4.0, smooth)
     assert_allclose(smooth[1:-1], np.arange(40), atol=1e-12)
 
 
@@ -143,18 +143,18 @@ def test_carrying_and_scoring_cycles(period):
     band, gains, strengths, whole = SERIES[:60] - 0.5, np.array([0.1, 0.7]), np.array([0.0, 0.8]), int(period)
     expected = np.array([carried(band, period, gain, 20) for gain in gains])
     past, future = np.zeros(62), np.zeros((1, 20))
-    mstl.carry_cycles(*packed(band), period, gains, np.array([[0.3, 0.5]]), past, future)
+    seasons.carry_cycles(*packed(band), period, gains, np.array([[0.3, 0.5]]), past, future)
     assert_allclose(np.concatenate([past[1 + whole : -1], future[0]]), [0.3, 0.5] @ expected[:, whole:])
 
     losses = np.zeros((1, 2, 2))
-    mstl.score_cycles(*packed(band), period, 0, gains, strengths, losses)
+    seasons.score_cycles(*packed(band), period, 0, gains, strengths, losses)
     errors = np.abs(band - strengths[:, None] * expected[:, None, :60])[..., whole:]
     assert_allclose(losses[0], 2 * errors @ 0.5 ** (np.arange(60 - whole)[::-1] / (6 * period)))
 
 
 def test_tracking_levels_and_scoring_rules():
     series, tracks = SERIES[:40], np.full((42, 3), np.nan)
-    mstl.track_levels(*packed(series), np.array([1.0, 0.2, 0.1]), 2, tracks)
+    seasons.track_levels(*packed(series), np.array([1.0, 0.2, 0.1]), 2, tracks)
     changes = np.diff(series, prepend=series[0])
     expected = np.array(
         [[series[end - 1], weighted_mean(series[:end], 0.2), weighted_mean(changes[:end], 0.1)] for end in range(1, 41)]
@@ -162,7 +162,7 @@ def test_tracking_levels_and_scoring_rules():
     assert_allclose(tracks[1:-1], expected)
 
     rules, losses = np.array([[1.0, 0.4], [0.0, 0.6], [0.0, 3.0]]), np.zeros((1, 2))
-    mstl.score_rules(*packed(series), tracks, 3, rules, losses)
+    seasons.score_rules(*packed(series), tracks, 3, rules, losses)
     assert_allclose(losses[0], np.abs(series[3:, None] - expected[:-3] @ rules).mean(axis=0))
 
 

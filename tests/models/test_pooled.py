@@ -11,8 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from foretell.kernels.training import pinball_gradient
 from foretell.metrics import pinball
 from foretell.models import Boosted, Intermittent, SeasonalNaive, Task, model_class
-from foretell.models.base import LEVELS
-from foretell.models.gaps import fill_gaps
+from foretell.models.base import LEVELS, fill_gaps
 from foretell.models.pooled.examples import Examples
 from foretell.series.panel import DriverColumn, Drivers
 

@@ -9,8 +9,7 @@ import numpy as np
 from foretell.arrays import Flags, Floats
 from foretell.kernels.traits import find_spikes
 from foretell.metrics import mean_of_known
-from foretell.models.base import LEVELS, MIDDLE, Model, State, Stop, Task
-from foretell.models.gaps import fill_gaps
+from foretell.models.base import LEVELS, MIDDLE, Model, State, Stop, Task, fill_gaps
 from foretell.models.statistical.baselines import SeasonalNaive
 from foretell.models.traits import measure_traits
 from foretell.series.panel import Panel

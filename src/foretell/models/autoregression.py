@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from foretell.arrays import Floats, Integers, spans
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.kernels.threads import serial_blas
+from foretell.lazy import importing
 from foretell.models.base import Model, Prediction, State, Task, choice_notes
-from foretell.models.regressors import LeastSquares, Regressor, check_regressor, fit_regressor
 from foretell.models.statistical.per_series import straying_room
 from foretell.notes import Note
 from foretell.quiet import no_warnings
@@ -22,6 +22,62 @@ _LONGEST_CHOSEN_WINDOW = 200
 _MOST_CELLS = 10_000_000  # of one series' lagged table; older rows are left out
 _BACKTEST_HISTORY, _BACKTEST_ORIGINS = 3000, 24
 _FEWEST_ROWS = 2
+
+
+class Regressor(Protocol):
+    def predict(self, inputs: Floats, /) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    coefficients: Floats  # the intercept, then one for each input
+
+    def predict(self, inputs: Floats, /) -> Floats:
+        return self.coefficients[0] + inputs @ self.coefficients[1:]
+
+
+def check_regressor(regressor: Any) -> None:
+    with importing:
+        from sklearn.base import is_classifier
+
+    usable = all(hasattr(regressor, method) for method in ("fit", "predict", "get_params", "__sklearn_tags__"))
+    if not usable or isinstance(regressor, type) or is_classifier(regressor):
+        raise InputError(
+            f"AutoRegression's regressor is {regressor!r}. "
+            "Give a scikit-learn regressor, such as Ridge(), or leave it out for least squares."
+        )
+
+
+def fit_regressor(regressor: Any, inputs: Floats, target: Floats, seed: int) -> Regressor | None:
+    """A fitted copy of `regressor`, or least squares for None. None where it refuses these rows, as too few."""
+    if regressor is None:
+        return _fit_least_squares(inputs, target)
+    with importing:
+        from sklearn.base import clone
+
+    copy = clone(regressor)
+    unseeded = [name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None]
+    copy.set_params(**dict.fromkeys(unseeded, seed))
+    try:
+        copy.fit(np.array(inputs), np.array(target))
+        copy.predict(inputs[-1:])  # nearest neighbours count their rows only now
+    except TypeError as error:  # scikit-learn's error for a bad setting is both this and a ValueError
+        raise InputError(f"AutoRegression's regressor cannot be fitted: {error} Correct its settings.") from error
+    except ValueError:
+        return None
+    return copy
+
+
+def _fit_least_squares(inputs: Floats, target: Floats) -> LeastSquares:
+    centres, level = inputs.mean(axis=0), target.mean()
+    centred = inputs - centres
+    scale = np.abs(centred).max() or 1.0
+    centred /= scale
+    products = centred.T @ centred
+    # Too small to move a sound fit; it settles flat, collinear and too few rows on the smallest coefficients.
+    products.flat[:: len(products) + 1] += 1e-10 * (products.trace() + 1)
+    slopes = np.linalg.solve(products, centred.T @ ((target - level) / scale))
+    return LeastSquares(np.concatenate([[level - centres @ slopes], slopes]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -89,6 +89,18 @@ class Model(ABC):
 class Fitted:
     model: Model
     state: State
+
+
+def fill_gaps(panel: Panel) -> Panel:
+    """The panel with every gap estimated from its own series' visible values."""
+    if not np.isnan(panel.values).any():
+        return panel
+    from foretell.kernels.gaps import fill
+
+    panel = panel.compact()
+    filled = panel.values.copy()
+    fill(panel.values, panel.starts, panel.ends, panel.calendar.season, filled)
+    return replace(panel, values=filled)
 
 
 def choice_notes(model: Model, setting: str, choices: NDArray[np.generic], made: Flags) -> list[Note]:

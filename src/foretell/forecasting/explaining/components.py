@@ -15,8 +15,7 @@ from foretell.forecasting.explaining.effects import Effects
 from foretell.models.base import Model, State, Task
 from foretell.models.decomposition import Decomposition
 from foretell.models.decomposition.batches import Batch, batches, for_each
-from foretell.models.decomposition.parts import UNEXPLAINED, part_names, parts_of
-from foretell.models.decomposition.projection import horizon_of
+from foretell.models.decomposition.projection import UNEXPLAINED, horizon_of, part_names, parts_of
 from foretell.models.decomposition.terms import Terms
 from foretell.series.panel import Panel
 

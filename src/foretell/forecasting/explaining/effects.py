@@ -8,10 +8,8 @@ from foretell.arrays import Floats, Integers
 from foretell.forecasting.time_words import moment
 from foretell.metrics import mean_of_known
 from foretell.models.base import State
-from foretell.models.decomposition.parts import UNEXPLAINED
-from foretell.models.decomposition.projection import final_slope
-from foretell.models.decomposition.seasons import DAYS_OF_MONTH, Season
-from foretell.models.decomposition.terms import SEASON, Terms
+from foretell.models.decomposition.projection import UNEXPLAINED, final_slope
+from foretell.models.decomposition.terms import DAYS_OF_MONTH, SEASON, Season, Terms
 from foretell.series.panel import DriverColumn
 from foretell.words import listed, number, percent
 

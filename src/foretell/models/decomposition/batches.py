@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foretell.arrays import Integers
 from foretell.kernels.threads import map_in_threads, serial_blas
 from foretell.models.base import State
+from foretell.models.decomposition.settings import DecompositionSettings
 from foretell.models.decomposition.terms import Terms
 from foretell.series.panel import Panel
-
-if TYPE_CHECKING:
-    from foretell.models.decomposition.model import Decomposition
 
 LONGEST_HISTORY = 2**17  # steps; fifteen years of hours. Older ones are left out, which bounds time and memory.
 _CELLS = 2**21  # of a batch's design
@@ -44,7 +41,7 @@ class Batch:
             state[name][place] = values
 
 
-def batches(settings: "Decomposition", panel: Panel, lengths: Integers, horizon: int = 0) -> Iterator[Batch]:
+def batches(settings: DecompositionSettings, panel: Panel, lengths: Integers, horizon: int = 0) -> Iterator[Batch]:
     """`lengths` are those that the series are, or were, fitted on; a series with 0 is left out."""
     panel = panel.tail(LONGEST_HISTORY)
     whole = Terms.of(settings, panel)

@@ -1,23 +1,23 @@
-"""Evaluate a fitted batch: its parts over the history and the horizon, and the forecast that they make."""
+"""Evaluate a fitted batch: its parts over the history and the horizon, their names, and the forecast they make."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.models.base import State
+from foretell.models.decomposition.batches import Batch
 from foretell.models.decomposition.regression import carry
 from foretell.models.decomposition.scaling import LEAST_SCALE, from_sum, standardise_drivers, to_target
-from foretell.models.decomposition.terms import Terms, driver_values
-from foretell.series.panel import Panel
-
-if TYPE_CHECKING:
-    from foretell.models.decomposition.model import Decomposition
+from foretell.models.decomposition.settings import RESERVED_NAMES, DecompositionSettings
+from foretell.models.decomposition.terms import SEASON, Terms, driver_values
+from foretell.series.panel import DriverColumn, Panel
 
 _FASTEST_FADING = 8  # a slope that is wholly in doubt fades by a factor of e in an eighth of the history's length
 # How far a driver's effect goes on, as a multiple of the furthest that the driver was seen from its origin.
 _CLEAR_REACH, _DOUBTFUL_REACH = 20.0, 2.0
+UNEXPLAINED = "unexplained"
+_SMOOTHING = 40  # the level is averaged over this fraction of the history on either side
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Projection:
         return self.trend + sum(self.effects.values()) + self.drivers.sum(axis=2) + carried
 
 
-def project(settings: "Decomposition", terms: Terms, state: State, panel: Panel, horizon: int) -> Projection:
+def project(settings: DecompositionSettings, terms: Terms, state: State, panel: Panel, horizon: int) -> Projection:
     """The history, predicted one step ahead, then the horizon. `state` holds the coefficients of `terms` alone."""
     steps = int(panel.lengths.max()) + horizon
     positions = panel.first[:, None] + np.arange(steps)
@@ -124,7 +124,9 @@ def final_slope(terms: Terms, state: State) -> Floats:
     return slopes.sum(axis=1) * state["scale"] / state["length"]
 
 
-def _continue_trend(settings: "Decomposition", state: State, level: Floats, slope: Floats, horizon: int) -> Floats:
+def _continue_trend(
+    settings: DecompositionSettings, state: State, level: Floats, slope: Floats, horizon: int
+) -> Floats:
     """[series, horizon], from the last level and slope [series, 1]; all in the units of the value or its logarithm."""
     ahead: Floats = np.arange(1.0, horizon + 1)
     if settings.trend == "saturating" and settings.cap is not None:
@@ -169,3 +171,45 @@ def spread_of(terms: Terms, state: State, horizon: int) -> Floats:
     from_changes = (state["coefficients"][:, terms.slices["change_points"]] ** 2).sum(axis=1)[:, None] * ahead**3 / 3
     variance = state["noise"][:, None] ** 2 * (np.cumsum(response**2, axis=1) + from_slope) + from_changes
     return np.sqrt(variance) * np.where(state["scale"] > LEAST_SCALE, state["scale"], 0.0)[:, None]
+
+
+def part_names(terms: Terms) -> list[str]:
+    sources = dict.fromkeys(driver_part(terms, column) for column in terms.drivers)
+    return [*_own_names(terms), *sorted(sources, key=lambda source: source != "holidays")]
+
+
+def driver_part(terms: Terms, column: DriverColumn) -> str:
+    taken = {*_own_names(terms), *RESERVED_NAMES} - {"holidays"}
+    return f"{column.source} (driver)" if column.source in taken else column.source
+
+
+def _own_names(terms: Terms) -> list[str]:
+    return ["trend", *(season.name for season in terms.seasons), *["day_of_month"] * terms.day_of_month]
+
+
+def parts_of(settings: DecompositionSettings, batch: Batch, state: State, horizon: int) -> dict[str, Floats]:
+    """[series, steps] for each part, from each series' first step to the end of its horizon. Errors are left out."""
+    terms, projection = batch.terms, project(settings, batch.terms, state, batch.panel, horizon)
+    effects = {name: np.zeros_like(projection.trend) for name in part_names(terms)[1:]}
+    effects |= {name.removeprefix(SEASON): effect for name, effect in projection.effects.items()}
+    for index, column in enumerate(terms.drivers):
+        effects[driver_part(terms, column)] += projection.drivers[..., index]
+    if terms.echo > 1:
+        effects[next(season.name for season in terms.seasons if round(season.period) == terms.echo)] += projection.echo
+    return _in_units(state, projection.trend + _smoothed(terms, projection.level, batch.panel.lengths), effects)
+
+
+def _smoothed(terms: Terms, level: Floats, lengths: Integers) -> Floats:
+    """The window narrows towards the end of the history, so that the trend meets its forecast."""
+    steps, ends = np.arange(level.shape[1]), lengths[:, None]
+    reach = np.clip(np.minimum(steps, ends - steps), 0, np.maximum(ends // _SMOOTHING, terms.echo // 2))
+    return window_means(level, steps - reach, steps + reach)
+
+
+def _in_units(state: State, trend: Floats, effects: dict[str, Floats]) -> dict[str, Floats]:
+    """Multiplicative effects share what they add to the trend in proportion to their logarithms, so in no order."""
+    level = from_sum(state, trend)
+    together = sum(effects.values(), np.zeros_like(trend))
+    together[np.abs(together) < 1e-6] = 1e-6
+    rate = np.where(state["multiplicative"][:, None], (from_sum(state, trend + together) - level) / together, 1.0)
+    return {"trend": level} | {name: effect * rate for name, effect in effects.items()}

@@ -1,16 +1,15 @@
 """Seasonal ARIMA: differences chosen by tests, orders by a stepwise search, and the best few averaged by AICc."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from typing import ClassVar
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers, offsets, spans
 from foretell.errors import InputError, require_whole_number
 from foretell.models.base import State
-from foretell.models.statistical.differencing import choose_differences, difference, integrate
 from foretell.models.statistical.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
 from foretell.series.panel import Panel
 
@@ -20,6 +19,9 @@ _LONGEST_SEASON = 60  # with seasonal terms, whose cost grows with the square of
 _KEPT = 6
 _RIDGE, _TOLERANCE = 0.2, 0.02  # of the automatic search, in units of deviance
 _MOST_GIVEN = {"order": (3, 2, 3), "seasonal_order": (3, 1, 3)}
+_STRONG_SEASON = 0.4
+# KPSS's critical values: 5% for a first difference, and 1% for a second, which extrapolates the latest slope for ever.
+_CRITICAL = (0.463, 0.739)
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class ARIMA(PerSeriesModel):
         return fitted | {"differences": counts}
 
     def _predict(self, state: State, history: History, horizon: int) -> tuple[Floats, Floats]:
-        from foretell.kernels.arima_search import forecast
+        from foretell.kernels.arima import forecast
 
         counts, orders, parameters = state["differences"], state["orders"], state["parameters"]
         _check_state(counts, orders, parameters, history)
@@ -163,7 +165,7 @@ def _search(
     tolerance: float,
 ) -> State:
     """The orders, parameters and weights of the best few models that the search fits."""
-    from foretell.kernels.arima_search import search
+    from foretell.kernels.arima import search
 
     criteria = np.full(waiting.shape, 1e300)
     packed = (changes.values, changes.starts, changes.ends)
@@ -175,3 +177,77 @@ def _search(
     # The constant is kept as a distance from the mean, so that it follows rows added later.
     parameters = parameters[series, kept] - _first_guess(changes, 1)
     return {"orders": orders[kept], "parameters": parameters, "weights": weights}
+
+
+def choose_differences(history: History) -> Integers:
+    """[series, 2]; ordinary differences by KPSS tests, after a seasonal one where the season is strong."""
+    counts = np.zeros((len(history), 2), dtype=np.int64)
+    counts[:, 1] = (_seasonal_strength(history) > _STRONG_SEASON) & (history.lengths >= 2 * history.season + 4)
+    for done, critical in enumerate(_CRITICAL):
+        unsettled = _kpss(difference(history, counts)) > critical
+        counts[:, 0] += unsettled & (counts[:, 0] == done) & (counts.sum(axis=1) < 2)
+    # Too short to test, and a random walk is the safer guess.
+    counts[(history.lengths > 1) & (history.lengths < 10), 0] = 1
+    return counts
+
+
+def difference(history: History, counts: Integers) -> History:
+    """Each series differenced `counts` [series, 2] times: ordinarily, and by the season."""
+    lags, coefficients = _polynomials(counts, history.season)
+    lost = np.minimum(counts @ [1, history.season], history.lengths)
+    lengths = history.lengths - lost
+    points = spans(history.starts + lost, lengths)
+    values = np.zeros(len(points))
+    for lag, coefficient in zip(lags, coefficients.T, strict=True):
+        values += np.repeat(coefficient, lengths) * history.values[np.maximum(points - lag, 0)]
+    return replace(history, values=values, starts=offsets(lengths), ends=np.cumsum(lengths))
+
+
+def integrate(changes: Floats, counts: Integers, season: int, history: History | None) -> Floats:
+    """Undo `difference` on what follows the history [series, models, horizon]; without one, from a past of zeros."""
+    lags, coefficients = _polynomials(counts, season)
+    depth = lags[-1]
+    values = np.concatenate([np.zeros((*changes.shape[:2], depth)), changes], axis=2)
+    if history is not None:
+        recent = np.maximum(history.ends[:, None] - np.arange(depth, 0, -1), history.starts[:, None])
+        values[:, :, :depth] = history.values[recent][:, None]
+    for step in range(depth, values.shape[2]):
+        values[:, :, step] -= (values[:, :, step - lags[1:]] * coefficients[:, None, 1:]).sum(axis=2)
+    return values[:, :, depth:]
+
+
+def _polynomials(counts: Integers, season: int) -> tuple[Integers, Floats]:
+    """(1 - B)^d (1 - B^season)^D, as the lags that any series uses and the coefficients [series, lags] at them."""
+    coefficients = np.zeros((len(counts), 1 + (counts @ [1, season]).max()))
+    coefficients[:, 0] = 1.0
+    for lag, times in zip((1, season), counts.T, strict=True):
+        for done in range(times.max()):
+            coefficients[times > done, lag:] -= coefficients[times > done, :-lag]
+    lags = np.flatnonzero(coefficients.any(axis=0))
+    return lags, coefficients[:, lags]
+
+
+def _padded(history: History) -> Floats:
+    """[series, longest]; each series less its mean, then zeros."""
+    inside = np.arange(max(history.lengths.max(), 1)) < history.lengths[:, None]
+    table = np.zeros(inside.shape)
+    table[inside] = history.values
+    return (table - table.sum(axis=1, keepdims=True) / np.maximum(history.lengths, 1)[:, None]) * inside
+
+
+def _kpss(history: History) -> Floats:
+    """The statistic for stationarity about a level."""
+    centred, lengths = _padded(history), history.lengths
+    bandwidth = np.floor(3 * np.sqrt(lengths) / 13) + 1
+    long_run = (centred**2).sum(axis=1)
+    for lag in range(1, int(bandwidth.max())):
+        long_run += 2 * np.maximum(1 - lag / bandwidth, 0) * (centred[:, lag:] * centred[:, :-lag]).sum(axis=1)
+    return (np.cumsum(centred, axis=1) ** 2).sum(axis=1) / (lengths * long_run + 1e-12)
+
+
+def _seasonal_strength(history: History) -> Floats:
+    """The share of the variance about the trend that the season explains."""
+    figures, noise = history.raw_seasonal_figures(relative=False, memory=0.85)
+    signal = np.maximum((figures**2).mean(axis=1) - noise, 0.0)
+    cycles = np.minimum(history.lengths / history.season - 0.5, 12)
+    return signal / (signal + noise * cycles + 1e-12)

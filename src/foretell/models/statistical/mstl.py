@@ -69,7 +69,7 @@ def _take_logarithms(history: History, logged: Flags) -> History:
 
 def _split_seasons(history: History, horizon: int, state: State) -> tuple[History, Floats]:
     """The history without its seasons, and their sum over the horizon. Blends that `state` lacks are fitted into it."""
-    from foretell.kernels.mstl import carry_cycles
+    from foretell.kernels.seasons import carry_cycles
 
     values = history.values
     future: Floats = np.zeros((len(history), horizon))
@@ -91,7 +91,7 @@ def _split_seasons(history: History, horizon: int, state: State) -> tuple[Histor
 
 def _bands(history: History, values: Floats, period: float) -> Iterator[tuple[float, Floats]]:
     """Parts that add up to the values less their trend, from smooth to jagged, each with its smoothing width."""
-    from foretell.kernels.mstl import smooth_across
+    from foretell.kernels.seasons import smooth_across
 
     width = period
     while width >= 2:
@@ -105,7 +105,7 @@ def _bands(history: History, values: Floats, period: float) -> Iterator[tuple[fl
 
 def _fit_band(history: History, band: Floats, period: float, width: float, horizon: int) -> Floats:
     """[series, gains]; weights that add up to the share of the band that repeats."""
-    from foretell.kernels.mstl import score_cycles
+    from foretell.kernels.seasons import score_cycles
 
     losses = np.zeros((len(history), len(_GAINS), len(_STRENGTHS)))
     later = round((horizon - 1) // period * period)
@@ -119,7 +119,7 @@ def _fit_band(history: History, band: Floats, period: float, width: float, horiz
 
 def _tracks(history: History) -> Floats:
     """[points, rates]; smoothed levels, then smoothed slopes."""
-    from foretell.kernels.mstl import track_levels
+    from foretell.kernels.seasons import track_levels
 
     rates = np.concatenate([_LEVEL_RATES, _SLOPE_RATES])
     tracks = np.empty((len(history.values), len(rates)))
@@ -148,7 +148,7 @@ def _rules(lead: int) -> tuple[Floats, Floats]:
 
 def _fit_rules(history: History, horizon: int) -> tuple[Floats, Floats]:
     """For each anchor lead, the blend of rules [series, leads, rates] and its mean absolute error [series, leads]."""
-    from foretell.kernels.mstl import MOST_ORIGINS, score_rules
+    from foretell.kernels.seasons import MOST_ORIGINS, score_rules
 
     tracks, blends, errors = _tracks(history), [], []
     for lead in _anchor_leads(horizon).tolist():
