@@ -130,6 +130,20 @@ def test_if_one_output_fails_none_is_left(foretell, monkeypatch, failure, status
     assert files() == before
 
 
+def test_a_failed_write_names_the_users_file(foretell, monkeypatch):
+    def fail(self, stream):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", fail)
+    assert "Error: Cannot write table.parquet: No space left" in foretell(f"{AIRLINE} -o table.parquet")[2]
+
+
+def test_messages_name_flags(foretell):
+    assert "--decimal is ';'" in foretell(f"{AIRLINE} --decimal ;")[2]
+    Path("cyrillic.csv").write_text("день,продажи\n" + "".join(f"{day},5\n" for day in range(1, 20)), "cp1251")
+    assert "Note: Read the text as cp1251. If names look wrong, give --encoding." in foretell("inspect cyrillic.csv")[2]
+
+
 def test_predict_continues_a_forecast_from_new_rows(foretell):
     foretell("forecast airline.csv --models naive --save model.foretell")
     Path("new.csv").write_text("month,passengers\n1961-01-01,450\n")

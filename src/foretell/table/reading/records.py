@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, tee
+from itertools import groupby, islice, tee
 
 import polars as pl
 
@@ -28,6 +28,7 @@ _NUMBER_WITH_COMMAS = re.compile(r"\D{0,2}(\d+([. ]\d{3})*,\d+|\d{1,3}(,\d{3})+(
 _FIELD_PATTERNS = (r'"[^"]*"|\S+', r'"[^"]*"|\S+(?: \d\d?:\d\d\S*)?', r"\S+(?: \S+)*")
 _LINES = 60
 _MOST_LINES = 2000
+_JUDGED_FIELDS = 30
 
 _COMMENTS = re.compile(rb"(?:#(?:[# \t-][^\n]*)?\r?\n)+")
 _HEAD_CELLS = 200_000
@@ -51,17 +52,24 @@ def find_separator(sample: str) -> str:
     return max(candidates, key=lambda mark: _evidence_for(mark, candidates, lines))
 
 
-def _evidence_for(separator: str, candidates: list[str], lines: list[str]) -> tuple[int, int]:
-    """A point for each line of the usual width, and one if no field of it holds a rival; then that width.
+def _evidence_for(separator: str, rivals: list[str], lines: list[str]) -> tuple[bool, int, int]:
+    """How good a table the separator gives, which is its longest run of lines of one width.
 
-    A comma in a number, a date or before a space is no rival.
+    First, it leaves no rival's header above it. Then each line counts, and twice if no field holds a rival.
+    Last comes the width.
     """
-    rows = [line.split(separator) for line in lines if separator in line]
-    width = Counter(map(len, rows)).most_common(1)[0][0]
-    rows = [row for row in rows if len(row) == width]
-    rival = re.compile(f"(?!, )[{''.join(candidates)}]")
-    whole = sum(not any(rival.search(cell) and kind_of(cell.strip()) is Kind.TEXT for cell in row) for row in rows)
-    return len(rows) + whole, width
+    rows = [line.split(separator) for line in lines]
+    whole = [not any(_holds_separator(cell, rivals) for cell in row[:_JUDGED_FIELDS]) for row in rows]
+    runs = groupby(range(len(rows)), lambda position: len(rows[position]))
+    table = max((list(run) for width, run in runs if width > 1), key=len)
+    top = table[0]
+    return not top or whole[top - 1], sum(1 + whole[position] for position in table), len(rows[top])
+
+
+def _holds_separator(cell: str, marks: list[str]) -> bool:
+    """A comma before a space, or in a number or a date, separates nothing."""
+    held = {mark for mark in marks if mark in cell.replace(", ", "")}
+    return bool(held) and (held != {","} or kind_of(cell.strip()) is Kind.TEXT)
 
 
 def describe_separator(separator: str) -> str:
