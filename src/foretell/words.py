@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from typing import SupportsInt
 
@@ -60,6 +60,12 @@ def listing(values: Sequence[object], most: int = 20) -> str:
     """Values for a message, quoted so that spaces and control characters show."""
     shown = ", ".join(quoted(value) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def some(items: Iterable[str], total: int, separator: str = "; ") -> str:
+    """The items given, and how many of the total they leave unsaid."""
+    shown = list(items)
+    return separator.join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
 
 
 def quoted(value: object, longest: int = 80) -> str:

@@ -215,7 +215,7 @@ def test_weeks_keep_their_place_in_the_year_over_53_week_years():
 
 def test_times_with_no_rhythm_ask_to_be_regrouped():
     moments = np.random.default_rng(0).integers(0, 10**7, 200)
-    with pytest.raises(InputError, match="--freq and --aggregate"):
+    with pytest.raises(InputError, match="freq= and aggregate="):
         read(ramp([datetime(2024, 1, 1) + timedelta(seconds=int(moment)) for moment in moments]))
 
 
@@ -231,7 +231,7 @@ def test_a_stray_year_cannot_swell_the_grid():
 
 
 def test_one_time_alone_needs_a_frequency():
-    with pytest.raises(InputError, match="--freq"):
+    with pytest.raises(InputError, match="freq="):
         following([date(2024, 1, 1)])
     assert following([date(2024, 1, 1)], 1, freq="month") == [date(2024, 2, 1)]
 

@@ -30,8 +30,8 @@ def test_row_order_changes_nothing(shops):
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
-        ({"price": np.arange(36) / 7}, "'sales', 'price'.*--target"),
-        ({"shipped": days(36)}, "'month', 'shipped'.*--time"),
+        ({"price": np.arange(36) / 7}, "'sales', 'price'.*target="),
+        ({"shipped": days(36)}, "'month', 'shipped'.*time="),
     ],
 )
 def test_two_plausible_columns_are_named(shops, extra, message):
@@ -47,7 +47,7 @@ def test_two_plausible_columns_are_named(shops, extra, message):
         ({"time": "when"}, "no column 'when'"),
         ({"past": "rain"}, "no column 'rain'"),
         ({"by": "shop", "target": "shop"}, "both"),
-        ({"target": "sales", "past": "sales"}, "--past"),
+        ({"target": "sales", "past": "sales"}, "past="),
         ({"missing": "nil"}, "unknown, zero"),
         ({"aggregate": "total"}, "sum, mean, last"),
         ({"freq": "often"}, "Choose one of"),
@@ -166,7 +166,7 @@ def test_order_lines_take_neither_the_order_nor_the_quantity_for_a_series():
         read(lines)
     source = read(lines, freq="week", aggregate="sum")
     assert (source.by, source.target) == ([], "qty")
-    assert noted(source, "'product'", "--by")
+    assert noted(source, "'product'", "by=")
 
 
 def test_a_target_that_stops_early_continues_from_its_own_end():
@@ -207,7 +207,7 @@ def test_columns_made_from_the_date_are_neither_time_nor_target():
     dates = pl.col("date")
     source = read(frame.with_columns(period=dates.dt.truncate("1mo"), month=dates.dt.month(), year=2024))
     assert_same_series(source, read(frame))
-    with pytest.raises(InputError, match="--time"):
+    with pytest.raises(InputError, match="time="):
         read(frame.with_columns(shipped=dates.dt.offset_by("2d")))
 
 
@@ -231,7 +231,7 @@ def test_a_fiscal_year_beside_calendar_months_is_refused():
     july_on = MONTH_NAMES[6:] + MONTH_NAMES[:6]
     with pytest.raises(InputError, match="fiscal year"):
         read({"year": np.repeat([2020, 2021], 12), "month": july_on * 2, "y": np.arange(24) + 0.5})
-    with pytest.raises(InputError, match="--target"):
+    with pytest.raises(InputError, match="target="):
         read({"year": [2020, 2021, 2022], **{month: [1.5, 2, 3] for month in july_on}})
 
 
@@ -239,3 +239,12 @@ def test_a_ledger_that_dates_only_each_first_row_is_refused():
     dates = [day if line == 0 else None for day in days(30) for line in range(3)]
     with pytest.raises(InputError, match="60 of the 90 rows"):
         read({"date": dates, "y": np.ones(90)}, freq="week", aggregate="sum")
+
+
+@pytest.mark.parametrize("start", [0, 1, 366])
+def test_a_first_column_that_counts_the_rows_is_not_the_target(start):
+    frame = pl.DataFrame({"entry": np.arange(20) + start, "day": days(20), "loaves": np.arange(20) % 7})
+    assert read(frame.sample(fraction=1, shuffle=True, seed=0)).target == "loaves"
+    assert read(frame.rename({"entry": "y"})).target == "y"
+    with pytest.raises(InputError, match="Several columns"):
+        read(frame.with_columns(pl.col("entry") * 2))

@@ -85,7 +85,7 @@ def test_drivers_given_earlier_serve_until_they_run_out():
     source = read(parts[0], pl.concat(parts[1:]).drop("y"), horizon=5, holidays="US")
     updated = append(source, table(parts[1]))
     assert_same_series(updated, read(pl.concat(parts[:2]), rows.drop("y"), horizon=5, holidays="US"))
-    with pytest.raises(InputError, match="--future"):
+    with pytest.raises(InputError, match="future="):
         append(updated, table(parts[2]))
 
 
@@ -117,3 +117,17 @@ def test_rows_already_held_are_not_counted_as_added():
     assert noted(append(source, table(ramp(days(30)))), "Added 0 rows, besides 30 for times already held")
     assert noted(append(source, table(ramp(days(32)))), "Added 2 rows, besides 30 for")
     assert noted(append(source, table(ramp(days(31))[30:])), "Added 1 row;")
+
+
+def test_taking_some_series_leaves_no_trace_of_the_others():
+    source = read(SHOPS, by="shop", horizon=3)
+    last = source.keys["shop"][-1]
+    taken = source.take(np.array([len(source.panel) - 1]))
+    assert_same_series(taken, read(SHOPS.filter(shop=last), by="shop", horizon=3))
+
+
+def test_notes_keep_their_codes_and_facts_when_saved():
+    rows = SHOPS.with_columns(y=pl.when(pl.col("shop") == "a").then("y"))
+    loaded = DATASET.unpack(DATASET.pack(read(rows, by="shop")))
+    [left_out] = [note for note in loaded.notes if note.code == "series_without_values"]
+    assert (left_out.level, left_out.series) == ("warning", ["shop='b'"])

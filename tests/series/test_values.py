@@ -26,7 +26,7 @@ def test_counts_that_are_never_zero_ask_what_absence_means():
     counts = np.random.default_rng(0).poisson(1.0, 200)
     counts[[0, -1]] = 1
     frame = pl.DataFrame({"day": days(200), "sold": counts}).filter(pl.col("sold") > 0)
-    with pytest.raises(InputError, match=r"--missing zero.*--missing unknown"):
+    with pytest.raises(InputError, match=r'missing="zero".*missing="unknown"'):
         read(frame)
     np.testing.assert_array_equal(read(frame, missing="zero").panel.values, counts)
     np.testing.assert_array_equal(read(frame, missing="unknown").panel.values, np.where(counts, counts, np.nan))
@@ -39,7 +39,7 @@ def test_absent_as_zero_runs_to_the_end_of_the_table_and_leaves_blanks_unknown()
 
 def test_different_values_at_one_time_name_the_series_and_time():
     frame = {"shop": ["a"] * 6 + ["b"] * 7, "month": [*months(6), *months(6), date(2020, 3, 1)], "y": range(13)}
-    with pytest.raises(InputError, match=r"2020-03-01 in the series shop='b'.*--aggregate.*--by"):
+    with pytest.raises(InputError, match=r"2020-03-01 in the series shop='b'.*aggregate=.*by="):
         read(frame)
 
 
@@ -114,7 +114,7 @@ def test_a_quarter_that_lacks_a_month_is_left_out():
 def test_a_frequency_is_checked_against_the_data():
     with pytest.raises(InputError, match=r"'day'.*monthly"):
         read(ramp(months(12)), freq="day")
-    with pytest.raises(InputError, match="--aggregate"):
+    with pytest.raises(InputError, match="aggregate="):
         read(ramp(days(90)), freq="month")
     assert read(ramp(days(9, date(2024, 1, 3), 7)), freq="week").panel.calendar.describe() == "weekly on Wednesdays"
 
@@ -216,7 +216,7 @@ def test_blank_final_rows_are_the_times_to_forecast_unless_blanks_are_usual():
 @pytest.mark.parametrize("stray", [date(2204, 1, 31), date(1900, 1, 1)])
 def test_a_mistyped_year_is_refused(stray):
     frame = ramp([*days(30), stray])
-    with pytest.raises(InputError, match=f"{stray}.*--missing"):
+    with pytest.raises(InputError, match=f"{stray}.*missing="):
         read(frame)
     assert read(frame, missing="unknown").panel.lengths[0] > 40_000
     assert len(read(frame.with_columns(id=pl.Series(["a"] * 30 + ["b"])), by="id").panel) == 2

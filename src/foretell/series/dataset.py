@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers, spans
-from foretell.errors import InputError, require_whole_number
+from foretell.errors import InputError, require_whole_number, subject
+from foretell.notes import Note
 from foretell.series import clock
 from foretell.series.calendar.timeline import SeriesTimeline
 from foretell.series.cleaning.grid import StepGrid
@@ -61,7 +62,7 @@ class Dataset:
     past: dict[str, Panel]  # aligned with `panel`
     horizon: int
     grid_horizon: int  # the steps to forecast on the grid; differs from `horizon` only over a change of the clock
-    notes: list[str]
+    notes: list[Note]
     # Where the table came from.
     library: str
     name: str
@@ -172,7 +173,9 @@ def _drivers(schema: Schema, known: StepGrid | None, panel: Panel, horizon: int)
 def require_horizon(horizon: object) -> int:
     steps = require_whole_number("horizon", horizon)
     if steps > MOST_STEPS_AHEAD:
-        raise InputError(f"horizon is {steps:,}, and the limit is {MOST_STEPS_AHEAD:,} steps. Give a shorter one.")
+        raise InputError(
+            f"{subject('horizon')} is {steps:,}, and the limit is {MOST_STEPS_AHEAD:,} steps. Give a shorter one."
+        )
     return steps
 
 

@@ -3,43 +3,48 @@
 import numpy as np
 import polars as pl
 
-from foretell.errors import InputError
+from foretell.errors import InputError, option
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series import clock
 from foretell.series.calendar import Calendar
-from foretell.series.cleaning.absences import clock_skips, note_gaps, require_meaning
+from foretell.series.cleaning.absences import clock_skips, require_meaning
 from foretell.series.cleaning.grid import StepGrid, to_grid
 from foretell.series.cleaning.regrouping import blank_thin_sums, note_part_periods, whole_periods
 from foretell.series.dataset import Schema
-from foretell.series.keys import name_series, some
+from foretell.series.keys import series_names
 from foretell.series.layout.rows import LongRows
-from foretell.words import counted, listing
+from foretell.words import listing
 
 
 def record_history(
-    rows: LongRows, schema: Schema, notes: list[str], end: int | None = None
+    rows: LongRows, schema: Schema, notes: list[Note], end: int | None = None
 ) -> tuple[StepGrid, LongRows, bool]:
     """The series that have any value, the rows that went into them, and whether those end in a repeated hour."""
     target = listing(schema.roles.targets or [schema.roles.target_name], 3)
     if not len(rows):
-        raise InputError(f"The target {target} has no values. Name a column that holds numbers with --target.")
+        raise InputError(
+            f"The target {target} has no values. Name a column that holds numbers with {option('target')}."
+        )
     whole = without_part_periods(rows, schema, notes)
     if not len(whole):
         raise InputError(
             f"The rows cover no whole step when regrouped to be {schema.timeline.calendar.describe()}. "
-            "Choose a finer --freq."
+            f"Choose a finer {option('freq')}."
         )
     observed = observe(whole, schema, notes, end)
     valued = observed.valued()
     if not valued.any():
-        raise InputError(f"The target {target} has no usable values. Name a column that holds some with --target.")
-    if not valued.all():
-        names = some((name_series(rows.keys, index) for index in np.flatnonzero(~valued)[:3]), int((~valued).sum()))
-        notes.append(f"Left out {counted((~valued).sum(), 'series')} with no values: {names}.")
+        raise InputError(
+            f"The target {target} has no usable values. Name a column that holds some with {option('target')}."
+        )
+    if (empty := np.flatnonzero(~valued)).size:
+        notes.append(told.series_without_values(len(empty), series_names(rows.keys, *empty[:3])))
         observed, rows = observed.without(~valued), rows.among(rows.keys.filter(valued))
     return observed, rows, ends_in_repeated_hour(whole.times, schema.timeline.calendar)
 
 
-def without_part_periods(rows: LongRows, schema: Schema, notes: list[str], starts_too: bool = True) -> LongRows:
+def without_part_periods(rows: LongRows, schema: Schema, notes: list[Note], starts_too: bool = True) -> LongRows:
     if schema.coverage is None or not schema.timeline.regrouped or not len(rows):
         return rows
     first, last = whole_periods(rows, schema.timeline, schema.coverage, schema.aggregate)
@@ -50,7 +55,7 @@ def without_part_periods(rows: LongRows, schema: Schema, notes: list[str], start
     return kept
 
 
-def observe(rows: LongRows, schema: Schema, notes: list[str], end: int | None = None) -> StepGrid:
+def observe(rows: LongRows, schema: Schema, notes: list[Note], end: int | None = None) -> StepGrid:
     """The target and the past columns. Where absent means 0, every series runs on to the table's `end`."""
     calendar = schema.timeline.calendar
     first, last = rows.span()
@@ -70,9 +75,12 @@ def observe(rows: LongRows, schema: Schema, notes: list[str], end: int | None = 
         absent = int(np.count_nonzero(cells))
         if schema.missing is None:
             require_meaning(grid, cells, rows, calendar, schema.roles.target_name)
-        if schema.missing == "zero":
+        if schema.missing == "zero" and absent:
             grid.values[0, cells] = 0.0
-    note_gaps(grid, absent, blank, schema.missing or "unknown", notes)
+            notes.append(told.absent_as_zero(absent))
+            absent = 0
+    if absent or blank:
+        notes.append(told.gaps_unknown(absent, blank, (absent + blank) / grid.values.shape[1]))
     return grid
 
 

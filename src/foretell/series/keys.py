@@ -1,7 +1,5 @@
 """Numbering series by the values that tell them apart."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import polars as pl
 
@@ -60,7 +58,6 @@ def name_point(keys: pl.DataFrame, index: int, time: str) -> str:
     return f"{time} in the series {name_series(keys, index)}" if keys.width else time
 
 
-def some(items: Iterable[str], total: int, separator: str = "; ") -> str:
-    """The items given, and how many of the total they leave unsaid."""
-    shown = list(items)
-    return separator.join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+def series_names(keys: pl.DataFrame, *indices: int) -> list[str]:
+    """For a note. A lone series has no name."""
+    return [name_series(keys, index) for index in indices] if keys.width else []

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from foretell.errors import InputError, require_choice, require_whole_number
+from foretell.errors import InputError, option, require_choice, require_whole_number, subject
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series.calendar.seasons import find_seasons
 from foretell.series.calendar.timeline import find_timeline
 from foretell.series.cleaning.absences import refuse_far_time
@@ -21,7 +23,6 @@ from foretell.series.layout.rows import LongRows, read_rows
 from foretell.series.panel import Panel
 from foretell.table.labels import spelling_notes
 from foretell.table.reading import Table
-from foretell.words import counted, listing
 
 
 def read_series(
@@ -42,15 +43,18 @@ def read_series(
     """`holidays` is a place such as "DE-BY", a table of events (read or not), or a list of them."""
     horizon = None if horizon is None else require_horizon(horizon)
     rolling = None if rolling is None else require_whole_number("rolling", rolling)
-    for option, value, choices in (("aggregate", aggregate, AGGREGATES), ("missing", missing, ("unknown", "zero"))):
+    for name, value, choices in (("aggregate", aggregate, AGGREGATES), ("missing", missing, ("unknown", "zero"))):
         if value is not None:
-            require_choice(option, value, choices)
+            require_choice(name, value, choices)
     notes = [*table.notes, *(future.notes if future else [])]
     past = as_names(past)
     ahead = [name for name in future.frame.columns if future.frame[name].count()] if future else []
     roles = infer_roles(table, time, target, by, notes, drivers=[*past, *ahead], freq=freq, aggregate=aggregate)
     if taken := [name for name in past if name in (*roles.time, *roles.targets, *roles.by)]:
-        raise InputError(f"Column {taken[0]!r} is the time, the target or a column of by, so it cannot be in --past.")
+        raise InputError(
+            f"Column {taken[0]!r} is the time, the target or a "
+            f"column of {subject('by')}, so it cannot be in {option('past')}."
+        )
 
     rows = with_one_spelling(read_rows(table, roles, past, notes, distinct=aggregate == "mean"), notes)
     timeline = find_timeline(rows, freq, missing, notes)
@@ -66,7 +70,7 @@ def read_series(
 
     if rolling and rolling > (longest := observed.lengths.max()):
         raise InputError(
-            f"rolling is {rolling:,}, but the longest series has {longest:,} steps. Give a shorter window."
+            f"{subject('rolling')} is {rolling:,}, but the longest series has {longest:,} steps. Give a shorter window."
         )
     panel = panels_of(schema, history.keys, observed)[0]
     if panel.calendar.unit == "step":
@@ -80,7 +84,7 @@ def read_series(
         _note_unused(table, schema, notes)
     if horizon is None:
         horizon = require_horizon(steps_given or panel.calendar.default_horizon)
-        notes.append(f"The horizon is {counted(horizon, 'step')}{', as far as the given rows go' * bool(steps_given)}.")
+        notes.append(told.horizon_chosen(horizon, from_rows=bool(steps_given)))
     if holidays is not None:
         schema = replace(schema, events=choose_events(holidays, panel, horizon, timeline.regrouped, notes))
     return Dataset.assemble(
@@ -98,40 +102,31 @@ def read_series(
     )
 
 
-def _with_coverage(schema: Schema, rows: LongRows, notes: list[str]) -> Schema:
+def _with_coverage(schema: Schema, rows: LongRows, notes: list[Note]) -> Schema:
     if schema.aggregate is None or not len(rows):
         return schema
     coverage = measure_coverage(rows, schema.timeline)
-    notes.append(f"Combined the rows of each step by their {schema.aggregate.replace('last', 'last value')}.")
+    notes.append(told.rows_combined(schema.aggregate))
     # The sum of no order lines is 0. The sum of no meter readings is unknown.
     events = schema.aggregate == "sum" and not coverage.readings
     return replace(schema, coverage=coverage, missing=schema.missing or ("zero" if events else None))
 
 
-def _note_panel(panel: Panel, schema: Schema, notes: list[str]) -> None:
+def _note_panel(panel: Panel, schema: Schema, notes: list[Note]) -> None:
     calendar = panel.calendar
     first, last, earliest_end = panel.first.min(), panel.last.max(), panel.last.min()
-    seasons = " and ".join(f"{season:g}" for season in calendar.seasons)
-    found = " found in the values" if calendar.unit == "step" else ""
-    notes.append(
-        f"The history is {calendar.describe()}{f' ({calendar.zone})' if calendar.zone else ''}: "
-        f"{counted(len(panel), 'series')} from {calendar.label(first)} to {calendar.label(last)}, with "
-        + (f"{'seasons' if len(calendar.seasons) > 1 else 'a season'} of {seasons} steps" if seasons else "no season")
-        + f"{found}."
-    )
+    span, found = (calendar.label(first), calendar.label(last)), calendar.unit == "step"
+    notes.append(told.history_read(calendar.describe(), calendar.zone, len(panel), *span, calendar.seasons, found))
     if schema.rolling:
-        notes.append(f"Each value is the trailing rolling mean of {counted(schema.rolling, 'step')}.")
+        notes.append(told.rolling_mean(schema.rolling))
     if earliest_end < last:
         notes.append(
-            f"The series end on different dates: {np.count_nonzero(panel.last < last):,} of them before "
-            f"{calendar.label(last)}, the earliest at {calendar.label(earliest_end)}. Each continues from its own end."
+            told.uneven_ends(int(np.sum(panel.last < last)), calendar.label(last), calendar.label(earliest_end))
         )
     notes.extend(spelling_notes(panel.keys))
 
 
-def _note_unused(table: Table, schema: Schema, notes: list[str]) -> None:
+def _note_unused(table: Table, schema: Schema, notes: list[Note]) -> None:
     used = {*schema.roles.time, *schema.roles.targets, *schema.roles.by, *schema.past}
     if unused := [name for name in table.frame.columns if name not in used]:
-        notes.append(
-            f"Did not use {listing(unused, 5)}. A column can tell series apart (--by) or drive them (--future, --past)."
-        )
+        notes.append(told.columns_without_role(unused))

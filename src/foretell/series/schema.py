@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.notes import Note
 from foretell.saving.schema import (
     FLAG,
     NOTES,
@@ -114,12 +113,7 @@ DATASET = Record(
     open_rows=Maybe(_OPEN_ROWS),
     repeated_hour=FLAG,
     horizon=Converted(WHOLE, load=require_horizon),
-    notes=Converted(
-        NOTES,
-        save=lambda notes: [
-            each if isinstance(each, Note) else Note(each, "saved", "note", {}, each) for each in notes
-        ],
-    ),
+    notes=NOTES,
     library=TEXT,
     name=TEXT,
 )

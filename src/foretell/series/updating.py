@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.errors import InputError
+from foretell.errors import InputError, option
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series import clock
 from foretell.series.cleaning.absences import split_final_rows
 from foretell.series.cleaning.grid import StepGrid, require_room
@@ -15,10 +17,9 @@ from foretell.series.cleaning.suspects import with_one_spelling, without_codes
 from foretell.series.dataset import Dataset, Schema
 from foretell.series.drivers.known_ahead import known_drivers, rows_ahead, split_history
 from foretell.series.history import ends_in_repeated_hour, observe, record_history, without_part_periods
-from foretell.series.keys import conform, find_series, name_point, name_series, series_count
+from foretell.series.keys import conform, find_series, name_point, name_series, series_count, series_names
 from foretell.series.layout.rows import LongRows, read_rows
 from foretell.table.reading import Table, require_columns
-from foretell.words import counted
 
 
 def like(dataset: Dataset, table: Table, future: Table | None = None) -> Dataset:
@@ -51,7 +52,7 @@ def with_future(dataset: Dataset, table: Table) -> Dataset:
     schema = dataset.schema
     if dataset.known is None:
         raise InputError(
-            "This forecast uses no drivers known ahead, so there are none to change. Make one with --future."
+            f"This forecast uses no drivers known ahead, so there are none to change. Make one with {option('future')}."
         )
     require_columns(table.frame, [driver.source for driver in schema.drivers], "a driver")
     notes = [*dataset.notes, *table.notes]
@@ -86,11 +87,8 @@ def append(dataset: Dataset, table: Table, future: Table | None = None) -> Datas
     )
     added = len(observed.lengths) - before
     repeated = _count_held(dataset, history)
-    notes.append(
-        f"Added {counted(len(history) - repeated, 'row')}{f' and {added:,} new series' if added else ''}"
-        f"{f', besides {repeated:,} for times already held' if repeated else ''}; "
-        f"the history now ends at {schema.timeline.calendar.label(observed.last.max())}."
-    )
+    end = schema.timeline.calendar.label(observed.last.max())
+    notes.append(told.rows_added(len(history) - repeated, added, repeated, end))
     return dataset.reassembled(observed=observed, known=known, open_rows=held, repeated_hour=repeated_hour, notes=notes)
 
 
@@ -102,7 +100,7 @@ def _count_held(dataset: Dataset, rows: LongRows) -> int:
     return int(np.isfinite(old.values[0, old.cells(rows.series[within], rows.positions[within])]).sum())
 
 
-def _placed_rows(table: Table, schema: Schema, notes: list[str]) -> LongRows:
+def _placed_rows(table: Table, schema: Schema, notes: list[Note]) -> LongRows:
     timeline = schema.timeline
     rows = timeline.place(read_rows(table, schema.roles, schema.past, notes, distinct=schema.aggregate == "mean"))
     rows = timeline.without_closed_days(rows, notes)
@@ -148,7 +146,7 @@ def _ranges(grid: StepGrid) -> Floats:
     return ranges
 
 
-def _extended(dataset: Dataset, rows: LongRows, schema: Schema, notes: list[str]) -> tuple[StepGrid, LongRows | None]:
+def _extended(dataset: Dataset, rows: LongRows, schema: Schema, notes: list[Note]) -> tuple[StepGrid, LongRows | None]:
     old = dataset.observed
     if not len(rows):
         return old, dataset.open_rows
@@ -167,7 +165,7 @@ def _extended(dataset: Dataset, rows: LongRows, schema: Schema, notes: list[str]
     return joined, open_rows(rows, schema.timeline)
 
 
-def _note_corrections(dataset: Dataset, new: StepGrid, schema: Schema, notes: list[str]) -> None:
+def _note_corrections(dataset: Dataset, new: StepGrid, schema: Schema, notes: list[Note]) -> None:
     before = dataset.observed.between(new.first, new.last).values[0]
     changed = np.flatnonzero(np.abs(before - new.values[0]) > 1e-9 * np.abs(before))
     if not changed.size:
@@ -183,8 +181,8 @@ def _note_corrections(dataset: Dataset, new: StepGrid, schema: Schema, notes: li
                 "Give only later rows, or forecast afresh from all of them."
             )
     series, position = new.locate(int(changed[0]))
-    where = name_point(dataset.keys, series, schema.timeline.calendar.label(position))
-    notes.append(f"The new rows replace {counted(changed.size, 'earlier value')}, such as the one at {where}.")
+    time = schema.timeline.calendar.label(position)
+    notes.append(told.values_replaced(changed.size, time, series_names(dataset.keys, series)))
 
 
 def _absent_as_zero(grid: StepGrid, old: StepGrid, rows: LongRows) -> StepGrid:

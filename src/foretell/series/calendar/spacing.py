@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Integers
-from foretell.errors import InputError
+from foretell.errors import InputError, subject
 from foretell.series import clock
 from foretell.series.calendar import MICROSECONDS, MONTHS, WEEKDAYS, Calendar, Unit
 from foretell.series.clock import DAY, HOUR, MINUTE, MONDAY, SECOND, WEEK
@@ -218,7 +218,8 @@ def parse_frequency(freq: str) -> Calendar:
     count = int(match[1] or 1) if match else 1
     if not match or not unit or (unit == "working_day" and count > 1) or not _fits_anchor(unit, match[3]):
         raise InputError(
-            f"freq is {freq!r}. Choose one of: {', '.join(_WORDS)}; or a multiple, such as '15 minutes' or '2 weeks'."
+            f"{subject('freq')} is {freq!r}. Choose one of: {', '.join(_WORDS)}; "
+            "or a multiple, such as '15 minutes' or '2 weeks'."
         )
     if unit in MONTHS:
         months = MONTHS[unit] * count

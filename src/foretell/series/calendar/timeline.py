@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Integers
-from foretell.errors import InputError
+from foretell.errors import InputError, option, subject
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series import clock
 from foretell.series.calendar import Calendar
 from foretell.series.calendar.spacing import infer_calendar, parse_frequency, style_of, with_closed_steps
@@ -14,7 +16,6 @@ from foretell.series.clock import DAY
 from foretell.series.keys import find_series
 from foretell.series.layout.rows import LongRows, extremes
 from foretell.table.repeats import find_repeats
-from foretell.words import counted
 
 _SHIFT, _DAY = "foretell:shift", "foretell:day"
 _EVEN_RUN = 20_000  # times; enough to span a change of the clock at any step that it could upset
@@ -44,13 +45,13 @@ class SeriesTimeline:
             raise InputError(f"Column {rows.times.name!r} holds {held}, but the history has {wanted}. Give {wanted}.")
         return replace(rows, positions=self.calendar.positions(rows.times))
 
-    def without_closed_days(self, rows: LongRows, notes: list[str]) -> LongRows:
+    def without_closed_days(self, rows: LongRows, notes: list[Note]) -> LongRows:
         if self.calendar.unit != "working_day" or self.regrouped:
             return rows
         fits = self.fits(rows)
         if not fits.all():
             example = clock.show(rows.times.filter(pl.Series(~fits)).max())
-            notes.append(f"Left out {counted((~fits).sum(), 'row')} on days that are nearly always closed ({example}).")
+            notes.append(told.closed_days_left_out(int((~fits).sum()), example))
         return rows.filter(fits)
 
     def fits(self, rows: LongRows) -> Flags:
@@ -64,7 +65,7 @@ class SeriesTimeline:
         return ticks // DAY == own // DAY
 
 
-def find_timeline(rows: LongRows, freq: str | None, missing: str | None, notes: list[str]) -> SeriesTimeline:
+def find_timeline(rows: LongRows, freq: str | None, missing: str | None, notes: list[Note]) -> SeriesTimeline:
     distinct = _telling_times(rows.times)
     source = infer_calendar(distinct)
     share = _share_of_single_steps(source, distinct)
@@ -77,15 +78,15 @@ def find_timeline(rows: LongRows, freq: str | None, missing: str | None, notes: 
         wanted = _requested(freq, distinct, timeline)
         if timeline is None or wanted is not timeline.calendar:
             if source and source.unit == "week" and wanted.months:
-                notes.append("Each week counts in the period that holds its date, so periods differ in their weeks.")
+                notes.append(told.weeks_regrouped())
             return SeriesTimeline(wanted, timeline.calendar if timeline else None, regrouped=True)
     elif not staggered:
         _require_rhythm(distinct, source, share, sparse_allowed=missing is not None)
     assert timeline is not None
     if staggered:
-        notes.append("The series are dated on different days of the period; each keeps its own.")
+        notes.append(told.series_staggered())
     elif astray:
-        notes.append(f"Took {counted(astray, 'time')} that fell a little off the calendar as their nearest step.")
+        notes.append(told.times_rounded(astray))
     return replace(timeline, loose=staggered or astray > 0)
 
 
@@ -120,21 +121,23 @@ def _require_rhythm(distinct: pl.Series, source: Calendar | None, share: float, 
     if len(distinct) == 1:
         raise InputError(
             f"Column {name!r} holds only the one time {clock.show(distinct[0])}, so there is no frequency to continue. "
-            "Give more history, or state it with --freq."
+            f"Give more history, or state it with {option('freq')}."
         )
     if source is not None and source.unit == "step" and sparse_allowed:
         return
+    regroup = f"{option('freq')} and {option('aggregate')}"
     if (stray := _stray_time(distinct)) is not None:
         raise InputError(
             f"The times in {name!r} are {stray[1].describe()}, except for {clock.show(stray[0])}. "
-            "Correct or remove that row, or regroup the rows with --freq and --aggregate."
+            f"Correct or remove that row, or regroup the rows with {regroup}."
         )
     examples = ", ".join(clock.show(time) for time in distinct.head(4))
+    meanings = f"{option('missing', 'zero')} or {option('missing', 'unknown')}"
     daily = source is not None and (source.duration >= clock.HOUR or source.unit == "step")
     raise InputError(
         f"The times in {name!r} are not evenly spaced, a second or more apart ({examples}, ...). Regroup the rows with "
-        "--freq and --aggregate, such as --freq day --aggregate sum"
-        + (", or say what an absent time means with --missing zero or --missing unknown." if daily else ".")
+        f"{regroup}, such as {option('freq', 'day')} and {option('aggregate', 'sum')}"
+        + (f", or say what an absent time means with {meanings}." if daily else ".")
     )
 
 
@@ -151,11 +154,11 @@ def _stray_time(distinct: pl.Series) -> tuple[object, Calendar] | None:
 
 def _requested(freq: str, distinct: pl.Series, own: SeriesTimeline | None) -> Calendar:
     """The calendar for `freq`: the data's own if that is the same frequency, so that its anchor is kept."""
-    source = own and own.calendar
+    source, asked = own and own.calendar, f"{subject('freq')} is {freq!r}"
     if source and source.unit == "step":
         if str(freq).lower() in ("step", "steps"):
             return source
-        raise InputError(f"freq is {freq!r}, but {distinct.name!r} holds step numbers, not dates. Leave --freq out.")
+        raise InputError(f"{asked}, but {distinct.name!r} holds step numbers, not dates. Leave {option('freq')} out.")
     wanted = replace(parse_frequency(freq), **style_of(distinct))
     if source and len(distinct) > 1:
         if wanted.duration == source.duration and (wanted.unit != "working_day" or source.open_steps):
@@ -163,13 +166,13 @@ def _requested(freq: str, distinct: pl.Series, own: SeriesTimeline | None) -> Ca
         # A few scattered dates can all be an even number of days apart by chance.
         if wanted.duration < source.duration and _share_of_single_steps(source, distinct) > 0.5:
             raise InputError(
-                f"freq is {freq!r}, which is finer than the data: {distinct.name!r} is {source.describe()}. "
+                f"{asked}, which is finer than the data: {distinct.name!r} is {source.describe()}. "
                 "Choose that frequency or a coarser one."
             )
     if distinct.dtype == pl.Date and wanted.within_day:
-        raise InputError(f"freq is {freq!r}, which is finer than the data: {distinct.name!r} holds whole days.")
+        raise InputError(f"{asked}, which is finer than the data: {distinct.name!r} holds whole days.")
     if source and source.months and wanted.months % source.months:
-        raise InputError(f"freq is {freq!r}, but the data is {source.describe()}. Choose a whole multiple of that.")
+        raise InputError(f"{asked}, but the data is {source.describe()}. Choose a whole multiple of that.")
     if source and source.within_day and not wanted.within_day and not wanted.zone:
         wanted = replace(wanted, kind="date")
     if source and source.within_day and wanted.within_day:

@@ -4,13 +4,12 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Integers
-from foretell.errors import InputError
+from foretell.errors import InputError, option
 from foretell.series import clock
 from foretell.series.calendar import Calendar
 from foretell.series.cleaning.grid import StepGrid
 from foretell.series.keys import name_point
 from foretell.series.layout.rows import LongRows
-from foretell.words import counted
 
 _ENOUGH_STEPS = 8  # beside a time, to call it a stray
 
@@ -81,8 +80,8 @@ def require_meaning(grid: StepGrid, absent: Flags, rows: LongRows, calendar: Cal
         series, position = grid.locate(int(absent.argmax()))
         raise InputError(
             f"{target!r} holds counts that are never 0, and {share:.0%} of the times have no row (such as "
-            f"{name_point(rows.keys, series, calendar.label(position))}). Give --missing zero if an absent time "
-            "means that there were none, or --missing unknown if it was not recorded."
+            f"{name_point(rows.keys, series, calendar.label(position))}). Give {option('missing', 'zero')} if "
+            f"an absent time means that there were none, or {option('missing', 'unknown')} if it was not recorded."
         )
 
 
@@ -100,20 +99,5 @@ def refuse_far_time(rows: LongRows, calendar: Calendar) -> None:
             raise InputError(
                 f"The row at {name_point(rows.keys, rows.series[row], clock.show(rows.times[int(row)]))} is {gap:,} "
                 "steps from the nearest other time. Correct or remove that stray time, or keep the gap with "
-                "--missing unknown or --missing zero."
+                f"{option('missing', 'unknown')} or {option('missing', 'zero')}."
             )
-
-
-def note_gaps(grid: StepGrid, absent: int, blank: int, missing: str, notes: list[str]) -> None:
-    if absent and missing == "zero":
-        notes.append(f"Took {counted(absent, 'absent time')} as 0.")
-        absent = 0
-    if absent or blank:
-        kinds = [f"{counted(absent, 'time')} with no row"] * (absent > 0) + [counted(blank, "empty value")] * (
-            blank > 0
-        )
-        share = (absent + blank) / grid.values.shape[1]
-        notes.append(
-            f"The history has {counted(absent + blank, 'gap')} ({' and '.join(kinds)}; {share:.1%} of it), "
-            "taken as unknown and not as 0."
-        )

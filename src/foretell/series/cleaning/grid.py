@@ -12,7 +12,9 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, blocks, offsets, spans
-from foretell.errors import InputError
+from foretell.errors import InputError, option
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series import clock
 from foretell.series.calendar import Calendar
 from foretell.series.keys import name_point, name_series
@@ -106,7 +108,7 @@ def require_room(rows: LongRows, first: Integers, last: Integers, calendar: Cale
     raise InputError(
         f"{where} runs from {calendar.label(first[longest])} to {calendar.label(last[longest])}, "
         f"{calendar.describe()}. With their gaps, {len(rows):,} rows would take {steps:,.0f} steps, which is over the "
-        "limit. Correct or remove any stray time, or regroup the rows with --freq and --aggregate."
+        f"limit. Correct or remove any stray time, or regroup the rows with {option('freq')} and {option('aggregate')}."
     )
 
 
@@ -114,10 +116,14 @@ def to_grid(
     rows: LongRows,
     calendar: Calendar,
     aggregates: Sequence[str | None],
-    notes: list[str],
+    notes: list[Note],
     bounds: tuple[Integers, Integers] | None = None,
+    fix: str | None = None,
 ) -> tuple[StepGrid, Flags]:
-    """Put each column on the grid by its aggregate; with None, its rows must agree. Also says which cells had a row."""
+    """Put each column on the grid by its aggregate; with None, its rows must agree. Also says which cells had a row.
+
+    `fix` replaces the usual advice on rows that disagree.
+    """
     first, last = bounds or rows.span()
     require_room(rows, first, last, calendar)
     if _fill_in_order(rows, first, last):
@@ -136,7 +142,11 @@ def to_grid(
     if np.count_nonzero(present) < len(rows):
         cells = grid.cells(rows.series, rows.positions)
         shared = np.bincount(cells)[cells] > 1
-        _combine(grid, rows.filter(shared), cells[shared], calendar, aggregates, notes)
+        fix = fix or (
+            f"Combine them with {option('aggregate', 'sum')}, mean or last, "
+            f"or name the columns that tell the series apart with {option('by')}."
+        )
+        _combine(grid, rows.filter(shared), cells[shared], calendar, aggregates, notes, fix)
     return grid, present
 
 
@@ -158,11 +168,12 @@ def _combine(
     cells: Integers,
     calendar: Calendar,
     aggregates: Sequence[str | None],
-    notes: list[str],
+    notes: list[Note],
+    fix: str,
 ) -> None:
     for index, (values, column, aggregate) in enumerate(zip(grid.values, rows.columns, aggregates, strict=True)):
         if aggregate is None:
-            _require_agreement(grid, rows, column, cells, calendar, notes if index == 0 else [])
+            _require_agreement(grid, rows, column, cells, calendar, notes if index == 0 else [], fix)
         given = ~np.isnan(column)
         instants = rows.times.to_physical().to_numpy()[given] if aggregate == "last" else None
         _reduce(values, cells[given], column[given], aggregate or "mean", instants)
@@ -198,7 +209,7 @@ def _reduce(values: Floats, cells: Integers, column: Floats, aggregate: str, ins
 
 
 def _require_agreement(
-    grid: StepGrid, rows: LongRows, column: Floats, cells: Integers, calendar: Calendar, notes: list[str]
+    grid: StepGrid, rows: LongRows, column: Floats, cells: Integers, calendar: Calendar, notes: list[Note], fix: str
 ) -> None:
     distinct, groups, sizes = np.unique(cells, return_inverse=True, return_counts=True)
     low, high = np.full(len(distinct), np.nan), np.full(len(distinct), np.nan)
@@ -211,14 +222,13 @@ def _require_agreement(
         more = f", and {counted(conflicts.size - 1, 'other time')} likewise" if conflicts.size > 1 else ""
         raise InputError(
             f"There are different values ({low[conflicts[0]]:.12g} and {high[conflicts[0]]:.12g}) at "
-            f"{name_point(rows.keys, series, calendar.label(position))}{more}. Combine them with --aggregate sum, "
-            "mean or last, or name the columns that tell the series apart with --by."
+            f"{name_point(rows.keys, series, calendar.label(position))}{more}. {fix}"
         )
     if set_back.any():
         when = calendar.label(grid.locate(int(distinct[set_back][0]))[1])
-        notes.append(f"Averaged {counted(set_back.sum(), 'time')} that came twice as the clock went back ({when}).")
+        notes.append(told.repeated_hour_averaged(int(set_back.sum()), when))
     if repeats := int((sizes[~differ] - 1).sum()):
-        notes.append(f"Dropped {counted(repeats, 'row')} that repeated another exactly.")
+        notes.append(told.repeated_rows_dropped(repeats))
 
 
 def _clock_set_back(grid: StepGrid, rows: LongRows, groups: Integers, sizes: Integers, calendar: Calendar) -> Flags:

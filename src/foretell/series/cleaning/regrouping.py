@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Integers
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series import clock
 from foretell.series.calendar import Calendar
 from foretell.series.calendar.timeline import SeriesTimeline
 from foretell.series.cleaning.grid import StepGrid
-from foretell.series.keys import some
 from foretell.series.layout.rows import LongRows, extremes
-from foretell.words import counted
 
 
 @dataclass(frozen=True)
@@ -86,18 +86,15 @@ def whole_periods(
     return np.maximum(first, low), np.minimum(last, high)
 
 
-def note_part_periods(rows: LongRows, kept: LongRows, timeline: SeriesTimeline, notes: list[str]) -> None:
+def note_part_periods(rows: LongRows, kept: LongRows, timeline: SeriesTimeline, notes: list[Note]) -> None:
     (first, last), (new_first, new_last) = rows.span(), kept.span()
     periods = np.unique(np.concatenate([first[new_first > first], last[new_last < last]]))
     if periods.size:
-        labels = some(map(timeline.calendar.label, periods[-4:]), periods.size, ", ")
-        notes.append(
-            f"Left out {counted(periods.size, 'part period')} ({labels}), which the rows cover only in part: "
-            f"{counted(len(rows) - len(kept), 'row')} in all."
-        )
+        labels = [timeline.calendar.label(period) for period in periods[-4:]]
+        notes.append(told.part_periods_left_out(periods.size, labels, len(rows) - len(kept)))
 
 
-def blank_thin_sums(grid: StepGrid, rows: LongRows, timeline: SeriesTimeline, notes: list[str]) -> None:
+def blank_thin_sums(grid: StepGrid, rows: LongRows, timeline: SeriesTimeline, notes: list[Note]) -> None:
     """A day's sum over half of its readings is not the day's sum."""
     calendar, source = timeline.calendar, timeline.source
     if source is None:
@@ -112,7 +109,7 @@ def blank_thin_sums(grid: StepGrid, rows: LongRows, timeline: SeriesTimeline, no
     if thin.any():
         grid.values[0, thin] = np.nan
         example = calendar.label(grid.locate(int(thin.argmax()))[1])
-        notes.append(f"Took {counted(thin.sum(), 'sum')} as unknown, since many readings are absent ({example}).")
+        notes.append(told.thin_sums_blanked(int(thin.sum()), example))
 
 
 def open_rows(rows: LongRows, timeline: SeriesTimeline) -> LongRows | None:

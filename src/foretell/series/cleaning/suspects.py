@@ -6,18 +6,19 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series import clock
-from foretell.series.keys import name_point, number_series, some
+from foretell.series.keys import number_series, series_names
 from foretell.series.layout.rows import LongRows
 from foretell.table.labels import plain_spelling
-from foretell.words import counted, quoted
 
 _NINES = (999.9, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0, 9999999.0, 32767.0)
 SENSOR_CODES = (*_NINES, *(-code for code in _NINES), -99.9, -99.99, -999.0, -999.25, -999.99, -32768.0)
 _FIRST_VALUES = 7  # of a series; they judge a code that comes among them
 
 
-def without_codes(rows: LongRows, names: list[str], notes: list[str], known: Floats | None = None) -> LongRows:
+def without_codes(rows: LongRows, names: list[str], notes: list[Note], known: Floats | None = None) -> LongRows:
     """Blank codes such as -9999 where they lie far outside the earlier values of their series.
 
     `known` is [columns, 2, series]: the least and greatest values that the series had before these rows.
@@ -26,13 +27,9 @@ def without_codes(rows: LongRows, names: list[str], notes: list[str], known: Flo
     for index, (column, name) in enumerate(zip(rows.columns, names, strict=True)):
         odd = find_codes(column, rows, None if known is None else known[index])
         if odd.size:
-            codes = ", ".join(f"{code:.10g}" for code in np.unique(column[odd]))
             example = odd[rows.times.gather(odd).arg_min() or 0]
-            where = name_point(rows.keys, rows.series[example], clock.show(rows.times[int(example)]))
-            notes.append(
-                f"Took {counted(odd.size, 'suspect value')} of {codes} in {name!r} as a code for a missing "
-                f"reading; the first is at {where}."
-            )
+            time, series = clock.show(rows.times[int(example)]), series_names(rows.keys, rows.series[example])
+            notes.append(told.sensor_codes_blanked(odd.size, np.unique(column[odd]).tolist(), name, time, series))
             column = column.copy()
             column[odd] = np.nan
         columns.append(column)
@@ -97,7 +94,7 @@ def lone_spikes(values: Floats, starts: Integers, lengths: Integers) -> tuple[In
     return series[lone], cells[lone]
 
 
-def with_one_spelling(rows: LongRows, notes: list[str], known: pl.DataFrame | None = None) -> LongRows:
+def with_one_spelling(rows: LongRows, notes: list[Note], known: pl.DataFrame | None = None) -> LongRows:
     """`AIRPORT` joins `Airport`, unless two such names have a row at one time. `known` keys keep their spelling."""
     for name in [name for name, dtype in rows.keys.schema.items() if dtype == pl.String]:
         usual = _usual_spellings(rows, name, [] if known is None else known[name].cast(pl.String).unique().to_list())
@@ -106,8 +103,7 @@ def with_one_spelling(rows: LongRows, notes: list[str], known: pl.DataFrame | No
         keys, numbers = number_series(rows.keys.with_columns(pl.col(name).replace(usual)), rows.series_count)
         joined = replace(rows, keys=keys, series=numbers[rows.series])
         if _count_points(joined) == _count_points(rows):
-            pairs = some((f"{quoted(label)} as {quoted(usual[label])}" for label in sorted(usual)[:3]), len(usual))
-            notes.append(f"In {name!r}, took {pairs}: they differ only in spelling, and never share a time.")
+            notes.append(told.spellings_joined(name, len(usual), dict(sorted(usual.items())[:3])))
             rows = joined
     return rows
 

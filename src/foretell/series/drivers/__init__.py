@@ -7,17 +7,19 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers, offsets, spans
-from foretell.errors import InputError
+from foretell.errors import InputError, option
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series.calendar.timeline import SeriesTimeline
 from foretell.series.cleaning.grid import StepGrid, to_grid
 from foretell.series.cleaning.suspects import without_codes
-from foretell.series.keys import conform, name_point, number_series, some, tidy_keys
+from foretell.series.keys import conform, name_point, number_series, tidy_keys
 from foretell.series.layout.roles import Roles
 from foretell.series.layout.rows import LongRows
 from foretell.series.layout.time_columns import infer_time, read_times
 from foretell.series.panel import DriverColumn
 from foretell.table.reading import Table
-from foretell.words import counted, listing
+from foretell.words import counted, listing, some
 
 MOST_CATEGORIES = 30
 
@@ -36,7 +38,7 @@ class Driver:
         shown = self.categories[1 : MOST_CATEGORIES + 1]
         return [DriverColumn(f"{self.source} = {label or '(blank)'}", self.source, "category") for label in shown]
 
-    def encode(self, table: Table, notes: list[str]) -> list[Floats]:
+    def encode(self, table: Table, notes: list[Note]) -> list[Floats]:
         if self.source not in table.frame.columns:
             return [np.full(table.frame.height, np.nan) for _ in self.columns]
         if not self.categories:
@@ -44,10 +46,7 @@ class Driver:
             return [(column.cast(pl.Float64) if column.dtype == pl.Boolean else table.numbers(self.source)).to_numpy()]
         labels = _labels(table.frame[self.source])
         if new := sorted(set(labels.unique()) - set(self.categories)):
-            notes.append(
-                f"The driver {self.source!r} has values that the history lacks ({listing(new, 5)}); "
-                f"they count as its commonest, {self.categories[0]!r}."
-            )
+            notes.append(told.driver_new_values(self.source, new, self.categories[0]))
         return [(labels == label).cast(pl.Float64).to_numpy() for label in self.categories[1 : MOST_CATEGORIES + 1]]
 
 
@@ -57,7 +56,7 @@ def _labels(column: pl.Series) -> pl.Series:
 
 
 def describe_drivers(
-    names: Sequence[str], table: Table, history: LongRows, future: Table, notes: list[str]
+    names: Sequence[str], table: Table, history: LongRows, future: Table, notes: list[Note]
 ) -> list[Driver]:
     drivers = []
     for name in names:
@@ -70,26 +69,26 @@ def describe_drivers(
         labels = _labels(column if history.origin is None or not own else column.gather(history.origin))
         counts = labels.alias("label").value_counts().sort("count", "label", descending=[True, False])
         if column.dtype.is_temporal() or counts.height > max(MOST_CATEGORIES, len(labels) // 5):
-            notes.append(f"Did not use {name!r} as a driver: its values seldom repeat.")
+            notes.append(told.driver_seldom_repeats(name))
         elif counts.height == 1:
-            notes.append(f"Did not use the driver {name!r}: it is constant in the history.")
+            notes.append(told.driver_constant(name))
         else:
             drivers.append(Driver(name, tuple(counts["label"])))
     return drivers
 
 
 def driver_grid(
-    rows: LongRows, table: Table, drivers: Sequence[Driver], timeline: SeriesTimeline, strict: bool, notes: list[str]
+    rows: LongRows, table: Table, drivers: Sequence[Driver], timeline: SeriesTimeline, strict: bool, notes: list[Note]
 ) -> StepGrid:
     """The drivers of these rows of the table. Rows that share a step are averaged; if `strict`, they must agree."""
     columns = [rows.from_table(column) for driver in drivers for column in driver.encode(table, notes)]
     names = [column.name for driver in drivers for column in driver.columns]
     rows = without_codes(replace(rows, columns=columns), names, notes)
+    aggregates = [None if strict else "mean"] * len(columns)
     try:
-        return to_grid(rows, timeline.calendar, [None if strict else "mean"] * len(columns), [])[0]
+        return to_grid(rows, timeline.calendar, aggregates, [], fix="Give one row per series and time.")[0]
     except InputError as error:
-        evidence = str(error).partition(". Combine")[0]
-        raise InputError(f"In the future table: {evidence}. Give one row per series and time.") from error
+        raise InputError(f"In the future table: {error}") from error
 
 
 def future_time_columns(future: Table, roles: Roles) -> tuple[str, ...]:
@@ -122,7 +121,7 @@ def future_rows(future: Table, roles: Roles, timeline: SeriesTimeline, keys: pl.
 
 
 def useful_drivers(
-    drivers: Sequence[Driver], known: StepGrid, observed: StepGrid, columns: Sequence[str], notes: list[str]
+    drivers: Sequence[Driver], known: StepGrid, observed: StepGrid, columns: Sequence[str], notes: list[Note]
 ) -> tuple[list[Driver], StepGrid]:
     """Leave out the drivers that the history can teach nothing about, and name those that it covers only in part.
 
@@ -136,16 +135,15 @@ def useful_drivers(
         values = history[owners == index]
         given = ~np.isnan(values[0]) & seen
         if not given.any():
-            reason = "the history has no values of it"
+            notes.append(told.driver_without_history(driver.source))
         elif not np.ptp(values[:, given], axis=1).any():
-            reason = "it is constant in the history"
+            notes.append(told.driver_constant(driver.source))
         elif copied := [drivers[other].source for other in kept if _is_copy(values, history[owners == other])]:
-            reason = f"it is a copy of {copied[0]!r}"
+            notes.append(told.driver_copied(driver.source, copied[0]))
         else:
             kept.append(index)
-            _note_unknown(driver, given, seen, observed, notes)
-            continue
-        notes.append(f"Did not use the driver {driver.source!r}: {reason}.")
+            if unknown := int(np.count_nonzero(seen & ~given)):
+                notes.append(told.driver_partly_unknown(driver.source, unknown, not given[observed.starts].all()))
     return [drivers[index] for index in sorted(kept)], replace(known, values=known.values[np.isin(owners, kept)])
 
 
@@ -161,12 +159,6 @@ def _is_copy(values: Floats, other: Floats) -> bool:
         if pair.size and np.ptp(pair, axis=1).all() and abs(np.corrcoef(pair)[0, 1]) < 1 - 1e-12:
             return False
     return bool(np.ptp(pair, axis=1).all())
-
-
-def _note_unknown(driver: Driver, given: np.ndarray, seen: np.ndarray, observed: StepGrid, notes: list[str]) -> None:
-    if unknown := np.count_nonzero(seen & ~given):
-        late = "starts late, and " if not given[observed.starts].all() else ""
-        notes.append(f"The driver {driver.source!r} {late}is unknown at {counted(unknown, 'time')} of the history.")
 
 
 def require_future(
@@ -192,5 +184,5 @@ def require_future(
     )
     raise InputError(
         f"The future has no value of {listing(names)} for {counted(series.size, 'row')}: {some(shown, series.size)}. "
-        "Give each series a row for every step of the horizon in --future, or shorten --horizon."
+        f"Give each series a row for every step of the horizon in {option('future')}, or shorten {option('horizon')}."
     )

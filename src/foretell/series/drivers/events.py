@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers, offsets, spans
-from foretell.errors import InputError
+from foretell.errors import InputError, option, subject
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series import clock
 from foretell.series.calendar import Calendar
 from foretell.series.calendar.seasons import early_values
@@ -22,7 +24,7 @@ from foretell.series.layout.time_columns import infer_time, read_times
 from foretell.series.panel import Panel
 from foretell.table.names import words_of
 from foretell.table.reading import Table, read_table
-from foretell.words import counted, listing
+from foretell.words import listing
 
 NAME, DATE = "foretell:name", "foretell:date"  # unlike any column of `by`
 MOST_DAYS = 366  # before, during or after one event
@@ -36,11 +38,11 @@ class Events:
     weeks_close: bool = False  # a weekly row is dated by its last day, not its first
 
 
-def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, notes: list[str]) -> Events | None:
+def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, notes: list[Note]) -> Events | None:
     """`holidays` is a place, a table of events, or a list of them."""
     calendar = panel.calendar
     if calendar.unit == "step":
-        raise InputError("Holidays need dates, and the times are step numbers. Leave --holidays out.")
+        raise InputError(f"Holidays need dates, and the times are step numbers. Leave {option('holidays')} out.")
     given = list(holidays) if isinstance(holidays, list | tuple) else [holidays]
     places = tuple(item.strip() for item in given if _is_place(item))
     tables = [
@@ -54,17 +56,15 @@ def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, no
     # Weeks are dated by their first day when that is a Monday. Otherwise the data has to tell.
     if calendar.unit == "week" and calendar.offset % clock.WEEK and not regrouped:
         events = replace(events, weeks_close=_weeks_close(events, panel))
-        notes.append(f"For holidays, took each week's date as its {'last' if events.weeks_close else 'first'} day.")
+        notes.append(told.weeks_dated(by_last_day=events.weeks_close))
     names, positions = (_occurrences(events, calendar, low, high + horizon)[column] for column in (NAME, DATE))
     seen = set(names.filter(positions <= high))
     if unseen := sorted(set(names) - seen):
-        notes.append(f"Did not use {listing(unseen, 5)}: the history holds no earlier one to learn the effect from.")
+        notes.append(told.events_without_history(unseen))
     if not seen:
-        notes.append("No holiday or event falls on a step of the history, so none is used.")
+        notes.append(told.no_events_used())
         return None
-    notes.append(
-        f"Holidays and events{' for ' + ', '.join(places) if places else ''}: {counted(len(seen), 'kind')} of day used."
-    )
+    notes.append(told.events_used(places, len(seen)))
     return replace(events, names=tuple(sorted(seen)))
 
 
@@ -82,7 +82,7 @@ def _public_holidays(place: str, years: range, calendar: Calendar) -> list[tuple
         regions = holidays.country_holidays(code).subdivisions
     except (NotImplementedError, TypeError) as error:
         raise InputError(
-            f"holidays is {place!r}, which is neither a country nor a file. "
+            f"{subject('holidays')} is {place!r}, which is neither a country nor a file. "
             "Give a code such as US or DE-BY, or a table of named events."
         ) from error
     try:

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from foretell.errors import InputError
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series.cleaning.absences import split_final_rows
 from foretell.series.cleaning.grid import StepGrid
 from foretell.series.cleaning.suspects import without_codes
@@ -24,7 +26,7 @@ from foretell.words import listing
 
 
 def split_history(
-    rows: LongRows, schema: Schema, future: Table | None, horizon: int | None, notes: list[str]
+    rows: LongRows, schema: Schema, future: Table | None, horizon: int | None, notes: list[Note]
 ) -> tuple[LongRows, LongRows | None]:
     """The history, cleared of sensor codes, and the final rows with no target."""
     history, final = split_final_rows(rows, schema.roles.wide, horizon)
@@ -45,7 +47,7 @@ def with_drivers(
     table: Table,
     final: LongRows | None,
     future: Table | None,
-    notes: list[str],
+    notes: list[Note],
 ) -> tuple[Schema, StepGrid | None, int]:
     """The schema with its drivers, their values, and how many steps ahead the rows reach for every series."""
     roles = schema.roles
@@ -68,7 +70,7 @@ def with_drivers(
         _require_history(names, drivers, table, future)
     if not drivers:
         return replace(schema, drivers=()), None, steps if future or steps > 1 else 0
-    notes.append(f"Took {listing([driver.source for driver in drivers], 8)} as known ahead.")
+    notes.append(told.drivers_known_ahead([driver.source for driver in drivers]))
     return replace(schema, drivers=tuple(drivers)), known, steps
 
 
@@ -95,7 +97,7 @@ def known_drivers(
     table: Table,
     ahead: LongRows | None,
     future: Table | None,
-    notes: list[str],
+    notes: list[Note],
 ) -> StepGrid:
     """The drivers from the history's rows and the rows ahead. For times in the history, its own values count."""
     timeline = schema.timeline

@@ -8,7 +8,9 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from foretell.errors import InputError
+from foretell.errors import InputError, option
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series.layout.time_columns import are_years, dated_headers, infer_time, periods_among, read_times
 from foretell.table.names import words_of
 from foretell.table.reading import Table, require_columns
@@ -22,6 +24,7 @@ _ID_WORDS = {
     "item", "sku", "product", "dept", "department", "sensor", "device", "meter", "ticker", "symbol",
 }  # fmt: skip
 _MEASURE_WORDS = {"price", "sales", "count", "amount", "quantity", "qty", "revenue", "cost", "value", "units", "total"}
+_TARGET_NAMES = ("y", "target", "value")
 _SERIES_NAMES = ("unique_id", "series", "series_id", "item_id")
 _TIME = "foretell:time"
 
@@ -57,7 +60,7 @@ def infer_roles(
     time: Names,
     target: Names,
     by: Names,
-    notes: list[str],
+    notes: list[Note],
     *,
     drivers: Sequence[str] = (),
     freq: str | None = None,
@@ -75,10 +78,10 @@ def infer_roles(
         return _roles_of_dated_columns(table, times, targets, None if by is None else keys, notes)
     require_columns(frame, times, "time")
     require_columns(frame, targets, "target")
-    chosen = []
+    chosen: dict[str, tuple[str, ...]] = {}
     if not times:
         times = infer_time(table, free) or _no_time(frame)
-        chosen.append(f"{listing(times)} as the time")
+        chosen["time"] = times
     periods = periods_among(free) if target is None else ()
     in_order = periods == tuple(name for name in free if name in periods)  # July to June would be a fiscal year
     periods = periods if periods and in_order and are_years(read_times(table, times)) else ()
@@ -89,18 +92,17 @@ def infer_roles(
     if by is None and (freq is not None or aggregate is None):
         candidates = [name for name in free if targets or [name] != numbers]
         keys = tuple(infer_series_columns(table, read_times(table, times), candidates, aggregate is not None))
-        chosen += [f"{listing(keys)} as what tells the series apart"] if keys else []
+        chosen |= {"by": keys} if keys else {}
     if periods:
-        chosen.append(f"the columns from {periods[0]!r} to {periods[-1]!r} as the periods of each year")
-        notes.append(f"Took {'; '.join(chosen)}.")
+        notes.append(told.roles_inferred(**chosen, periods=periods))
         return Roles(times, (), keys, _unused("time", keys), _unused("value", keys))
     if not targets:
         others = [name for name in free if name not in keys]
         others = [name for name in others if name not in drivers] or others
         targets = _infer_targets(table, others, times, every=target is not None)
-        chosen.append(f"{listing(targets, 4)} as the target{'s' * (len(targets) > 1)}")
+        chosen["targets"] = targets
     if chosen:
-        notes.append(f"Took {'; '.join(chosen)}.")
+        notes.append(told.roles_inferred(**chosen))
     # Over a column of dates, `Series ID` labels the row of headers.
     is_corner = time is None and len(targets) > 1 and is_identifier(times[0])
     time_name = times[0] if len(times) == 1 and not is_corner else _unused("time", keys + targets)
@@ -112,10 +114,12 @@ def infer_roles(
 
 def _require_distinct(**roles: tuple[str, ...]) -> None:
     seen: dict[str, str] = {}
-    for option, names in roles.items():
+    for role, names in roles.items():
         for name in names:
-            if seen.setdefault(name, option) != option:
-                raise InputError(f"Column {name!r} is given as both --{seen[name]} and --{option}. Give it only once.")
+            if seen.setdefault(name, role) != role:
+                raise InputError(
+                    f"Column {name!r} is given as both {option(seen[name])} and {option(role)}. Give it only once."
+                )
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:
@@ -131,16 +135,14 @@ def _has_dates_as_columns(table: Table, columns: list[str]) -> bool:
 
 
 def _roles_of_dated_columns(
-    table: Table, times: tuple[str, ...], targets: tuple[str, ...], by: tuple[str, ...] | None, notes: list[str]
+    table: Table, times: tuple[str, ...], targets: tuple[str, ...], by: tuple[str, ...] | None, notes: list[Note]
 ) -> Roles:
     """There is no column for `time` and `target` to name, so they name the result's."""
     dated = (dated_headers(table, table.frame.columns) or ((),))[0]
-    notes.append(
-        f"Took the {len(dated):,} columns from {dated[0]!r} to {dated[-1]!r} as times, and each row as a series."
-    )
+    notes.append(told.dates_as_columns(len(dated), dated[0], dated[-1]))
     if by is None:
         by = tuple(infer_row_names(table.frame, [name for name in table.frame.columns if name not in set(dated)]))
-        notes += [f"Took {listing(by)} as what tells the series apart."] if by else []
+        notes += [told.roles_inferred(by=by)] if by else []
     numbered = "series" if not by and table.frame.height > 1 else None
     return Roles((), (), by, times[0] if times else _unused("time", by), (*targets, _unused("value", by))[0], numbered)
 
@@ -148,7 +150,8 @@ def _roles_of_dated_columns(
 def _no_time(frame: pl.DataFrame) -> tuple[str, ...]:
     raise InputError(
         f"No column holds dates or times. The columns are {listing(frame.columns)}. "
-        "Name a column of dates, years or step numbers with --time (a pandas index of numbers needs a name)."
+        f"Name a column of dates, years or step numbers with {option('time')} "
+        "(a pandas index of numbers needs a name)."
     )
 
 
@@ -161,15 +164,16 @@ def _infer_targets(table: Table, columns: list[str], times: tuple[str, ...], eve
         return (columns[0],)
     if not candidates:
         raise InputError(
-            f"No column holds numbers to forecast. The columns are {listing(frame.columns)}. Name one with --target."
+            f"No column holds numbers to forecast. The columns are {listing(frame.columns)}. "
+            f"Name one with {option('target')}."
         )
     if len(candidates) > 1:
-        candidates = [name for name in candidates if not _is_row_number(frame[name])] or candidates
+        candidates = [name for name in candidates if not _is_row_number(frame, name)] or candidates
     parts = [name for name in candidates if words_of(name) not in (["total"], ["grand", "total"], ["sum"])]
     if len(candidates) == 1 or every or _are_one_family(parts):
         return tuple(parts if len(parts) > 1 else candidates)
     for chosen in (
-        [name for name in candidates if name.lower() in ("y", "target", "value")],
+        [name for name in candidates if name.lower() in _TARGET_NAMES],
         [name for name in candidates if not is_identifier(name) and name.lower() not in _DATE_PARTS],
         _empty_at_the_end(frame, read_times(table, times), candidates),
     ):
@@ -177,13 +181,19 @@ def _infer_targets(table: Table, columns: list[str], times: tuple[str, ...], eve
             return (chosen[0],)
     raise InputError(
         f"Several columns could be the target: {listing(candidates, 20)}. "
-        f"Name one or more with --target, or forecast them all with --target '{EVERY_COLUMN}'."
+        f"Name one or more with {option('target')}, or forecast them all with {option('target', EVERY_COLUMN)}."
     )
 
 
-def _is_row_number(column: pl.Series) -> bool:
-    unnamed = set(words_of(column.name)) <= {"unnamed", "column", "index", "no", "row", "id", "instant", "record", "n"}
-    return unnamed and column.dtype.is_integer() and column.n_unique() == len(column)
+def _is_row_number(frame: pl.DataFrame, name: str) -> bool:
+    """Distinct whole numbers that are named as an index, or that come first and count the rows without a break."""
+    column, words = frame[name], set(words_of(name))
+    if not column.dtype.is_integer() or column.n_unique() < len(column):
+        return False
+    if words <= {"unnamed", "column", "index", "no", "row", "id", "record", "n"}:
+        return True
+    is_measure = not words.isdisjoint([*_MEASURE_WORDS, *_TARGET_NAMES])
+    return name == frame.columns[0] and not is_measure and (column.sort().diff() == 1).all()
 
 
 def _are_one_family(names: list[str]) -> bool:

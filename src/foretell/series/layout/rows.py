@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, blocks
-from foretell.errors import InputError
+from foretell.errors import InputError, option
+from foretell.notes import Note
+from foretell.notes import series as told
 from foretell.series.keys import find_series, number_series, series_count
 from foretell.series.layout.roles import Roles
 from foretell.series.layout.time_columns import are_years, dated_headers, period_starts, periods_among, read_times
 from foretell.table.reading import Table, require_columns
-from foretell.words import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +62,13 @@ class LongRows:
         return replace(self, keys=keys, series=numbers).filter(numbers >= 0)
 
 
-def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[str], distinct: bool = False) -> LongRows:
+def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[Note], distinct: bool = False) -> LongRows:
     """The rows' columns are the target and then `past`. `distinct` drops rows that are repeated whole."""
     frame = table.frame
     if frame.is_empty():
         raise InputError("The table has no rows. Give one with a row for each time.")
-    for option, names in (("time", roles.time), ("target", roles.targets), ("by", roles.by), ("past", past)):
-        require_columns(frame, names, option)
+    for role, names in (("time", roles.time), ("target", roles.targets), ("by", roles.by), ("past", past)):
+        require_columns(frame, names, role)
     if not roles.time:
         if past:
             raise InputError("A table with dates as columns has no past columns. Give a table with a row per time.")
@@ -79,14 +80,16 @@ def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[str],
         raise InputError("This table is not years by months or quarters, as the first was. Give it the same layout.")
     rows = LongRows(keys, series, times, [table.numbers(name).to_numpy() for name in (*targets, *past)])
     if distinct and (repeats := frame.height - frame.n_unique()):
-        notes.append(f"Dropped {counted(repeats, 'row')} that repeated another exactly.")
+        notes.append(told.repeated_rows_dropped(repeats))
         rows = rows.filter(frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy())
     if rows.times.has_nulls():
         _require_most_times(rows, table)
-        notes.append(f"Left out {counted(rows.times.null_count(), 'row')} with no time.")
+        notes.append(told.rows_without_time(rows.times.null_count()))
         rows = rows.filter(rows.times.is_not_null().to_numpy())
     if not len(rows):
-        raise InputError(f"Column {roles.time[0]!r} is empty. Name the column that holds the times with --time.")
+        raise InputError(
+            f"Column {roles.time[0]!r} is empty. Name the column that holds the times with {option('time')}."
+        )
     if not roles.wide:
         return rows
     stacked = _stack(rows, roles.target_key or roles.time_name, targets)

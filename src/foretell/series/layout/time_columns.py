@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from foretell.errors import InputError
+from foretell.errors import InputError, option
 from foretell.series import clock
 from foretell.table.dates import FOOTNOTE_MARK, month_number, month_numbers, parse_times
 from foretell.table.dates.choosing import full_years
@@ -80,7 +80,7 @@ def _is_period_of(column: pl.Series, other: pl.Series) -> bool:
 
 def _only(candidates: list[str]) -> str:
     if len(candidates) > 1:
-        raise InputError(f"Several columns could be the time: {listing(candidates)}. Name one with --time.")
+        raise InputError(f"Several columns could be the time: {listing(candidates)}. Name one with {option('time')}.")
     return candidates[0]
 
 
@@ -158,7 +158,7 @@ def read_times(table: Table, columns: Sequence[str]) -> pl.Series:
     named = {_part_in(frame[name]) or fallback: name for name, fallback in zip(rest, order, strict=False)}
     if len(dates) > 1 or len(named) < len(rest) or not (dates or "year" in named):
         raise InputError(
-            f"No time can be built from {listing(columns)}. Give --time a date and a time of day, "
+            f"No time can be built from {listing(columns)}. Give {option('time')} a date and a time of day, "
             "or a year and then its quarter, week, or month, day, hour and minute."
         )
     blank = frame.select(pl.any_horizontal(pl.col(columns).is_null())).to_series()
@@ -188,7 +188,7 @@ def _part_numbers(table: Table, name: str, part: str) -> np.ndarray:
     if (wrong := (table.frame[name].is_not_null() & ~fits).arg_true()).len():
         raise InputError(
             f"Column {name!r} holds {table.frame[name][wrong[0]]!r} in {table.place(wrong[0])}, which is no {part}. "
-            "Correct it, or name other columns with --time."
+            f"Correct it, or name other columns with {option('time')}."
         )
     column = column.cast(pl.Int64)
     if part == "year" and (column < 100).all():
@@ -223,7 +223,7 @@ def _refuse_fiscal_years(years: np.ndarray, months: np.ndarray, table: Table) ->
     if wraps and turns.size and 2 * turns.size >= np.count_nonzero(year_steps):
         raise InputError(
             f"The year changes at month {months[turns[0] + 1]}, in {table.place(int(turns[0]) + 1)}, so it seems to be "
-            "a fiscal year. Give calendar years, or a column of dates with --time."
+            f"a fiscal year. Give calendar years, or a column of dates with {option('time')}."
         )
 
 
