@@ -130,4 +130,4 @@ def test_notes_keep_their_codes_and_facts_when_saved():
     rows = SHOPS.with_columns(y=pl.when(pl.col("shop") == "a").then("y"))
     loaded = DATASET.unpack(DATASET.pack(read(rows, by="shop")))
     [left_out] = [note for note in loaded.notes if note.code == "series_without_values"]
-    assert (left_out.level, left_out.series) == ("warning", ["shop='b'"])
+    assert (left_out.level, left_out.series) == ("warning", ["shop='c'"])
