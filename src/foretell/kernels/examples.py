@@ -5,12 +5,35 @@ import numpy as np
 from foretell.arrays import Floats, Integers
 from foretell.kernels.compiler import kernel
 
-CONTEXT_FEATURES = 25
-FEATURES_PER_SEASON = 11
+# The order of the slots is part of what a trained model means, and of the shipped network's weights.
+# fmt: off
+(  # Columns of the running sums.
+    _VALUE, _ZERO,
+    _STEP_CHANGE, _SHORT_CHANGE, _LONG_CHANGE, _THREE_STEP_CHANGE,  # the size of the change over each lag
+    _STEP_BEND, _SHORT_BEND, _LONG_BEND,  # how the change over one step differs from the one a lag earlier
+    RUNNING_SUMS,
+) = range(10)
+(  # An origin's context. Values are counted in spreads from the centre.
+    _RECENT_LOW, _RECENT_HIGH,
+    _MEAN_OF_FOUR, _MEAN_OF_HALF_LEVEL, _MEAN_OF_REACH, _MEAN_OF_FOUR_REACHES,
+    _ONE_LEVEL_AGO, _TWO_LEVELS_AGO, _FOUR_LEVELS_AGO,
+    _SLOPE, _LONG_SLOPE,
+    _ZERO_SHARE, _RECENT_ZERO_SHARE,
+    _RECENT_STEP_CHANGE, _RECENT_SHORT_CHANGE, _SEASONAL_GAIN, _LONG_RUN_CHANGE,
+    # Each of these running sums against the change over one step, in the long run.
+    _SHORT_CHANGE_RATIO, _LONG_CHANGE_RATIO, _THREE_STEP_CHANGE_RATIO,
+    _STEP_BEND_RATIO, _SHORT_BEND_RATIO, _LONG_BEND_RATIO,
+    _AGE, _AGE_IN_LEVELS,
+    CONTEXT_FEATURES,
+) = range(26)
+(  # A step's echoes: its phase in the latest season, then in the usual one.
+    _LAST_VALUE, _LAST_MOVE, _LAST_JUMP,  # a move is from the level, a jump from one value, a hop from a few
+    _USUAL_VALUE, _USUAL_MOVE, _USUAL_JUMP, _USUAL_HOP,
+    _TRIMMED_MOVE, _SURROUNDINGS, _MOVE_DEVIATION, _SEASONS_SEEN,
+    FEATURES_PER_SEASON,
+) = range(12)
+# fmt: on
 _LARGEST_ECHO = 30.0
-# Columns of the running sums: the values, their zeros, changes over each of four lags, and how the change over one
-# step differs from the one a step, a short season and a long season earlier.
-RUNNING_SUMS = 9
 _CYCLES = 8  # how many earlier seasons an average looks at
 _FADE = 0.85  # and how much less each counts than the one after it
 
@@ -23,11 +46,11 @@ def accumulate(values: Floats, starts: Integers, ends: Integers, short: int, lon
         for at in range(start, ends[index]):
             value, row, age = values[at], sums[at], at - start
             change = value - values[at - min(age, 1)]
-            row[0], row[1], row[2] = value, value == 0, abs(change)
-            row[3] = abs(value - values[at - (short if age >= short else min(age, 1))])
-            row[4] = abs(value - values[at - (long if age >= long else min(age, 1))])
-            row[5] = abs(value - values[at - min(age, 3)])
-            for column, lag in ((6, np.int64(1)), (7, short), (8, long)):
+            row[_VALUE], row[_ZERO], row[_STEP_CHANGE] = value, value == 0, abs(change)
+            row[_SHORT_CHANGE] = abs(value - values[at - (short if age >= short else min(age, 1))])
+            row[_LONG_CHANGE] = abs(value - values[at - (long if age >= long else min(age, 1))])
+            row[_THREE_STEP_CHANGE] = abs(value - values[at - min(age, 3)])
+            for column, lag in ((_STEP_BEND, np.int64(1)), (_SHORT_BEND, short), (_LONG_BEND, long)):
                 row[column] = abs(change - values[at - lag] + values[at - lag - 1]) if age > lag else 1.4 * abs(change)
             if age:
                 for column in range(RUNNING_SUMS):
@@ -59,40 +82,47 @@ def describe_origins(
 
     `starts` is per origin. The centre is the mean of `level` steps, and the spread the mean change over `reach`.
     """
-    totals, block = sums[:, 0], max(level, 3)
+    totals, block = sums[:, _VALUE], max(level, 3)
     for row in range(len(origins)):
         start, origin, out = starts[row], origins[row], context[row]
         seen = origin - start + 1
         centre = _mean(totals, start, origin, level)
-        change = _mean(sums[:, 2], start, origin, reach)
-        seasonal = _mean(sums[:, 3], start, origin, reach)
+        change = _mean(sums[:, _STEP_CHANGE], start, origin, reach)
+        seasonal = _mean(sums[:, _SHORT_CHANGE], start, origin, reach)
         # The whole past sets a floor, so that a flat stretch does not make the next change look enormous.
-        spread = 0.5 * (change + seasonal) + 0.1 * sums[origin, 2] / seen + 1e-8
+        spread = 0.5 * (change + seasonal) + 0.1 * sums[origin, _STEP_CHANGE] / seen + 1e-8
         centres[row], spreads[row] = centre, spread
         low, high = np.inf, -np.inf
         for at in range(max(origin - max(level, 8) + 1, start), origin + 1):
             low, high = min(low, values[at]), max(high, values[at])
-        out[0], out[1] = (low - centre) / spread, (high - centre) / spread
-        for column, length in enumerate((np.int64(4), level // 2 + 1, reach, 4 * reach)):
-            out[2 + column] = (_mean(totals, start, origin, length) - centre) / spread
-        for column in range(3):
-            out[6 + column] = (_mean(totals, start, origin - (level << column), level) - centre) / spread
-        for column, length in enumerate((reach, 5 * reach)):
+        out[_RECENT_LOW], out[_RECENT_HIGH] = (low - centre) / spread, (high - centre) / spread
+        for slot, length in (
+            (_MEAN_OF_FOUR, np.int64(4)), (_MEAN_OF_HALF_LEVEL, level // 2 + 1),
+            (_MEAN_OF_REACH, reach), (_MEAN_OF_FOUR_REACHES, 4 * reach),
+        ):  # fmt: skip
+            out[slot] = (_mean(totals, start, origin, length) - centre) / spread
+        for slot, levels in ((_ONE_LEVEL_AGO, 1), (_TWO_LEVELS_AGO, 2), (_FOUR_LEVELS_AGO, 4)):
+            out[slot] = (_mean(totals, start, origin - levels * level, level) - centre) / spread
+        for slot, length in ((_SLOPE, reach), (_LONG_SLOPE, 5 * reach)):
             back = min(length, max(seen - level, 1))
-            out[9 + column] = 2 * block * (centre - _mean(totals, start, origin - back, level)) / (back * spread)
-        out[11] = 3 * _mean(sums[:, 1], start, origin, reach)
-        out[12] = 3 * _mean(sums[:, 1], start, origin, block)
-        out[13] = 2 * (_mean(sums[:, 2], start, origin, block) - change) / spread
-        out[14] = 2 * (_mean(sums[:, 3], start, origin, block) - seasonal) / spread
-        out[15] = 2 * (change - seasonal) / spread
-        longer = _mean(sums[:, 2], start, origin, 5 * reach) + 0.01 * spread
-        out[16] = 2 * np.log(longer / spread)
-        for column in range(3, RUNNING_SUMS):
-            out[14 + column] = 3 * np.log(_mean(sums[:, column], start, origin, 5 * reach) / longer + 0.02)
-        out[23] = np.log(min(seen, 1000)) - 4
-        out[24] = np.log(min(seen / level, 30.0)) - 2
-        for column in range(CONTEXT_FEATURES):
-            out[column] = _squash(out[column])
+            out[slot] = 2 * block * (centre - _mean(totals, start, origin - back, level)) / (back * spread)
+        out[_ZERO_SHARE] = 3 * _mean(sums[:, _ZERO], start, origin, reach)
+        out[_RECENT_ZERO_SHARE] = 3 * _mean(sums[:, _ZERO], start, origin, block)
+        out[_RECENT_STEP_CHANGE] = 2 * (_mean(sums[:, _STEP_CHANGE], start, origin, block) - change) / spread
+        out[_RECENT_SHORT_CHANGE] = 2 * (_mean(sums[:, _SHORT_CHANGE], start, origin, block) - seasonal) / spread
+        out[_SEASONAL_GAIN] = 2 * (change - seasonal) / spread
+        longer = _mean(sums[:, _STEP_CHANGE], start, origin, 5 * reach) + 0.01 * spread
+        out[_LONG_RUN_CHANGE] = 2 * np.log(longer / spread)
+        for slot, column in (
+            (_SHORT_CHANGE_RATIO, _SHORT_CHANGE), (_LONG_CHANGE_RATIO, _LONG_CHANGE),
+            (_THREE_STEP_CHANGE_RATIO, _THREE_STEP_CHANGE),
+            (_STEP_BEND_RATIO, _STEP_BEND), (_SHORT_BEND_RATIO, _SHORT_BEND), (_LONG_BEND_RATIO, _LONG_BEND),
+        ):  # fmt: skip
+            out[slot] = 3 * np.log(_mean(sums[:, column], start, origin, 5 * reach) / longer + 0.02)
+        out[_AGE] = np.log(min(seen, 1000)) - 4
+        out[_AGE_IN_LEVELS] = np.log(min(seen / level, 30.0)) - 2
+        for slot in range(CONTEXT_FEATURES):
+            out[slot] = _squash(out[slot])
 
 
 @kernel
@@ -123,7 +153,7 @@ def gather_moves(
 ) -> None:  # fmt: skip
     """The usual move from the centre to every step, `moves` [origins, horizon]: one of the echoes, found faster."""
     horizon = moves.shape[1]
-    totals, weights, moved = sums[:, 0], np.empty(horizon), np.empty(horizon)
+    totals, weights, moved = sums[:, _VALUE], np.empty(horizon), np.empty(horizon)
     for row in range(len(origins)):
         start, origin = starts[row], origins[row]
         for step in range(horizon):
@@ -146,7 +176,7 @@ def gather_echoes(
     level: int, centres: Floats, spreads: Floats, echoes: Floats,
 ) -> None:  # fmt: skip
     """What happened at each step's phase in earlier seasons: `echoes` [origins, steps, FEATURES_PER_SEASON], zeroed."""
-    totals, near = sums[:, 0], max(min(level // 4, 4), 2)
+    totals, near = sums[:, _VALUE], max(min(level // 4, 4), 2)
     for row in range(len(origins)):
         start, origin, centre, inverse = starts[row], origins[row], centres[row], 1 / spreads[row]
         for column in range(steps.shape[1]):
@@ -162,8 +192,8 @@ def gather_echoes(
                 value = values[then]
                 move = (value - _mean(totals, start, before, level)) * inverse
                 if cycle == 0:
-                    out[0], out[1] = (value - centre) * inverse, move
-                    out[2] = (value - values[before] + values[origin] - centre) * inverse
+                    out[_LAST_VALUE], out[_LAST_MOVE] = (value - centre) * inverse, move
+                    out[_LAST_JUMP] = (value - values[before] + values[origin] - centre) * inverse
                 weights += weight
                 same += weight * value
                 moves += weight * move
@@ -174,14 +204,14 @@ def gather_echoes(
                 count, plain, low, high = count + 1, plain + move, min(low, move), max(high, move)
                 weight *= _FADE
             if count:
-                out[3], out[4] = (same / weights - centre) * inverse, moves / weights
-                out[5] = (values[origin] + jumps / weights - centre) * inverse
-                out[6] = (_mean(totals, start, origin, near) + hops / weights - centre) * inverse
-                out[7] = (plain - low - high) / (count - 2) if count > 2 else plain / count
-                out[8] = around / weights * inverse
-                out[9] = np.sqrt(max(squares / weights - (moves / weights) ** 2, 0.0))
-                out[10] = 2 * np.log(1 + weights) - 2
+                out[_USUAL_VALUE], out[_USUAL_MOVE] = (same / weights - centre) * inverse, moves / weights
+                out[_USUAL_JUMP] = (values[origin] + jumps / weights - centre) * inverse
+                out[_USUAL_HOP] = (_mean(totals, start, origin, near) + hops / weights - centre) * inverse
+                out[_TRIMMED_MOVE] = (plain - low - high) / (count - 2) if count > 2 else plain / count
+                out[_SURROUNDINGS] = around / weights * inverse
+                out[_MOVE_DEVIATION] = np.sqrt(max(squares / weights - (moves / weights) ** 2, 0.0))
+                out[_SEASONS_SEEN] = 2 * np.log(1 + weights) - 2
             else:
-                out[10] = -2.0
+                out[_SEASONS_SEEN] = -2.0
             for feature in range(FEATURES_PER_SEASON):
                 out[feature] = min(max(out[feature], -_LARGEST_ECHO), _LARGEST_ECHO)

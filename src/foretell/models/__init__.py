@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from foretell.errors import require_choice
+from foretell.errors import require_choice, subject
 from foretell.models.base import Model, Prediction, State, Task
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ CATALOGUE = {
 
 
 def model_class(name: str) -> type[Model]:
-    require_choice("A name in models", name, CATALOGUE)
+    require_choice(f"A name in {subject('models')}", name, CATALOGUE)
     module, title = CATALOGUE[name]
     return getattr(import_module(f"foretell.models.{module}"), title)
 
@@ -75,3 +75,7 @@ def __getattr__(title: str) -> Any:
         if known == title:
             return model_class(name)
     raise AttributeError(f"module 'foretell.models' has no attribute {title!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

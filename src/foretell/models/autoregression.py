@@ -93,10 +93,13 @@ class LaggedTable:
 
 @dataclass(frozen=True)
 class AutoRegression(Model):
-    """`window` is how many past values to use, or a list to choose from by a backtest within each series.
+    """Regression of each series on its own last values.
 
-    `recursive` feeds one regression its own forecasts; `direct` fits one for each step ahead. The regressor sees raw
-    values, oldest first.
+    Args:
+        window: How many past values to use, up to 2,000; or a list to choose from by a backtest within each series.
+            By default, the list is 1, 2, 4, 8, and one or two seasons plus a step, up to 200.
+        regressor: A scikit-learn regressor, which sees raw values, oldest first. By default, least squares.
+        strategy: "recursive" feeds one regression its own forecasts; "direct" fits one for each step ahead.
     """
 
     name: ClassVar[str] = "autoregression"
@@ -144,6 +147,7 @@ class AutoRegression(Model):
         return [] if isinstance(self.window, int) else choice_notes(self, "window", windows, windows > 0)
 
     def lagged_table(self, state: State, panel: Panel) -> LaggedTable:
+        """The rows of `panel` that the one-step regressions in `state` were trained on."""
         windows = state["windows"]
         tables = {
             index: sliding_window_view(_training_span(panel.series(index), window), window + 1)

@@ -1,14 +1,16 @@
 """What every forecasting model is: frozen settings, a `fit` that gives plain arrays, and a `predict` that uses them."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foretell.arrays import Flags, Floats
+from foretell.errors import require_keywords
 from foretell.notes import Note
 from foretell.notes.models import setting_chosen
 from foretell.series.panel import Panel
@@ -27,23 +29,40 @@ Stop: TypeAlias = Callable[[], bool]
 
 @dataclass(frozen=True)
 class Task:
+    """What a model is asked for.
+
+    Args:
+        horizon: How many steps to forecast.
+        seed: For every random choice.
+        threads: How many cores the model may use.
+        rehearsal: Whether this is a backtest window, where a costly model may lean on its previous state.
+        must_stop: Says whether time is up, or Ctrl-C was pressed.
+    """
+
     horizon: int
     seed: int = 0
     threads: int = 1
-    rehearsal: bool = False  # a backtest window, where a costly model may lean on its previous state
+    rehearsal: bool = False
     must_stop: Stop = lambda: False
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """The steps after each series' end. A series that the model cannot forecast has NaN in its row of `mean`."""
+    """The steps after each series' end. A series that the model cannot forecast has NaN in its row of `mean`.
 
-    mean: Floats  # [series, horizon]
-    spread: Floats | None = None  # [series, horizon]; the error's standard deviation, where the model has a theory
-    quantiles: Floats | None = None  # [series, horizon, LEVELS], in order
+    Args:
+        mean: [series, horizon].
+        spread: [series, horizon]; the error's standard deviation, where the model has a theory.
+        quantiles: [series, horizon, 7], in order: at 2.5%, 10%, 25%, 50%, 75%, 90% and 97.5%.
+    """
+
+    mean: Floats
+    spread: Floats | None = None
+    quantiles: Floats | None = None
 
     @classmethod
     def from_quantiles(cls, quantiles: Floats) -> "Prediction":
+        """With the mean that `quantiles` [series, horizon, 7] imply."""
         middle = quantiles[..., MIDDLE]
         return cls(middle + (quantiles - middle[..., None]) @ _MEAN_WEIGHTS, quantiles=quantiles)
 
@@ -65,6 +84,14 @@ class Model(ABC):
     trains_in_rounds: ClassVar[bool] = False  # and so heeds `Task.must_stop`
     knows_spread: ClassVar[bool] = True  # if not, its intervals are the baseline's, calibrated on its own errors
 
+    def __new__(cls, /, *arguments: Any, **settings: Any) -> Self:
+        """Names a mistyped setting, before the dataclass's own `__init__` would refuse it."""
+        if settings:
+            _, *taken = inspect.signature(cls.__init__).parameters.values()
+            if all(each.kind is not each.VAR_KEYWORD for each in taken):
+                require_keywords(cls.__name__, settings, [each.name for each in taken])
+        return super().__new__(cls)
+
     def check_installed(self) -> None:  # noqa: B027
         """Raise InputError if the model needs an extra that is missing. It is asked before any data is read."""
 
@@ -78,11 +105,23 @@ class Model(ABC):
 
     @abstractmethod
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
-        """Learn from series of any length from 1 up. `previous` is from an earlier cutoff, to start the search from."""
+        """Learn from series of any length from 1 up.
+
+        Args:
+            panel: The series.
+            task: The horizon, seed and threads.
+            previous: The state from an earlier cutoff, to start the search from.
+        """
 
     @abstractmethod
     def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
-        """Forecast without searching. The series may have gained rows, or other future drivers, since `fit`."""
+        """Forecast without searching.
+
+        Args:
+            state: What `fit` gave.
+            panel: The series, which may have gained rows, or other future drivers, since `fit`.
+            task: The horizon, seed and threads.
+        """
 
 
 @dataclass(frozen=True, eq=False)

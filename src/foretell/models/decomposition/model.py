@@ -23,7 +23,20 @@ _WIDEST_LOG_SPREAD = 1.5
 
 @dataclass(frozen=True)
 class Decomposition(DecompositionSettings, Model):
-    """A piecewise-linear trend, Fourier seasons, holidays and drivers, with recent errors carried forward."""
+    """A piecewise-linear trend, Fourier seasons, holidays and drivers, with recent errors carried forward.
+
+    Args:
+        mode: "additive" or "multiplicative"; "auto" keeps whichever is more likely, for each series.
+        yearly, weekly, daily: A Fourier order, or 0 to leave the season out. By default, the order suits the calendar,
+            once the series is long enough.
+        seasons: More seasons, as {name: (period in steps, order)}.
+        day_of_month: Whether each day of the month has an effect. By default, where a daily series shows one.
+        trend: "linear", "flat", "damped" or "saturating"; "auto" damps the slope as far as it is in doubt.
+        damping: The share of a damped slope that is left after each step.
+        cap, floor: The limits of a saturating trend.
+        change_points: At how many places the slope may change.
+        change_point_range: The share of the history that those places are spread over.
+    """
 
     name: ClassVar[str] = "decomposition"
     handles_gaps: ClassVar[bool] = True
@@ -52,7 +65,7 @@ class Decomposition(DecompositionSettings, Model):
         return choice_notes(self, "mode", modes, state["length"] > 0) if self.mode == "auto" else []
 
     def follow(self, state: State, panel: Panel, task: Task) -> Floats:
-        """[series, horizon]; the steps after those that were fitted, each forecast from the values before it."""
+        """[series, `task.horizon`]; the steps of `panel` after those in `state`, each forecast from those before it."""
         forecasts = np.full((len(panel), task.horizon), np.nan)
 
         def follow_some(batch: Batch) -> None:

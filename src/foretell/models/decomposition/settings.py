@@ -30,18 +30,18 @@ class DecompositionSettings:
     change_point_range: float = 0.9
 
     def __post_init__(self) -> None:
-        require_choice("mode", self.mode, ("auto", "additive", "multiplicative"))
-        require_choice("trend", self.trend, ("auto", "linear", "flat", "damped", "saturating"))
+        require_choice("Decomposition's mode", self.mode, ("auto", "additive", "multiplicative"))
+        require_choice("Decomposition's trend", self.trend, ("auto", "linear", "flat", "damped", "saturating"))
         for option in ("yearly", "weekly", "daily"):
             if getattr(self, option) is not None:
-                _require_count(option, getattr(self, option), least=0)
-        _require_count("change_points", self.change_points, least=0)
-        _require_number("change_point_range", self.change_point_range, above=0, most=1)
-        _require_number("damping", self.damping, above=0, most=1)
+                _require_count(f"Decomposition's {option}", getattr(self, option), least=0)
+        _require_count("Decomposition's change_points", self.change_points, least=0)
+        _require_number("Decomposition's change_point_range", self.change_point_range, above=0, most=1)
+        _require_number("Decomposition's damping", self.damping, above=0, most=1)
         if (self.trend == "saturating") != (self.cap is not None):
             raise InputError(f'trend is {self.trend!r} and cap is {self.cap!r}. Give trend="saturating" with a cap.')
         if self.cap is not None:
-            _require_number("cap", self.cap, above=_require_number("floor", self.floor))
+            _require_number("Decomposition's cap", self.cap, above=_require_number("Decomposition's floor", self.floor))
         object.__setattr__(self, "seasons", _checked_seasons(self.seasons))
 
     @property

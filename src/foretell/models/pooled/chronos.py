@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from foretell.arrays import Floats
-from foretell.errors import InputError, import_extra, require_whole_number
+from foretell.errors import InputError, import_extra, option, require_whole_number
 from foretell.models.base import LEVELS, Model, Prediction, State, Task
 from foretell.series.panel import Panel
 
@@ -22,7 +22,12 @@ _running = threading.Lock()  # PyTorch's thread count belongs to the process
 
 @dataclass(frozen=True)
 class Chronos(Model):
-    """`source` is a name on huggingface.co or a local folder. Each series is forecast from its last `context` steps."""
+    """A pretrained Chronos-2 or Chronos-Bolt model. It needs the extra `pretrained`.
+
+    Args:
+        source: A name on huggingface.co, or a local folder.
+        context: How many of each series' last steps it is shown.
+    """
 
     name: ClassVar[str] = "chronos"
     pooled: ClassVar[bool] = True
@@ -67,7 +72,7 @@ class Chronos(Model):
 
 
 def _library() -> Any:
-    return import_extra("chronos", "pretrained", 'The model chronos, part of preset="best",')
+    return import_extra("chronos", "pretrained", f"The model chronos, part of {option('preset', 'best')},")
 
 
 @lru_cache(maxsize=2)

@@ -18,8 +18,14 @@ _LONGEST_HISTORY = 20_000
 _FLAT_SPREAD, _LARGEST_TARGET = 2e-8, 60.0
 _MOST_LAGS = 200
 _RECENT_LAGS = 8
-# The context, 3 on its size, the lags, 3 on the calendar, 3 on the step, and two seasons' echoes.
-COMMON_FEATURES = kernels.CONTEXT_FEATURES + 3 + _RECENT_LAGS + 3 + 3 + 2 * kernels.FEATURES_PER_SEASON
+# After the kernel's context come the slots on the series' size.
+_RELATIVE_SPREAD, _IS_LOGGED, _DISTANCE_FROM_ZERO, _CONTEXT_FEATURES = range(
+    kernels.CONTEXT_FEATURES, kernels.CONTEXT_FEATURES + 4
+)
+_CALENDAR_FEATURES, _STEP_FEATURES = 3, 3
+COMMON_FEATURES = (
+    _CONTEXT_FEATURES + _RECENT_LAGS + _CALENDAR_FEATURES + _STEP_FEATURES + 2 * kernels.FEATURES_PER_SEASON
+)
 _STEPS_FOR_STANDARDISING = 256
 _STEPS_FOR_EFFECTS = 2000
 # Ridge penalties: a number's spread may move the series by about half its noise, and a rare event by more.
@@ -94,16 +100,16 @@ class Examples:
 
     def _describe(self, series: Integers, at: Integers) -> Origins:
         centre, spread = np.empty(len(at)), np.empty(len(at))
-        context = np.empty((len(at), kernels.CONTEXT_FEATURES + 3), dtype=np.float32)
+        context = np.empty((len(at), _CONTEXT_FEATURES), dtype=np.float32)
         starts = self.panel.starts[series]
         kernels.describe_origins(
             self._values, self._sums, starts, at, self._level, self._reach, centre, spread, context
         )
         logged = self.logged[series]
         relative = spread / np.where(logged, 1.0, np.abs(centre) + spread)
-        context[:, -3] = np.maximum(np.log(relative), -7) + 2
-        context[:, -2] = logged
-        context[:, -1] = np.where(logged, 0.0, np.clip(centre / spread, -3, 3))
+        context[:, _RELATIVE_SPREAD] = np.maximum(np.log(relative), -7) + 2
+        context[:, _IS_LOGGED] = logged
+        context[:, _DISTANCE_FROM_ZERO] = np.where(logged, 0.0, np.clip(centre / spread, -3, 3))
         return Origins(series, at, centre, spread, context)
 
     def _lags(self, origins: Origins, count: int) -> Floats:

@@ -29,6 +29,10 @@ class ARIMA(PerSeriesModel):
     """Automatic, unless `order` (p, d, q) and perhaps `seasonal_order` (P, D, Q) name one model.
 
     A named model is fitted by plain maximum likelihood, with a constant only when nothing is differenced.
+
+    Args:
+        order: (p, d, q): autoregressive terms, differences and moving-average terms; at most (3, 2, 3).
+        seasonal_order: (P, D, Q): the same at the season's lag; at most (3, 1, 3). It needs `order`.
     """
 
     name: ClassVar[str] = "arima"

@@ -20,6 +20,9 @@ class Intermittent(Model):
     """A rate of demand by Croston's method, TSB, aggregation, or the mean of the three.
 
     The quantiles are those of "a sale with some chance, of one of the sizes seen", so they are amounts that can occur.
+
+    Args:
+        method: "croston", "tsb" or "aggregation"; "auto" is their mean.
     """
 
     name: ClassVar[str] = "intermittent"
