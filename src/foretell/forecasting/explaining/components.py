@@ -16,7 +16,7 @@ from foretell.models.base import Model, State, Task
 from foretell.models.decomposition import Decomposition
 from foretell.models.decomposition.batches import Batch, batches, for_each
 from foretell.models.decomposition.projection import UNEXPLAINED, horizon_of, part_names, parts_of
-from foretell.models.decomposition.terms import Terms
+from foretell.models.decomposition.terms import RegressionTerms
 from foretell.series.panel import Panel
 
 
@@ -34,7 +34,7 @@ class Explanation:
     def future(self) -> dict[str, Floats]:
         """[series, horizon] for each part, adding up to the forecast. A season that a series is too short for is 0."""
         horizon = self.forecast.shape[1]
-        parts = {name: np.zeros(self.forecast.shape) for name in part_names(Terms.of(self.model, self.panel))}
+        parts = {name: np.zeros(self.forecast.shape) for name in part_names(RegressionTerms.of(self.model, self.panel))}
         found: set[str] = {"trend"}
 
         def fill(batch: Batch) -> None:

@@ -9,7 +9,7 @@ from foretell.forecasting.time_words import moment
 from foretell.metrics import mean_of_known
 from foretell.models.base import State
 from foretell.models.decomposition.projection import UNEXPLAINED, final_slope
-from foretell.models.decomposition.terms import DAYS_OF_MONTH, SEASON, Season, Terms
+from foretell.models.decomposition.terms import DAYS_OF_MONTH, SEASON, RegressionTerms, Season
 from foretell.series.panel import DriverColumn
 from foretell.words import listed, number, percent
 
@@ -20,7 +20,7 @@ _MOST_NAMED = 5  # of the holidays, of a driver's categories, or of the days of 
 class Effects:
     """An effect is told only if it is clear: at least twice its standard error. Amounts are at the latest trend."""
 
-    terms: Terms
+    terms: RegressionTerms
     state: State  # of this series alone
     positions: Integers
     parts: dict[str, Floats]  # over the history

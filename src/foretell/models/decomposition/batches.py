@@ -9,7 +9,7 @@ from foretell.arrays import Integers
 from foretell.kernels.threads import map_in_threads, serial_blas
 from foretell.models.base import State
 from foretell.models.decomposition.settings import DecompositionSettings
-from foretell.models.decomposition.terms import Terms
+from foretell.models.decomposition.terms import RegressionTerms
 from foretell.series.panel import Panel
 
 LONGEST_HISTORY = 2**17  # steps; fifteen years of hours. Older ones are left out, which bounds time and memory.
@@ -20,11 +20,11 @@ _CELLS = 2**21  # of a batch's design
 class Batch:
     chosen: Integers  # which of the whole panel's series
     panel: Panel  # those series
-    terms: Terms
+    terms: RegressionTerms
     columns: Integers  # where those terms stand among all that the settings allow
     steps: int  # at least the length that any of the series was fitted on
 
-    def narrowed(self, terms: Terms, some: Integers | slice = slice(None)) -> "Batch":
+    def narrowed(self, terms: RegressionTerms, some: Integers | slice = slice(None)) -> "Batch":
         """Some of these series, with a subset of the terms."""
         return Batch(
             self.chosen[some], self.panel.take(some), terms, self.columns[terms.places_in(self.terms)], self.steps
@@ -44,10 +44,10 @@ class Batch:
 def batches(settings: DecompositionSettings, panel: Panel, lengths: Integers, horizon: int = 0) -> Iterator[Batch]:
     """`lengths` are those that the series are, or were, fitted on; a series with 0 is left out."""
     panel = panel.tail(LONGEST_HISTORY)
-    whole = Terms.of(settings, panel)
-    groups: dict[tuple[int, ...], tuple[Terms, list[int]]] = {}
+    whole = RegressionTerms.of(settings, panel)
+    groups: dict[tuple[int, ...], tuple[RegressionTerms, list[int]]] = {}
     for length in np.unique(lengths[lengths > 0]).tolist():
-        terms = Terms.of(settings, panel, length)
+        terms = RegressionTerms.of(settings, panel, length)
         key = (_padded(length), terms.change_points, len(terms.seasons), terms.day_of_month)
         groups.setdefault(key, (terms, []))[1].append(length)
     for (steps, *_), (terms, members) in groups.items():

@@ -22,7 +22,7 @@ from foretell.models.decomposition.regression import (
 )
 from foretell.models.decomposition.scaling import driver_scales, standardise_drivers, to_target, value_scales
 from foretell.models.decomposition.settings import DecompositionSettings
-from foretell.models.decomposition.terms import Terms, days_of_month, driver_values
+from foretell.models.decomposition.terms import RegressionTerms, days_of_month, driver_values
 from foretell.series.panel import Panel
 
 _PROMISING = 0.7  # of the gain that change points must show in the end
@@ -56,7 +56,7 @@ def fit_batch(settings: DecompositionSettings, batch: Batch, state: State) -> No
             some.store(_fit(settings.mode, fuller, some.panel, batch.steps)[0], state)
 
 
-def _fit(mode: str, terms: Terms, panel: Panel, steps: int) -> tuple[State, Estimate]:
+def _fit(mode: str, terms: RegressionTerms, panel: Panel, steps: int) -> tuple[State, Estimate]:
     values = panel.at(panel.first[:, None] + np.arange(steps))
     drivers = driver_values(panel, steps, panel.lengths)
     state: State = {"first": panel.first, "length": panel.lengths} | driver_scales(terms, drivers)
@@ -74,7 +74,7 @@ def _fit(mode: str, terms: Terms, panel: Panel, steps: int) -> tuple[State, Esti
     return state | scales | learned | {"clear": _clear(estimate, terms, drivers), "least": least}, estimate
 
 
-def _clear(estimate: Estimate, terms: Terms, drivers: Floats) -> Flags:
+def _clear(estimate: Estimate, terms: RegressionTerms, drivers: Floats) -> Flags:
     """[series, terms]; which coefficients are at least twice their standard error."""
     uncertainty = estimate.uncertainty.copy()
     # A driver's categories add up to a constant, which no data can settle; each is judged with the others held still.
@@ -83,7 +83,7 @@ def _clear(estimate: Estimate, terms: Terms, drivers: Floats) -> Flags:
     return estimate.coefficients**2 > 4 * uncertainty * estimate.noise[:, None] ** 2
 
 
-def _design(terms: Terms, panel: Panel, drivers: Floats) -> Floats:
+def _design(terms: RegressionTerms, panel: Panel, drivers: Floats) -> Floats:
     steps = np.arange(drivers.shape[1])
     design = np.empty((len(panel), len(steps), terms.width + 1))
     lengths, alike = np.unique(panel.lengths, return_inverse=True)
@@ -108,7 +108,7 @@ def _wild(values: Floats) -> Flags:
 
 
 def _fit_best_mode(
-    mode: str, terms: Terms, design: Floats, values: Floats, usual: Floats, dense: Flags
+    mode: str, terms: RegressionTerms, design: Floats, values: Floats, usual: Floats, dense: Flags
 ) -> tuple[State, Estimate]:
     """Fit the values and their logarithms, and keep for each series whichever is more likely."""
 
@@ -144,13 +144,13 @@ def _log_error(scales: State, estimate: Estimate) -> Floats:
     return np.log(estimate.loss) / 2 + np.log(scales["scale"]) + scales["multiplicative"] * scales["centre"]
 
 
-def _take_turn(estimate: Estimate, terms: Terms, design: Floats, relearnings: int = 0) -> None:
+def _take_turn(estimate: Estimate, terms: RegressionTerms, design: Floats, relearnings: int = 0) -> None:
     refit(estimate, terms, design, relearnings)
     retrust(estimate, terms)
     choose_gains(estimate, terms)
 
 
-def _refine(estimate: Estimate, terms: Terms, design: Floats, unsettled: Integers) -> None:
+def _refine(estimate: Estimate, terms: RegressionTerms, design: Floats, unsettled: Integers) -> None:
     """One turn is enough for a noisy series. In a clean one, each uncovers finer detail and eases the penalties."""
     for turn in range(_MOST_ROUNDS):
         if not len(unsettled):
@@ -167,7 +167,7 @@ def _refine(estimate: Estimate, terms: Terms, design: Floats, unsettled: Integer
         unsettled = unsettled[(some.noise < _SETTLED * before) | (some.noise**2 > 2 * some.loss + 1e-12)]
 
 
-def _allow_change_points(estimate: Estimate, terms: Terms, design: Floats) -> None:
+def _allow_change_points(estimate: Estimate, terms: RegressionTerms, design: Floats) -> None:
     if not terms.change_points:
         return
     trend = trend_terms(terms)
@@ -177,11 +177,11 @@ def _allow_change_points(estimate: Estimate, terms: Terms, design: Floats) -> No
     estimate.gains[gain > 1] = bent.gains[gain > 1]
 
 
-def trend_terms(terms: Terms) -> Terms:
+def trend_terms(terms: RegressionTerms) -> RegressionTerms:
     return replace(terms, seasons=(), day_of_month=False, drivers=())
 
 
-def bend_trend(estimate: Estimate, trend: Terms, columns: Floats, held: int) -> tuple[Estimate, Floats]:
+def bend_trend(estimate: Estimate, trend: RegressionTerms, columns: Floats, held: int) -> tuple[Estimate, Floats]:
     """Refit the trend alone with change points; the first `held` of `columns` are those that `estimate` has too.
 
     Gives the fit, and its gain as a multiple of what it must gain to be believed. The bar is high: any random walk
@@ -199,7 +199,7 @@ def bend_trend(estimate: Estimate, trend: Terms, columns: Floats, held: int) -> 
     return bent, estimate.robust * known * np.log(estimate.loss / bent.loss) / price
 
 
-def shows_days_of_month(estimate: Estimate, terms: Terms, panel: Panel) -> Flags:
+def shows_days_of_month(estimate: Estimate, terms: RegressionTerms, panel: Panel) -> Flags:
     """Whether the errors of a fit without them depend on the day of the month."""
     carried, trust = carry(estimate.residuals, estimate.gains, estimate.limit, terms.echo)
     errors = trust * zero_gaps(estimate.residuals - carried.sum(axis=0))

@@ -14,7 +14,7 @@ from foretell.models.decomposition.fitting import fit_batch
 from foretell.models.decomposition.projection import horizon_of, median_to_mean, project, spread_of
 from foretell.models.decomposition.scaling import from_sum
 from foretell.models.decomposition.settings import DecompositionSettings
-from foretell.models.decomposition.terms import Terms
+from foretell.models.decomposition.terms import RegressionTerms
 from foretell.notes import Note
 from foretell.series.panel import Panel
 
@@ -44,7 +44,7 @@ class Decomposition(DecompositionSettings, Model):
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         panel = panel.tail(LONGEST_HISTORY)
-        state = _blank_state(Terms.of(self, panel), len(panel))
+        state = _blank_state(RegressionTerms.of(self, panel), len(panel))
         has_values = np.array([np.isfinite(panel.series(index)).any() for index in range(len(panel))], dtype=bool)
         for_each(partial(fit_batch, self, state=state), batches(self, panel, panel.lengths * has_values), task.threads)
         return state
@@ -88,7 +88,7 @@ class Decomposition(DecompositionSettings, Model):
         return mean, spread * np.where(logged, mean + state["lift"][:, None], 1), quantiles
 
 
-def _blank_state(terms: Terms, count: int) -> State:
+def _blank_state(terms: RegressionTerms, count: int) -> State:
     """A series that is never fitted keeps a length of 0."""
     state: State = {name: np.zeros(count) for name in ("lift", "centre", "scale", "noise", "limit", "least")}
     state |= {name: np.zeros(count, np.int64) for name in ("first", "length")}

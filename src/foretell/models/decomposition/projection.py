@@ -10,7 +10,7 @@ from foretell.models.decomposition.batches import Batch
 from foretell.models.decomposition.regression import carry
 from foretell.models.decomposition.scaling import LEAST_SCALE, from_sum, standardise_drivers, to_target
 from foretell.models.decomposition.settings import RESERVED_NAMES, DecompositionSettings
-from foretell.models.decomposition.terms import SEASON, Terms, driver_values
+from foretell.models.decomposition.terms import SEASON, RegressionTerms, driver_values
 from foretell.series.panel import DriverColumn, Panel
 
 _FASTEST_FADING = 8  # a slope that is wholly in doubt fades by a factor of e in an eighth of the history's length
@@ -37,7 +37,9 @@ class Projection:
         return self.trend + sum(self.effects.values()) + self.drivers.sum(axis=2) + carried
 
 
-def project(settings: DecompositionSettings, terms: Terms, state: State, panel: Panel, horizon: int) -> Projection:
+def project(
+    settings: DecompositionSettings, terms: RegressionTerms, state: State, panel: Panel, horizon: int
+) -> Projection:
     """The history, predicted one step ahead, then the horizon. `state` holds the coefficients of `terms` alone."""
     steps = int(panel.lengths.max()) + horizon
     positions = panel.first[:, None] + np.arange(steps)
@@ -90,7 +92,7 @@ def horizon_of(panel: Panel, horizon: int) -> tuple[Integers, Integers]:
     return np.arange(len(panel))[:, None], panel.lengths[:, None] + np.arange(horizon)
 
 
-def trend_at(terms: Terms, state: State, positions: Integers) -> Floats:
+def trend_at(terms: RegressionTerms, state: State, positions: Integers) -> Floats:
     """The standardised trend at positions [series, steps]. It goes straight on past the end of the fit."""
     coefficients = state["coefficients"]
     elapsed = (positions - state["first"][:, None] + 1) / state["length"][:, None] - 1
@@ -101,7 +103,7 @@ def trend_at(terms: Terms, state: State, positions: Integers) -> Floats:
     return trend
 
 
-def calendar_effects(terms: Terms, coefficients: Floats, positions: Integers) -> dict[str, Floats]:
+def calendar_effects(terms: RegressionTerms, coefficients: Floats, positions: Integers) -> dict[str, Floats]:
     """The standardised effect of each season, and of the day of the month, at positions [series, steps]."""
     distinct, rows = np.unique(positions, return_inverse=True)
     columns, start = terms.calendar_columns(distinct), terms.calendar_slice.start
@@ -118,7 +120,7 @@ def calendar_effects(terms: Terms, coefficients: Floats, positions: Integers) ->
     return effects
 
 
-def final_slope(terms: Terms, state: State) -> Floats:
+def final_slope(terms: RegressionTerms, state: State) -> Floats:
     """[series]; per step, in the units of the value or its logarithm."""
     slopes = state["coefficients"][:, 1 : terms.slices["change_points"].stop]
     return slopes.sum(axis=1) * state["scale"] / state["length"]
@@ -160,7 +162,7 @@ def _saturate(state: State, level: Floats, slope: Floats, ahead: Floats, floor: 
     return curve
 
 
-def spread_of(terms: Terms, state: State, horizon: int) -> Floats:
+def spread_of(terms: RegressionTerms, state: State, horizon: int) -> Floats:
     """[series, horizon]; the standard deviation of the error in the value or its logarithm."""
     level, transient, echo, fading = state["gains"].T[..., None]
     lags = np.arange(horizon)
@@ -173,17 +175,17 @@ def spread_of(terms: Terms, state: State, horizon: int) -> Floats:
     return np.sqrt(variance) * np.where(state["scale"] > LEAST_SCALE, state["scale"], 0.0)[:, None]
 
 
-def part_names(terms: Terms) -> list[str]:
+def part_names(terms: RegressionTerms) -> list[str]:
     sources = dict.fromkeys(driver_part(terms, column) for column in terms.drivers)
     return [*_own_names(terms), *sorted(sources, key=lambda source: source != "holidays")]
 
 
-def driver_part(terms: Terms, column: DriverColumn) -> str:
+def driver_part(terms: RegressionTerms, column: DriverColumn) -> str:
     taken = {*_own_names(terms), *RESERVED_NAMES} - {"holidays"}
     return f"{column.source} (driver)" if column.source in taken else column.source
 
 
-def _own_names(terms: Terms) -> list[str]:
+def _own_names(terms: RegressionTerms) -> list[str]:
     return ["trend", *(season.name for season in terms.seasons), *["day_of_month"] * terms.day_of_month]
 
 
@@ -199,7 +201,7 @@ def parts_of(settings: DecompositionSettings, batch: Batch, state: State, horizo
     return _in_units(state, projection.trend + _smoothed(terms, projection.level, batch.panel.lengths), effects)
 
 
-def _smoothed(terms: Terms, level: Floats, lengths: Integers) -> Floats:
+def _smoothed(terms: RegressionTerms, level: Floats, lengths: Integers) -> Floats:
     """The window narrows towards the end of the history, so that the trend meets its forecast."""
     steps, ends = np.arange(level.shape[1]), lengths[:, None]
     reach = np.clip(np.minimum(steps, ends - steps), 0, np.maximum(ends // _SMOOTHING, terms.echo // 2))

@@ -9,7 +9,7 @@ import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.kernels.decomposition import eliminate, follow, try_gains, whiten
-from foretell.models.decomposition.terms import Terms
+from foretell.models.decomposition.terms import RegressionTerms
 
 HELD_AT_ZERO = 1e-14  # a coefficient with this variance stays out of the fit
 NO_LIMIT = 1e15
@@ -41,7 +41,7 @@ class Estimate:
     limit: Floats  # an error beyond this is an outlier
 
     @classmethod
-    def start(cls, terms: Terms, target: Floats, trust: Floats, robust: Flags) -> Self:
+    def start(cls, terms: RegressionTerms, target: Floats, trust: Floats, robust: Flags) -> Self:
         """A first guess, with a straight trend."""
         count = len(target)
         variances = np.concatenate(
@@ -72,7 +72,7 @@ def zero_gaps(values: Floats) -> Floats:
     return np.where(np.isnan(values), 0.0, values)
 
 
-def refit(estimate: Estimate, terms: Terms, design: Floats, relearnings: int) -> None:
+def refit(estimate: Estimate, terms: RegressionTerms, design: Floats, relearnings: int) -> None:
     """Solve for the coefficients, so many times again with relearned penalties. `design` has a spare last column."""
     design[..., -1] = zero_gaps(estimate.target)
     products = _products(estimate, terms, design)
@@ -83,7 +83,7 @@ def refit(estimate: Estimate, terms: Terms, design: Floats, relearnings: int) ->
     estimate.residuals = estimate.target - (design[..., :-1] @ estimate.coefficients[..., None])[..., 0]
 
 
-def _products(estimate: Estimate, terms: Terms, design: Floats) -> Floats:
+def _products(estimate: Estimate, terms: RegressionTerms, design: Floats) -> Floats:
     """The normal equations, made a few series at a time so that the whitened columns stay in the cache."""
     count, steps, width = design.shape
     size = min(max(1, _CACHED_CELLS // (steps * width)), count)
@@ -95,7 +95,7 @@ def _products(estimate: Estimate, terms: Terms, design: Floats) -> Floats:
     return products
 
 
-def _memory(series: int, terms: Terms, columns: int) -> Floats:
+def _memory(series: int, terms: RegressionTerms, columns: int) -> Floats:
     return np.zeros((series, 2 + terms.echo, columns))
 
 
@@ -111,7 +111,7 @@ def _solve(estimate: Estimate, products: Floats) -> None:
     estimate.noise = np.sqrt(np.maximum(systems[:, -1, -1] / freedom, _LEAST_NOISE**2))
 
 
-def relearn(estimate: Estimate, terms: Terms) -> None:
+def relearn(estimate: Estimate, terms: RegressionTerms) -> None:
     """MacKay's update: a variance is the squared coefficients over how many of them the data determined.
 
     Each block learns one, and each coefficient departs from its block's as far as `evenness` lets it. That is what
@@ -141,7 +141,7 @@ def carry(
     return carried, trust
 
 
-def retrust(estimate: Estimate, terms: Terms) -> None:
+def retrust(estimate: Estimate, terms: RegressionTerms) -> None:
     """Find the outliers anew, against a scale that they do not inflate."""
     residuals, scale = estimate.residuals, estimate.noise
     carried, _ = carry(residuals, estimate.gains, _OUTLIER * scale, terms.echo)
@@ -155,7 +155,7 @@ def retrust(estimate: Estimate, terms: Terms) -> None:
     estimate.trust = carry(residuals, estimate.gains, estimate.limit, terms.echo)[1]
 
 
-def choose_gains(estimate: Estimate, terms: Terms) -> None:
+def choose_gains(estimate: Estimate, terms: RegressionTerms) -> None:
     """Average the candidate filters by how well they predict the recent residuals."""
     recent = max(STEPS_TO_CHOOSE_GAINS, 8 * terms.echo)
     trust = np.ascontiguousarray(estimate.trust[:, -recent:])

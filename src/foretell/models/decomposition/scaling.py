@@ -5,7 +5,7 @@ import numpy as np
 from foretell.arrays import Flags, Floats
 from foretell.metrics import mean_of_known
 from foretell.models.base import State
-from foretell.models.decomposition.terms import Terms
+from foretell.models.decomposition.terms import RegressionTerms
 
 # Before the logarithm, a series is lifted until its lowest value is this share of its mean. Otherwise a value near 0
 # would be the largest event in it.
@@ -45,7 +45,7 @@ def from_sum(state: State, total: Floats) -> Floats:
     return values
 
 
-def driver_scales(terms: Terms, drivers: Floats) -> State:
+def driver_scales(terms: RegressionTerms, drivers: Floats) -> State:
     """A switch or an event counts from 0, and any other driver from its mean. A constant gets no weight."""
     mean = np.nan_to_num(mean_of_known(drivers, axis=1))
     deviation = np.sqrt(np.nan_to_num(mean_of_known((drivers - mean[:, None]) ** 2, axis=1)))

@@ -105,7 +105,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class RegressionTerms:
     """The columns in order: level, slope, change points, seasons, days of the month, drivers."""
 
     calendar: Calendar
