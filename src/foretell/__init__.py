@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from foretell.forecasting.forecast import forecast
     from foretell.loading import load
     from foretell.tabular.fit import fit
+    from foretell.tabular.result import FitResult
     from foretell.tabular.selection import select_features
-    from foretell.tabular.splitting import MovingWindowKFold, ts_train_test_split
+    from foretell.tabular.validation.splitters import MovingWindowKFold, ts_train_test_split
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "FitResult",
     "InputError",
     "InputWarning",
     "MovingWindowKFold",
@@ -40,7 +42,8 @@ __all__ = [
 
 # Each job's libraries take up to a second to import, so a name is loaded when first used.
 _HOMES = {
-    "MovingWindowKFold": "tabular.splitting",
+    "FitResult": "tabular.result",
+    "MovingWindowKFold": "tabular.validation.splitters",
     "anomalies": "explore.anomalies",
     "cluster": "explore.cluster",
     "embed": "explore.embed",
@@ -50,7 +53,7 @@ _HOMES = {
     "load": "loading",
     "select_features": "tabular.selection",
     "topics": "explore.topics",
-    "ts_train_test_split": "tabular.splitting",
+    "ts_train_test_split": "tabular.validation.splitters",
 }
 
 

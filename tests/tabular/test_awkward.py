@@ -12,23 +12,25 @@ import foretell as ft
 
 def test_a_new_category_gets_a_prediction_and_a_note(default_model, houses):
     new = houses(1).with_columns(area=100.0, district=pl.lit("harbour"))
-    assert 230 < default_model.predict(new)["prediction"][0] < 320
-    assert "'harbour'" in default_model.notes[-1]
-    default_model.predict(houses(1))
-    assert "harbour" not in " ".join(default_model.notes)
+    notes = list(default_model.notes)
+    with pytest.warns(ft.InputWarning, match="'harbour'"):
+        assert 230 < default_model.predict(new)["prediction"][0] < 320
+    [warning] = default_model.apply(new).warnings
+    assert (warning.code, warning.facts["examples"]) == ("new_category", ["harbour"])
+    assert default_model.notes == notes
 
 
 def test_columns_in_another_order(default_model, houses):
     usual = default_model.predict(houses(20))
     assert_frame_equal(default_model.predict(houses(20)[:, ::-1]), usual, check_column_order=False)
-    assert "another order" in default_model.notes[-1]
+    assert "another order" in default_model.apply(houses(20)[:, ::-1]).notes[-1]
 
 
 def test_a_missing_column_is_an_error_and_a_blank_one_is_not(default_model, houses):
     with pytest.raises(ft.InputError, match="lack 'area'"):
         default_model.predict(houses(5).drop("area"))
     blank = pl.DataFrame(dict.fromkeys(default_model.features, (None,)))
-    assert 50 < default_model.predict(blank)["prediction"][0] < 510
+    assert 50 < default_model.apply(blank).table["prediction"][0] < 510
 
 
 def test_pandas_rows_keep_their_index_and_their_columns(default_model, houses):
@@ -108,7 +110,7 @@ def with_word(column):
     ("change", "settings", "message"),
     [
         (None, {"target": "prize"}, "no column 'prize'.*Did you mean 'price'"),
-        (None, {"target": None}, "--target"),
+        (None, {"target": None}, "target="),
         (None, {"target": "sold"}, "holds Date"),
         (None, {"target": "district", "task": "regression"}, "'district' holds"),
         (None, {"task": "classification"}, "too many for classes"),
@@ -121,7 +123,7 @@ def with_word(column):
         (None, {"split": "monthly"}, "split"),
         (None, {"select": 0}, "select"),
         (None, {"time_limit": -1}, "time_limit"),
-        (None, {"group": "price"}, "both --target and --group"),
+        (None, {"group": "price"}, "both target= and group="),
         (lambda frame: frame.with_columns(price=3), {}, "constant"),
         (lambda frame: frame.head(4), {}, "Too few rows"),
         (lambda frame: frame.select("price"), {}, "No column is left"),

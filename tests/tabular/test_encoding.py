@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foretell.learners.schema import ENCODER
 from foretell.table.encoding import Encoder
 from foretell.table.usable import is_identifier
 
@@ -22,7 +23,7 @@ def test_a_row_is_encoded_alike_in_any_company(training, new):
     np.testing.assert_array_equal(few, many[: len(new)])
     dense = encoder.standardise(few)
     assert dense.shape == (len(new), len(encoder.dense_features)) and np.isfinite(dense).all()
-    assert Encoder.from_saved(encoder.to_saved()) == encoder
+    assert ENCODER.unpack(ENCODER.pack(encoder)) == encoder
 
 
 def test_blanks_and_new_categories_sit_at_the_training_average():

@@ -22,7 +22,7 @@ def test_fit_and_predict_on_the_command_line(houses, tmp_path):
     assert set(pl.read_csv(io.StringIO(fitted.stdout))["model"]) == {"ensemble", "ridge", "knn", "baseline"}
     assert "later rows" in fitted.stderr and "n_neighbors=5" in report.read_text()
     predicted = run("predict", saved, new)
-    assert pl.read_csv(io.StringIO(predicted.stdout))["p90"].equals(ft.load(saved).predict(new)["p90"])
+    assert pl.read_csv(io.StringIO(predicted.stdout))["p90"].equals(ft.load(saved).apply(new).table["p90"])
     assert "'harbour'" in predicted.stderr
     refused = run("fit", data, "--target", "prize")
     assert refused.returncode == 2 and refused.stderr.startswith("Error: There is no column 'prize'")

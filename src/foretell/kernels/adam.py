@@ -11,10 +11,22 @@ import numpy as np
 def adam_update(
     weights: Any, anchor: Any, slope: Any, mean: Any, square: Any, rate: Any, pull: Any, forgetting: Any
 ) -> tuple[Any, Any, Any]:
-    """Arrays change in place. The weights decay by `pull` towards `anchor`; `forgetting` is 1 - beta 2."""
+    """Arrays change in place, `slope` too. Weights decay by `pull` towards `anchor`. `forgetting` is 1 - beta 2."""
+    # Statement by statement, since NumPy would take twice as long over the temporary arrays of a longer expression.
     # The tiny constants keep an idle weight's moments out of the slow subnormal range.
-    mean += np.float32(0.1) * (slope - mean)
+    change = slope - mean
+    change *= np.float32(0.1)
+    mean += change
     mean += np.float32(1e-30)
-    square += forgetting * (slope * slope + np.float32(1e-16) - square)
-    weights += pull * (anchor - weights) - rate * mean / np.sqrt(square)
+    slope *= slope
+    slope += np.float32(1e-16)
+    slope -= square
+    slope *= forgetting
+    square += slope
+    descent = rate * mean
+    descent /= np.sqrt(square)
+    change = anchor - weights
+    change *= pull
+    change -= descent
+    weights += change
     return weights, mean, square

@@ -1,6 +1,8 @@
 """Notes on encoding a table's columns, and on `fit`."""
 
+from foretell.errors import option
 from foretell.notes import note, warning
+from foretell.words import listing
 
 
 @note
@@ -25,3 +27,104 @@ def new_category(column: str, rows: int, examples: list[str | None]) -> str:
         f"Column {column!r} has a new category, not seen in training, in {rows:,} of the rows ({names}); it was "
         "treated as unknown."
     )
+
+
+@note
+def target_inferred(column: str) -> str:
+    return f"Took {column!r} as the column to predict, by its name."
+
+
+@note
+def blank_targets_left_out(column: str, blank: int, rows: int) -> str:
+    return f"Left out {blank:,} of the {rows:,} rows, where {column!r} is blank."
+
+
+@note
+def task_inferred(column: str, task: str, values: int) -> str:
+    kind = f"one of {values:,} classes" if task == "classification" else "a number"
+    return f"Treated {column!r} as {kind} ({task}); {option('task')} says otherwise."
+
+
+@warning
+def classes_spelled_alike(column: str, usual: str, other: str) -> str:
+    return (
+        f"The target {column!r} has both {usual!r} and {other!r}, which were kept as different classes. If they are "
+        "one, spell them alike."
+    )
+
+
+@note
+def held_out_by_time(column: str) -> str:
+    return (
+        f"Took {column!r} as the time, and held out later rows. {option('time')} names another column; "
+        f"{option('split', 5)} holds out random rows."
+    )
+
+
+@note
+def copies_held_out_together(rows: int) -> str:
+    return f"{rows:,} of the rows repeat another exactly. Each row and its copies were held out as one group."
+
+
+@warning
+def possible_leak(columns: list[str], target: str) -> str:
+    if len(columns) == 1:
+        return (
+            f"Column {columns[0]!r} may be a leak: on its own it all but gives {target!r} away. If it is not known "
+            f"when predictions are made, leave it out with {option('exclude')}."
+        )
+    return (
+        f"There may be a leak in the columns {listing(columns)}: {target!r} is exactly a weighted sum of them. If "
+        f"they are not known when predictions are made, leave them out with {option('exclude')}."
+    )
+
+
+@warning
+def repeated_id(column: str) -> str:
+    return (
+        f"Column {column!r} is an id that repeats, so the scores hold only for ids that the model has seen. To learn "
+        f"how well new ones are predicted, name it with {option('group')}."
+    )
+
+
+@note
+def held_out_rows(rows: int, method: str) -> str:
+    return f"Scores come from {rows:,} held-out rows: {method}."
+
+
+@note
+def search_chose(model: str, settings: str) -> str:
+    return f"The search chose {settings} for {model}."
+
+
+@note
+def ransac_outliers(outliers: int, rows: int) -> str:
+    return f"RANSAC set aside {outliers:,} of the {rows:,} rows as outliers."
+
+
+@note
+def columns_selected(kept: list[str], offered: int) -> str:
+    return f"Kept {len(kept)} of {offered} columns: {listing(kept)}. Each fold chose its own."
+
+
+@warning
+def split_trains_on_later_rows() -> str:
+    return "The split given trains on rows no earlier than some it tests on, so scores may be too good."
+
+
+@note
+def split_ignores_dates(columns: list[str]) -> str:
+    return (
+        f"Rows were held out without regard to {listing(columns)}. To learn how well later rows are predicted, name "
+        f"the time with {option('time')}."
+    )
+
+
+@warning
+def training_cut_short(seconds: float) -> str:
+    return f"The time limit of {seconds:g} seconds cut training short; more time may give a better model."
+
+
+@note
+def columns_matched_by_name() -> str:
+    return "The new rows have their columns in another order; they were matched by name."

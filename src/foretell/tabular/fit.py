@@ -7,33 +7,32 @@ from typing import Any
 
 import polars as pl
 
-from foretell.errors import InputError, require_choice, require_whole_number
+from foretell.errors import InputError, checks_keywords, require_choice, require_whole_number, subject
 from foretell.kernels.threads import usable_threads
+from foretell.notes import Note
+from foretell.notes import tabular as told
 from foretell.progress import Progress
 from foretell.quantiles import read_levels
 from foretell.series.layout.roles import Names
 from foretell.table.reading import ReadOptions, read_table
-from foretell.tabular.assessment import Assessment
-from foretell.tabular.candidates import Candidate, choose_candidates, implied_task
-from foretell.tabular.evidence import gather_evidence
+from foretell.tabular.ensemble import FittedPipeline, Stack
 from foretell.tabular.explaining import Explainer
-from foretell.tabular.leaks import leak_notes
-from foretell.tabular.lesson import Rows, contained
-from foretell.tabular.linear import Linear
-from foretell.tabular.model import Model
-from foretell.tabular.problem import Problem, read_problem
+from foretell.tabular.labelled import LabelledTable, read_labelled
+from foretell.tabular.models import Candidate, choose_candidates, implied_task
+from foretell.tabular.models.base import contained
+from foretell.tabular.models.linear import LinearModel
 from foretell.tabular.result import FitResult
 from foretell.tabular.selection import METHODS
-from foretell.tabular.stacking import Stack
-from foretell.tabular.ties import group_copies, infer_time
-from foretell.tabular.training import Trainer
-from foretell.tabular.validation import Layout, plan_folds
-from foretell.tabular.windows import Fold
-from foretell.words import listing
+from foretell.tabular.validation import Fold
+from foretell.tabular.validation.cross_validation import Trainer
+from foretell.tabular.validation.folds import FoldPlanner, plan_folds
+from foretell.tabular.validation.leaks import group_copies, infer_time, leak_notes
+from foretell.tabular.validation.scores import HeldOutScores, gather_tables
 
 _CHECKING_SHARE = 0.6  # of a time limit; the rest is for the refit
 
 
+@checks_keywords
 def fit(
     data: Any,
     target: str | None = None,
@@ -61,10 +60,27 @@ def fit(
 ) -> FitResult:
     """Learn to predict the column `target` from the others, and measure how well on rows held out.
 
-    With `time`, the rows held out are later than those learned from; with `group`, they are of other groups. `split`
-    is a number of folds or any scikit-learn splitter. With none of the three, a column of dates is taken as the time.
-    `models` are names or scikit-learn estimators, and several are stacked. `search` is a grid of their settings, and
-    `select` is how many columns to keep.
+    What is left out is inferred, and `result.notes` says how. Bad data or settings raise `InputError`.
+
+    Args:
+        data: A path, a pandas or Polars frame, or an Arrow table.
+        target: The column to predict. By default, the one named target, y, label or class.
+        time: Hold out rows later than those learned from. With no `time`, `group` or `split`, a column of dates is
+            taken as the time.
+        group: Hold out whole groups, such as patients. These columns are not predicted from.
+        task: "regression" or "classification". By default, it is inferred from the models and the target's values.
+        models: Names or scikit-learn estimators; several are stacked. The names are boosted, neural, gaussian_process,
+            forest, knn, polynomial, ransac, sgd, gradient_descent, ridge and linear.
+        search: A grid of the models' settings, such as `{"n_neighbors": [3, 5]}`. `knn__p` is for one model alone.
+        split: A number of folds, a scikit-learn splitter, a (train, test) pair of position arrays, or a list of pairs.
+        select: How many columns to keep. Each fold chooses its own.
+        time_limit: Seconds after which training is cut short.
+        select_by: What `select` ranks by: "mutual_info", "forest", "linear" or "correlation".
+        columns, exclude: The columns to predict from, or to leave out.
+        quantiles: For regression, the levels of the columns p10, p90, ... that `predict` adds.
+        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        seed, threads: The same data and seed give the same result for any number of threads.
+        progress: Show a progress bar on standard error.
     """
     began, limit = monotonic(), _read_time_limit(time_limit)
     seed, threads = require_whole_number("seed", seed, least=0) % 2**30, usable_threads(threads)
@@ -72,36 +88,40 @@ def fit(
     require_choice("select_by", select_by, METHODS)
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
     time = _splitters_time(split, table.frame) if time is None else time
-    problem = read_problem(table, target, implied_task(models) if task is None else task, time, group, columns, exclude)
-    problem = _with_ties(problem, split)
-    candidates = choose_candidates(models, search, len(problem.target), len(problem.classes))
-    layout = Layout.of(problem, seed, split)
-    folds = plan_folds(problem, layout, split, table.frame)
+    labelled = read_labelled(
+        table, target, implied_task(models) if task is None else task, time, group, columns, exclude
+    )
+    labelled = _with_ties(labelled, split)
+    candidates = choose_candidates(models, search, len(labelled.target), len(labelled.classes))
+    planner = FoldPlanner.of(labelled, seed, split)
+    folds = plan_folds(labelled, planner, split, table.frame)
     with contained(), Progress(progress, (len(folds) + 1) * len(candidates)) as bar:
-        trainer = Trainer(problem, layout, select, select_by, threads, bar, began + _CHECKING_SHARE * limit)
+        trainer = Trainer(labelled, planner, select, select_by, threads, bar, began + _CHECKING_SHARE * limit)
         results = trainer.cross_validate(candidates, folds)
         cut_short, trainer.deadline = monotonic() > trainer.deadline, began + limit
-        assessment = Assessment(problem, layout, results)
-        rows, fitted = trainer.refit(_worth_refitting(candidates, assessment), results)
-        intervals, band = assessment.intervals(rows, levels)
+        scores = HeldOutScores(labelled, planner, results)
+        rows, fitted = trainer.refit(_worth_refitting(candidates, scores), results)
+        intervals, band = scores.intervals(rows, levels)
         stack = Stack(
-            [fitted.get(each.name) if assessment.weights[each.name] else None for each in candidates],
-            assessment.combiner,
+            [fitted.get(each.name) if scores.weights[each.name] else None for each in candidates],
+            scores.combiner,
         )
-        model = Model(problem.target_name, problem.classes, rows.encoder, stack, intervals)
-        validation = layout.describe(len(results), split)
-        evidence = gather_evidence(table, validation, assessment, band, candidates, rows, fitted)
-        notes = problem.notes + leak_notes(problem, seed) + evidence.notes()
-    notes += _selection_notes(problem, rows) + _order_notes(problem, layout, folds)
+        pipeline = FittedPipeline(labelled.target_name, labelled.classes, rows.encoder, stack, intervals)
+        validation = planner.describe(len(results), split)
+        tables = gather_tables(table, validation, scores, band, candidates, rows, fitted)
+        notes = labelled.notes + leak_notes(labelled, seed) + tables.notes()
+    if len(rows.encoder.columns) < labelled.frame.width:
+        notes.append(told.columns_selected(rows.encoder.columns, labelled.frame.width))
+    notes += _order_notes(labelled, planner, folds)
     if cut_short:
-        notes.append(f"The time limit of {limit:g} seconds cut training short; more time may give a better model.")
-    explainer = Explainer(problem, results, model, seed, threads)
-    return FitResult(model, evidence, explainer, notes, table.library, [table.path], table.options.date_order)
+        notes.append(told.training_cut_short(limit))
+    explainer = Explainer(labelled, results, pipeline, seed, threads)
+    return FitResult(pipeline, tables, explainer, notes, table.library, table.options.date_order, [table.path])
 
 
 def _read_time_limit(seconds: Any) -> float:
     if seconds is not None and not (isinstance(seconds, Real) and float(seconds) > 0):
-        raise InputError(f"time_limit is {seconds!r}. Give a number of seconds above 0.")
+        raise InputError(f"{subject('time_limit')} is {seconds!r}. Give a number of seconds above 0.")
     return math.inf if seconds is None else float(seconds)
 
 
@@ -109,36 +129,29 @@ def _splitters_time(split: Any, frame: pl.DataFrame) -> Names:
     """A `MovingWindowKFold` names the time itself."""
     if not hasattr(split, "ts_column"):
         return None
-    from foretell.tabular.splitting import time_names
+    from foretell.tabular.validation.splitters import time_names
 
     return time_names(frame, split.ts_column)
 
 
-def _with_ties(problem: Problem, split: Any) -> Problem:
-    if problem.groups is not None or problem.times is not None:
-        return problem
-    problem = infer_time(problem) if split is None else problem
-    return group_copies(problem) if problem.times is None and isinstance(split, Integral | None) else problem
+def _with_ties(labelled: LabelledTable, split: Any) -> LabelledTable:
+    if labelled.groups is not None or labelled.times is not None:
+        return labelled
+    labelled = infer_time(labelled) if split is None else labelled
+    return group_copies(labelled) if labelled.times is None and isinstance(split, Integral | None) else labelled
 
 
-def _worth_refitting(candidates: list[Candidate], assessment: Assessment) -> list[Candidate]:
+def _worth_refitting(candidates: list[Candidate], scores: HeldOutScores) -> list[Candidate]:
     """Those with weight, and linear ones, which are quick and supply the coefficients."""
-    trials = assessment.results[0].trials
+    trials = scores.results[0].trials
     return [
-        each for each in candidates if assessment.weights[each.name] or isinstance(trials[each.name].predictor, Linear)
+        each for each in candidates if scores.weights[each.name] or isinstance(trials[each.name].predictor, LinearModel)
     ]
 
 
-def _selection_notes(problem: Problem, rows: Rows) -> list[str]:
-    kept, offered = rows.encoder.columns, problem.frame.width
-    note = f"Kept {len(kept)} of {offered} columns: {listing(kept)}. Each fold chose its own."
-    return [note] if len(kept) < offered else []
-
-
-def _order_notes(problem: Problem, layout: Layout, folds: list[Fold]) -> list[str]:
-    if (times := layout.times) is not None:
+def _order_notes(labelled: LabelledTable, planner: FoldPlanner, folds: list[Fold]) -> list[Note]:
+    if (times := planner.times) is not None:
         ahead = any(times[train].max() >= times[test].min() for train, test in folds)
-        return ["The split given trains on rows no earlier than some it tests on, so scores may be too good."] * ahead
-    dates = [name for name, kind in problem.frame.schema.items() if kind in (pl.Date, pl.Datetime)]
-    advice = "To learn how well later rows are predicted, name the time with --time."
-    return [f"Rows were held out without regard to {listing(dates)}. {advice}"] if dates else []
+        return [told.split_trains_on_later_rows()] if ahead else []
+    dates = [name for name, kind in labelled.frame.schema.items() if kind in (pl.Date, pl.Datetime)]
+    return [told.split_ignores_dates(dates)] if dates else []

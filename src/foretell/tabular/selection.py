@@ -6,19 +6,20 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.errors import require_choice, require_whole_number
+from foretell.errors import checks_keywords, require_choice, require_whole_number
 from foretell.kernels.threads import map_chunks, usable_threads
 from foretell.lazy import importing
 from foretell.table.encoding import Encoder
 from foretell.table.reading import ReadOptions, read_table
-from foretell.tabular.lesson import Lesson, Rows, contained
-from foretell.tabular.linear import learn_ridge
-from foretell.tabular.problem import read_problem
+from foretell.tabular.labelled import read_labelled
+from foretell.tabular.models.base import EncodedRows, TrainingSet, contained
+from foretell.tabular.models.linear import learn_ridge
 
 METHODS = ("mutual_info", "forest", "linear", "correlation")
 _MOST_ROWS = 20_000
 
 
+@checks_keywords
 def select_features(
     data: Any,
     target: str,
@@ -35,28 +36,38 @@ def select_features(
     threads: int | None = None,
     progress: bool = False,
 ) -> list[str]:
-    """The names of the `k` best columns, best first; with `k=None`, those that score above the mean.
+    """The names of the `k` best columns, best first.
 
     To score a model on selected columns, use `fit(select=k)`, which selects afresh inside each fold.
+
+    Args:
+        data: A path, a pandas or Polars frame, or an Arrow table.
+        target: The column to predict.
+        method: What to rank by: "mutual_info", "forest", "linear" or "correlation".
+        k: How many columns to name. With None, those that score above the mean.
+        task: "regression" or "classification". By default, it is inferred from the target's values.
+        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        seed, threads: The same data and seed give the same result for any number of threads.
+        progress: Accepted, as by every job. Selection has one step, and shows no bar.
     """
     require_choice("method", method, METHODS)
     k = None if k is None else require_whole_number("k", k)
-    problem = read_problem(
+    labelled = read_labelled(
         read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format)), target, task
     )
-    rows = Rows.encode(problem.frame, Encoder.fit(problem.frame))
-    lesson = Lesson(
-        rows, problem.target, len(problem.classes), np.zeros(len(rows), bool), require_whole_number("seed", seed, 0)
+    rows = EncodedRows.encode(labelled.frame, Encoder.fit(labelled.frame))
+    training = TrainingSet(
+        rows, labelled.target, len(labelled.classes), np.zeros(len(rows), bool), require_whole_number("seed", seed, 0)
     )
     with contained():
-        return best_columns(lesson, method, k, usable_threads(threads))
+        return best_columns(training, method, k, usable_threads(threads))
 
 
-def best_columns(lesson: Lesson, method: str, count: int | None, threads: int = 1) -> list[str]:
-    lesson = lesson.sample(_MOST_ROWS)
-    encoder = lesson.rows.encoder
+def best_columns(training: TrainingSet, method: str, count: int | None, threads: int = 1) -> list[str]:
+    training = training.sample(_MOST_ROWS)
+    encoder = training.rows.encoder
     features: Any = encoder.features if method == "mutual_info" else encoder.dense_features
-    scores = _SCORERS[method](lesson, threads)
+    scores = _SCORERS[method](training, threads)
     # A forest shares a category's importance among its levels; the other scores each stand alone.
     merged = pl.col("score").sum() if method == "forest" else pl.col("score").max()
     ranked = pl.DataFrame({"column": [feature.column for feature in features], "score": np.nan_to_num(scores)})
@@ -67,19 +78,19 @@ def best_columns(lesson: Lesson, method: str, count: int | None, threads: int = 
     return kept["column"].to_list()
 
 
-def _mutual_information(lesson: Lesson, threads: int) -> Floats:
+def _mutual_information(training: TrainingSet, threads: int) -> Floats:
     with importing:
         from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 
-    features = lesson.rows.encoder.features
+    features = training.rows.encoder.features
     discrete = np.array([bool(feature.levels) for feature in features])
     # Blanks stand apart from every number, and rare categories are pooled: singletons would look informative.
     apart = [-1 if feature.levels else feature.centre - 10 * feature.spread for feature in features]
     common = [len(feature.shares) or np.inf for feature in features]
-    matrix = np.where(lesson.rows.plain < common, lesson.rows.plain, apart)
+    matrix = np.where(training.rows.plain < common, training.rows.plain, apart)
     matrix = (matrix - [feature.centre for feature in features]) / [feature.spread for feature in features]
-    measure = mutual_info_classif if lesson.classes else mutual_info_regression
-    target = lesson.labels if lesson.classes else lesson.target / (lesson.target.std() or 1)
+    measure = mutual_info_classif if training.classes else mutual_info_regression
+    target = training.labels if training.classes else training.target / (training.target.std() or 1)
 
     def score(columns: slice) -> Floats:
         # More neighbours than scikit-learn's 3 make the ranking depend far less on the seed.
@@ -89,30 +100,30 @@ def _mutual_information(lesson: Lesson, threads: int) -> Floats:
             target,
             discrete_features=discrete[columns],
             n_neighbors=neighbours,
-            random_state=lesson.seed,
+            random_state=training.seed,
         )
 
     return np.concatenate(map_chunks(score, len(features), threads, size=8))
 
 
-def _forest_importance(lesson: Lesson, threads: int) -> Floats:
+def _forest_importance(training: TrainingSet, threads: int) -> Floats:
     with importing:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    dense = lesson.rows.dense()
-    settings = {"random_state": lesson.seed, "n_jobs": threads, "max_samples": 5000 if len(dense) > 5000 else None}
-    if lesson.classes:
-        return RandomForestClassifier(**settings).fit(dense, lesson.labels).feature_importances_
+    dense = training.rows.dense()
+    settings = {"random_state": training.seed, "n_jobs": threads, "max_samples": 5000 if len(dense) > 5000 else None}
+    if training.classes:
+        return RandomForestClassifier(**settings).fit(dense, training.labels).feature_importances_
     forest = RandomForestRegressor(max_features=min(1.0, 30 / dense.shape[1]), **settings)
-    return forest.fit(dense, lesson.target / (lesson.target.std() or 1)).feature_importances_
+    return forest.fit(dense, training.target / (training.target.std() or 1)).feature_importances_
 
 
-def _linear_weights(lesson: Lesson, threads: int) -> Floats:
-    return np.ptp(np.pad(learn_ridge(lesson).weights, ((0, 0), (0, 1))), axis=1) * lesson.rows.dense().std(axis=0)
+def _linear_weights(training: TrainingSet, threads: int) -> Floats:
+    return np.ptp(np.pad(learn_ridge(training).weights, ((0, 0), (0, 1))), axis=1) * training.rows.dense().std(axis=0)
 
 
-def _correlation(lesson: Lesson, threads: int) -> Floats:
-    dense, outputs = (matrix - matrix.mean(axis=0) for matrix in (lesson.rows.dense(), lesson.outputs))
+def _correlation(training: TrainingSet, threads: int) -> Floats:
+    dense, outputs = (matrix - matrix.mean(axis=0) for matrix in (training.rows.dense(), training.outputs))
     sizes = np.outer(np.linalg.norm(dense, axis=0), np.linalg.norm(outputs, axis=0))
     return (np.abs(dense.T @ outputs) / np.where(sizes > 0, sizes, np.inf)).max(axis=1)
 

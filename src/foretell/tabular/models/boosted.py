@@ -1,4 +1,4 @@
-"""Gradient-boosted trees, by LightGBM."""
+"""Gradient-boosted trees on a table: their inputs and their settings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +7,15 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.learners.boosting import BoostedTrees
-from foretell.tabular import derived
-from foretell.tabular.lesson import Lesson, Rows
+from foretell.tabular.models.base import (
+    EncodedRows,
+    TrainingSet,
+    bearings,
+    find_coordinates,
+    find_ratios,
+    is_multiplicative,
+    ratios,
+)
 
 _LEAST_ROWS_PER_LEVEL = 10
 _WORK = 1.2e10  # rows x columns x trees; bounds the time that a very large table takes
@@ -23,19 +30,19 @@ class TreeInputs:
     coordinates: Integers
 
     @classmethod
-    def learn(cls, lesson: Lesson) -> "TreeInputs":
+    def learn(cls, training: TrainingSet) -> "TreeInputs":
         # One ordering serves two classes; of many, each of the commonest gets its own.
-        counts = np.bincount(lesson.labels) if lesson.classes else np.zeros(0)
-        commonest = np.argsort(-counts, kind="stable")[: min(lesson.classes - 1, 5)]
-        goals = [lesson.target == label for label in commonest] or [lesson.target - lesson.target.mean()]
+        counts = np.bincount(training.labels) if training.classes else np.zeros(0)
+        commonest = np.argsort(-counts, kind="stable")[: min(training.classes - 1, 5)]
+        goals = [training.target == label for label in commonest] or [training.target - training.target.mean()]
         means = [
             _level_means(codes, len(feature.levels), goals) if feature.part == "category" else np.zeros((0, 0))
-            for feature, codes in zip(lesson.rows.encoder.features, lesson.rows.plain.T, strict=True)
+            for feature, codes in zip(training.rows.encoder.features, training.rows.plain.T, strict=True)
         ]
-        return cls(means, derived.find_ratios(lesson), derived.find_coordinates(lesson))
+        return cls(means, find_ratios(training), find_coordinates(training))
 
     def matrix(self, plain: Floats) -> Floats:
-        extra = [derived.ratios(plain, self.ratio_pairs), derived.bearings(plain, self.coordinates)]
+        extra = [ratios(plain, self.ratio_pairs), bearings(plain, self.coordinates)]
         numbers = [index for index, means in enumerate(self.level_means) if not len(means)]
         if len(numbers) == plain.shape[1] and not any(block.size for block in extra):
             return plain
@@ -48,7 +55,7 @@ class TreeInputs:
 
 
 @dataclass(frozen=True)
-class Boosted:
+class BoostedModel:
     inputs: TreeInputs
     trees: BoostedTrees
     classes: int
@@ -59,13 +66,13 @@ class Boosted:
     def length(self) -> float:
         return self.trees.booster.current_iteration()
 
-    def predict(self, rows: Rows) -> Floats:
+    def predict(self, rows: EncodedRows) -> Floats:
         outputs = self.trees.predict(self.inputs.matrix(rows.plain)) * self.spread + self.centre
         return np.hstack([1 - outputs, outputs]) if self.classes == 2 else outputs
 
 
 def learn_boosted(
-    lesson: Lesson,
+    training: TrainingSet,
     *,
     n_estimators: int | None = None,
     learning_rate: float | None = None,
@@ -76,22 +83,22 @@ def learn_boosted(
     subsample: float = 0.85,
     reg_alpha: float = 0.0,
     reg_lambda: float = 1.0,
-) -> Boosted:
+) -> BoostedModel:
     """Without `n_estimators`, trees are added until the rows set aside stop improving."""
-    inputs = TreeInputs.learn(lesson)
-    matrix = inputs.matrix(lesson.rows.plain)
+    inputs = TreeInputs.learn(training)
+    matrix = inputs.matrix(training.rows.plain)
     count, width = matrix.shape
-    objective, centre, spread = _objective(lesson)
+    objective, centre, spread = _objective(training)
     # Each tree scans every column's histogram at every leaf, which is most of the work on a wide table of few rows.
-    scans = width * (lesson.classes if lesson.classes > 2 else 1)
+    scans = width * (training.classes if training.classes > 2 else 1)
     most_rounds = int(np.clip(_WORK / (max(count, 50_000) * scans), 150, 2000))
     settings = objective | {
-        "learning_rate": (0.05 if most_rounds > 1500 and lesson.classes < 3 else 0.12)
+        "learning_rate": (0.05 if most_rounds > 1500 and training.classes < 3 else 0.12)
         if learning_rate is None
         else learning_rate,
         "num_leaves": int(np.clip(count**0.5 / 3.5, 6, 127)) if num_leaves is None else num_leaves,
         "max_bin": 255 if scans <= 30 else int(np.clip(count // 100, 31, 255)),
-        "min_gain_to_split": 0.01 if lesson.classes else 0.0,
+        "min_gain_to_split": 0.01 if training.classes else 0.0,
         "max_depth": max_depth,
         "min_data_in_leaf": int(np.clip(count**0.5 / 5, 2, 15)) if min_child_samples is None else min_child_samples,
         "min_data_in_bin": 1 if count < 1000 else 3,
@@ -100,32 +107,36 @@ def learn_boosted(
         "bagging_freq": int(30 <= count < 200_000),
         "lambda_l1": reg_alpha,
         "lambda_l2": reg_lambda,
-        "seed": lesson.seed,
+        "seed": training.seed,
     }
 
     def out_of_time(tried: int, grown: int) -> bool:
-        return tried > 10 and lesson.late
+        return tried > 10 and training.late
 
-    target, watched = (lesson.target - centre) / spread, lesson.watched
-    if n_estimators is None and lesson.length is None and watched.any():
+    target, watched = (training.target - centre) / spread, training.watched
+    if n_estimators is None and training.length is None and watched.any():
         parts = (matrix[~watched], target[~watched]), (matrix[watched], target[watched])
         trees = BoostedTrees.grow(settings, most_rounds, *parts, stop=out_of_time)
     else:
         # More rows bear more trees than the folds did.
-        rounds = min(round(1.2 * (lesson.length or 80)), most_rounds) if n_estimators is None else n_estimators
+        rounds = min(round(1.2 * (training.length or 80)), most_rounds) if n_estimators is None else n_estimators
         trees = BoostedTrees.grow(settings, rounds, (matrix, target), stop=out_of_time)
-    return Boosted(inputs, trees, lesson.classes, centre, spread)
+    return BoostedModel(inputs, trees, training.classes, centre, spread)
 
 
-def _objective(lesson: Lesson) -> tuple[dict[str, Any], float, float]:
+def _objective(training: TrainingSet) -> tuple[dict[str, Any], float, float]:
     """LightGBM's settings for the target, and the centre and spread that bring it within single precision."""
-    if lesson.classes == 2:
+    if training.classes == 2:
         return {"objective": "binary"}, 0.0, 1.0
-    if lesson.classes:
-        return {"objective": "multiclass", "num_class": lesson.classes}, 0.0, 1.0
-    if derived.is_multiplicative(lesson):
-        return {"objective": "tweedie", "tweedie_variance_power": 1.3, "metric": "l2"}, 0.0, float(lesson.target.mean())
-    return {"objective": "l2"}, float(lesson.target.mean()), float(lesson.target.std()) or 1.0
+    if training.classes:
+        return {"objective": "multiclass", "num_class": training.classes}, 0.0, 1.0
+    if is_multiplicative(training):
+        return (
+            {"objective": "tweedie", "tweedie_variance_power": 1.3, "metric": "l2"},
+            0.0,
+            float(training.target.mean()),
+        )
+    return {"objective": "l2"}, float(training.target.mean()), float(training.target.std()) or 1.0
 
 
 def _level_means(codes: Floats, levels: int, goals: list[Any]) -> Floats:

@@ -1,18 +1,21 @@
-"""A table as a question: which rows and columns teach, and what is to be predicted."""
+"""A table read for `fit`: the rows that have a target, the columns to predict it from, and the task."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.errors import InputError, require_choice
+from foretell.errors import InputError, option, require_choice, subject
+from foretell.notes import Note
+from foretell.notes import tabular as told
 from foretell.series.layout.roles import Names, as_names
+from foretell.series.layout.time_columns import read_times
 from foretell.table.labels import other_spellings
 from foretell.table.names import require_columns
 from foretell.table.reading import Table
 from foretell.table.usable import as_meant, usable_columns
-from foretell.tabular.windows import row_times
 from foretell.words import listing
 
 _LEAST_ROWS = 10
@@ -22,7 +25,7 @@ _TARGET_NAMES = ("target", "y", "label", "class")
 
 
 @dataclass(frozen=True)
-class Problem:
+class LabelledTable:
     """Only rows with a target are held."""
 
     frame: pl.DataFrame  # the columns to predict from
@@ -32,10 +35,10 @@ class Problem:
     positions: Integers  # of these rows in the input
     times: pl.Series | None
     groups: pl.Series | None  # a number for each group
-    notes: list[str]
+    notes: list[Note]
 
 
-def read_problem(
+def read_labelled(
     table: Table,
     target: Names,
     task: str | None = None,
@@ -43,21 +46,23 @@ def read_problem(
     group: Names = None,
     columns: Names = None,
     exclude: Names = None,
-) -> Problem:
+) -> LabelledTable:
     notes = list(table.notes)
     target = _find_target(table.frame, notes) if target is None else _one_name(target)
     time, group, columns, exclude = map(as_names, (time, group, columns, exclude))
-    require_columns(table.frame, [target], "--target")
-    for option, names in {"--time": time, "--group": group, "--columns": columns, "--exclude": exclude}.items():
-        require_columns(table.frame, names, option)
+    require_columns(table.frame, [target], option("target"))
+    for name, names in {"time": time, "group": group, "columns": columns, "exclude": exclude}.items():
+        require_columns(table.frame, names, option(name))
         if target in names:
-            raise InputError(f"Column {target!r} is given as both --target and {option}. Name another column.")
+            raise InputError(
+                f"Column {target!r} is given as both {option('target')} and {option(name)}. Name another column."
+            )
     values = _target_values(table, target, task)
     known = values.is_not_null()
     values = values.filter(known)
     _check_target(values)
     if len(values) < len(known):
-        notes.append(f"Left out {len(known) - len(values):,} of the {len(known):,} rows, where {target!r} is blank.")
+        notes.append(told.blank_targets_left_out(target, len(known) - len(values), len(known)))
     classes = _find_classes(values, task, notes)
     times = row_times(table, time, known) if time else None
     offered = [name for name in columns or table.frame.columns if name not in (target, *group, *exclude)]
@@ -68,7 +73,7 @@ def read_problem(
             " ".join([f"No column is left to predict {target!r} from.", *skipped[:5], "Add one that varies."])
         )
     require_moderate(table, [target, *used])
-    return Problem(
+    return LabelledTable(
         frame=frame[used],
         target_name=target,
         target=(values.rank("dense") - 1 if len(classes) else values).cast(pl.Float64).to_numpy(),
@@ -78,6 +83,23 @@ def read_problem(
         groups=table.frame[list(group)].to_struct().filter(known).rank("dense") if group else None,
         notes=notes + skipped,
     )
+
+
+def row_times(table: Table, columns: Sequence[str], wanted: pl.Series | None = None) -> pl.Series:
+    """What orders the `wanted` rows: dates, a time built from several columns, or any numbers."""
+    first = table.frame.get_column(columns[0])
+    times = (
+        first
+        if len(columns) == 1 and (first.dtype.is_numeric() or first.dtype == pl.Duration)
+        else read_times(table, columns)
+    )
+    blank = times.is_null() if wanted is None else times.is_null() & wanted
+    if blank.any():
+        raise InputError(
+            f"The time ({listing(columns)}) is blank in {blank.sum():,} of the rows, first in "
+            f"{table.place(blank.arg_true()[0])}. Fill in the times, or remove those rows."
+        )
+    return times if wanted is None else times.filter(wanted)
 
 
 def require_moderate(table: Table, columns: list[str]) -> None:
@@ -96,17 +118,17 @@ def require_moderate(table: Table, columns: list[str]) -> None:
 def _one_name(target: Names) -> str:
     names = as_names(target)
     if len(names) != 1:
-        raise InputError(f"--target names {len(names)} columns. Fit one model for each.")
+        raise InputError(f"{subject('target')} names {len(names)} columns. Fit one model for each.")
     return names[0]
 
 
-def _find_target(frame: pl.DataFrame, notes: list[str]) -> str:
+def _find_target(frame: pl.DataFrame, notes: list[Note]) -> str:
     named = [name for name in frame.columns if name.casefold() in _TARGET_NAMES]
     if len(named) != 1:
         raise InputError(
-            f"The column to predict could be any of {listing(named or frame.columns)}. Name it with --target."
+            f"The column to predict could be any of {listing(named or frame.columns)}. Name it with {option('target')}."
         )
-    notes.append(f"Took {named[0]!r} as the column to predict, by its name.")
+    notes.append(told.target_inferred(named[0]))
     return named[0]
 
 
@@ -141,23 +163,22 @@ def _check_target(values: pl.Series) -> None:
         )
 
 
-def _find_classes(values: pl.Series, task: str | None, notes: list[str]) -> pl.Series:
+def _find_classes(values: pl.Series, task: str | None, notes: list[Note]) -> pl.Series:
     classes = values.unique().sort()
     if task is None:
         task = "classification" if _names_classes(values, classes) else "regression"
-        kind = f"one of {len(classes):,} classes" if task == "classification" else "a number"
-        notes.append(f"Treated {values.name!r} as {kind} ({task}); --task says otherwise.")
+        notes.append(told.task_inferred(values.name, task, len(classes)))
     if task == "regression":
         return classes.clear()
     if len(classes) > min(_MOST_CLASSES, len(values) / 2):
         raise InputError(
             f"The target {values.name!r} has {len(classes):,} different values in {len(values):,} rows, too many for "
-            f"classes (at most {_MOST_CLASSES}, and two rows each). Merge rare ones, or give --task regression."
+            f"classes (at most {_MOST_CLASSES}, and two rows each). Merge rare ones, or give "
+            f"{option('task', 'regression')}."
         )
     if values.dtype == pl.String:
         notes += [
-            f"The target {values.name!r} has both {usual!r} and {label!r}, which were kept as different classes. If "
-            "they are one, spell them alike."
+            told.classes_spelled_alike(values.name, usual, label)
             for label, _, _, usual in other_spellings(values).head(1).rows()
         ]
     return classes

@@ -15,12 +15,12 @@ from foretell.kernels.threads import map_in_threads
 from foretell.openmp import serial_openmp
 from foretell.progress import Progress
 from foretell.table.encoding import Encoder
-from foretell.tabular.candidates import Candidate
-from foretell.tabular.lesson import Lesson, Predictor, Rows, predict_in_pieces
-from foretell.tabular.problem import Problem
+from foretell.tabular.labelled import LabelledTable
+from foretell.tabular.models import Candidate
+from foretell.tabular.models.base import EncodedRows, TabularModel, TrainingSet, predict_in_pieces
 from foretell.tabular.selection import best_columns
-from foretell.tabular.validation import Layout
-from foretell.tabular.windows import Fold
+from foretell.tabular.validation import Fold
+from foretell.tabular.validation.folds import FoldPlanner
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -30,14 +30,14 @@ _MOST_SCORED = 2000  # training rows of each fold that are predicted for the tra
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldPredictions:
     """One candidate on one fold."""
 
     held_out: Floats  # [test rows, outputs]
     training: Floats  # [scored training rows, outputs]
     losses: list[float]  # on the test rows, for each setting in the grid
     lengths: list[float | None]
-    predictor: Predictor | None
+    predictor: TabularModel | None
 
 
 @dataclass(frozen=True)
@@ -45,24 +45,22 @@ class FoldResult:
     test: Integers
     scored: Integers
     encoder: Encoder
-    trials: dict[str, Trial]
+    trials: dict[str, FoldPredictions]
 
 
 @dataclass(frozen=True)
-class _Exam:
-    """A fold, encoded."""
-
+class _EncodedFold:
     train: Integers
     test: Integers
-    lesson: Lesson
-    questions: Rows
-    inner: list["_Exam"] = field(default_factory=list)  # folds of the training rows, for a search
+    training: TrainingSet
+    test_rows: EncodedRows
+    inner: list["_EncodedFold"] = field(default_factory=list)  # folds of the training rows, for a search
 
 
 @dataclass
 class Trainer:
-    problem: Problem
-    layout: Layout
+    labelled: LabelledTable
+    planner: FoldPlanner
     select: int | None
     select_by: str
     threads: int
@@ -77,81 +75,94 @@ class Trainer:
         for start in range(0, len(folds), wave):
             if results and time.monotonic() > self.deadline:
                 break
-            exams = self._map(lambda fold: self._exam(fold, searching), folds[start : start + wave])
-            jobs = [(candidate, exam, start < _KEPT_FOLDS) for exam in exams for candidate in candidates]
+            encodings = self._map(lambda fold: self._encode(fold, searching), folds[start : start + wave])
+            jobs = [(candidate, encoded, start < _KEPT_FOLDS) for encoded in encodings for candidate in candidates]
             trials = iter(self._map(lambda job: self._try(*job), jobs))
-            for exam in exams:
+            for encoded in encodings:
                 named = {candidate.name: next(trials) for candidate in candidates}
-                results.append(FoldResult(exam.test, exam.train[self._scored(exam)], exam.lesson.rows.encoder, named))
+                results.append(
+                    FoldResult(encoded.test, encoded.train[self._scored(encoded)], encoded.training.rows.encoder, named)
+                )
         return results
 
-    def refit(self, candidates: list[Candidate], results: list[FoldResult]) -> tuple[Rows, dict[str, Predictor]]:
+    def refit(
+        self, candidates: list[Candidate], results: list[FoldResult]
+    ) -> tuple[EncodedRows, dict[str, TabularModel]]:
         """Each candidate on all the rows, with the settings and the length of training that did best on the folds."""
-        lesson = self._lesson(np.arange(len(self.problem.target)))
+        training = self._training_set(np.arange(len(self.labelled.target)))
 
-        def learn(candidate: Candidate) -> Predictor:
+        def learn(candidate: Candidate) -> TabularModel:
             self.progress.advance(f"Refitting {candidate.name} on all rows", 0)
             best = int(np.argmin(grid_losses(candidate, results)))
             lengths = [length for result in results if (length := result.trials[candidate.name].lengths[best])]
-            final = replace(lesson, length=float(np.mean(lengths)) if lengths else None)
+            final = replace(training, length=float(np.mean(lengths)) if lengths else None)
             predictor = candidate.learn(final, candidate.grid[best])
             self.progress.advance("Refitting on all rows")
             return predictor
 
-        return lesson.rows, dict(zip([each.name for each in candidates], self._map(learn, candidates), strict=True))
+        return training.rows, dict(zip([each.name for each in candidates], self._map(learn, candidates), strict=True))
 
     def loss(self, rows: Integers, predicted: Floats) -> float:
-        return loss(self.problem.target[rows], predicted)
+        return loss(self.labelled.target[rows], predicted)
 
-    def _lesson(self, train: Integers) -> Lesson:
-        problem = self.problem
-        whole = len(train) == len(problem.target) and (np.diff(train) == 1).all()
-        frame = problem.frame if whole else problem.frame[train]
-        rows, watched = Rows.encode(frame, Encoder.fit(frame)), self.layout.watched(train)
-        lesson = Lesson(rows, problem.target[train], len(problem.classes), watched, self.layout.seed, self.deadline)
+    def _training_set(self, train: Integers) -> TrainingSet:
+        labelled = self.labelled
+        whole = len(train) == len(labelled.target) and (np.diff(train) == 1).all()
+        frame = labelled.frame if whole else labelled.frame[train]
+        rows, watched = EncodedRows.encode(frame, Encoder.fit(frame)), self.planner.watched(train)
+        training = TrainingSet(
+            rows, labelled.target[train], len(labelled.classes), watched, self.planner.seed, self.deadline
+        )
         if self.select is None or self.select >= frame.width:
-            return lesson
+            return training
         return replace(
-            lesson, rows=Rows.encode(frame, rows.encoder.keep(best_columns(lesson, self.select_by, self.select)))
+            training,
+            rows=EncodedRows.encode(frame, rows.encoder.keep(best_columns(training, self.select_by, self.select))),
         )
 
-    def _exam(self, fold: Fold, searching: bool) -> _Exam:
+    def _encode(self, fold: Fold, searching: bool) -> _EncodedFold:
         train, test = fold
-        lesson = self._lesson(train)
-        inner = [self._exam(each, False) for each in self.layout.folds(train, 3)] if searching else []
-        return _Exam(train, test, lesson, Rows.encode(self.problem.frame[test], lesson.rows.encoder), inner)
+        training = self._training_set(train)
+        inner = [self._encode(each, False) for each in self.planner.folds(train, 3)] if searching else []
+        return _EncodedFold(
+            train, test, training, EncodedRows.encode(self.labelled.frame[test], training.rows.encoder), inner
+        )
 
-    def _try(self, candidate: Candidate, exam: _Exam, keep: bool) -> Trial:
+    def _try(self, candidate: Candidate, encoded: _EncodedFold, keep: bool) -> FoldPredictions:
         """Every setting is scored on the test rows, for the final choice; but the fold's own is chosen without them."""
         self.progress.advance(f"Checking {candidate.name}", 0)
         losses: list[float] = [math.inf] * len(candidate.grid)
         lengths: list[float | None] = [None] * len(candidate.grid)
         best_inner = math.inf
         for index, settings in enumerate(candidate.grid):
-            if index and exam.lesson.late:
+            if index and encoded.training.late:
                 break
-            predictor, held_out = self._answer(candidate, settings, exam)
-            losses[index], lengths[index] = self.loss(exam.test, held_out), getattr(predictor, "length", None)
-            inner = exam.inner if len(candidate.grid) > 1 else []
-            inner_loss = sum(self.loss(each.test, self._answer(candidate, settings, each)[1]) for each in inner)
+            predictor, held_out = self._fit_and_predict(candidate, settings, encoded)
+            losses[index], lengths[index] = self.loss(encoded.test, held_out), getattr(predictor, "length", None)
+            inner = encoded.inner if len(candidate.grid) > 1 else []
+            inner_loss = sum(
+                self.loss(each.test, self._fit_and_predict(candidate, settings, each)[1]) for each in inner
+            )
             if inner_loss < best_inner or not index:
                 best_inner, chosen = inner_loss, (predictor, held_out)
-        training = predict_in_pieces(chosen[0], exam.lesson.rows[self._scored(exam)])
+        training = predict_in_pieces(chosen[0], encoded.training.rows[self._scored(encoded)])
         self.progress.advance("Checking models")
-        return Trial(chosen[1], training, losses, lengths, chosen[0] if keep else None)
+        return FoldPredictions(chosen[1], training, losses, lengths, chosen[0] if keep else None)
 
-    def _answer(self, candidate: Candidate, settings: dict[str, Any], exam: _Exam) -> tuple[Predictor, Floats]:
-        predictor = candidate.learn(exam.lesson, settings)
+    def _fit_and_predict(
+        self, candidate: Candidate, settings: dict[str, Any], encoded: _EncodedFold
+    ) -> tuple[TabularModel, Floats]:
+        predictor = candidate.learn(encoded.training, settings)
         try:
-            predicted = predict_in_pieces(predictor, exam.questions)
+            predicted = predict_in_pieces(predictor, encoded.test_rows)
             if not np.isfinite(predicted).all():
                 raise ValueError("some of its predictions are not numbers.")
         except ValueError as error:
             raise InputError(f"The model {candidate.name!r} cannot predict: {error} Change its settings.") from error
         return predictor, predicted
 
-    def _scored(self, exam: _Exam) -> Integers:
-        return sample_rows(len(exam.train), _MOST_SCORED, self.layout.seed)
+    def _scored(self, encoded: _EncodedFold) -> Integers:
+        return sample_rows(len(encoded.train), _MOST_SCORED, self.planner.seed)
 
     def _map(self, work: Callable[[Item], Answer], items: list[Item]) -> list[Answer]:
         def alone(item: Item) -> Answer:

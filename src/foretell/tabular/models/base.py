@@ -1,10 +1,12 @@
-"""What a learner is given, and what it hands back."""
+"""What a model learns from: encoded rows, their targets, and the inputs that are derived from them."""
 
 import math
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Protocol, Self
 
 import numpy as np
@@ -17,10 +19,12 @@ from foretell.quiet import no_warnings
 from foretell.table.encoding import Encoder
 
 PIECE = 4096
+_MOST_RATIOS = 10
+_ANGLES = np.radians([22.5, 45, 67.5, 112.5, 135, 157.5])
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """Rows of a table, with the encoder that was fitted on the training rows."""
 
     frame: pl.DataFrame
@@ -42,10 +46,10 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """Training rows and their targets."""
 
-    rows: Rows
+    rows: EncodedRows
     target: Floats  # [rows]; for classes, each row's class number
     classes: int  # 0 for regression
     watched: Flags  # [rows] those a learner may set aside to tell when to stop: the latest, whole groups, or random
@@ -73,10 +77,10 @@ class Lesson:
         return replace(self, rows=self.rows[kept], target=self.target[kept], watched=self.watched[kept])
 
 
-class Predictor(Protocol):
+class TabularModel(Protocol):
     """A fitted model: a dataclass whose fields are arrays, numbers and text."""
 
-    def predict(self, rows: Rows) -> Floats:
+    def predict(self, rows: EncodedRows) -> Floats:
         """[rows, 1] for regression; [rows, classes] of probabilities for classification."""
 
 
@@ -85,7 +89,7 @@ def softmax(scores: Floats) -> Floats:
     return raised / raised.sum(axis=-1, keepdims=True)
 
 
-def predict_in_pieces(predictor: Predictor, rows: Rows) -> Floats:
+def predict_in_pieces(predictor: TabularModel, rows: EncodedRows) -> Floats:
     """Some models hold a row of similarities or of tree nodes for every row they are given."""
     if len(rows) <= PIECE:
         return predictor.predict(rows)
@@ -100,3 +104,56 @@ def contained() -> Iterator[None]:
 
     with no_warnings(), serial_blas():
         yield
+
+
+# Ratios and directions on a map are inputs that trees and networks are slow to find for themselves.
+
+
+def find_ratios(training: TrainingSet) -> Integers:
+    """[pairs, 2] of positive columns that grow together, as rooms and households do: their ratio is free of size."""
+    rows = training.sample(5000).rows
+    sizes = [
+        index
+        for index, (feature, values) in enumerate(zip(rows.encoder.features, rows.plain.T, strict=True))
+        if feature.part == "number" and (values > 0).mean() > 0.95 and not (values < 0).any()
+        if len(np.unique(values)) > 20
+    ][:100]
+    if len(sizes) < 2:
+        return np.zeros((0, 2), np.int64)
+    logs = np.log(np.where(rows.plain[:, sizes] > 0, rows.plain[:, sizes], np.nan))
+    correlation = np.corrcoef(np.where(np.isnan(logs), np.nanmean(logs, axis=0), logs).T)
+    pairs = [pair for pair in combinations(range(len(sizes)), 2) if 0.6 < correlation[pair] < 0.9999]
+    closest = sorted(pairs, key=lambda pair: -correlation[pair])[:_MOST_RATIOS]
+    return np.array(sizes)[np.array(closest, np.int64).reshape(-1, 2)]
+
+
+def ratios(plain: Floats, pairs: Integers) -> Floats:
+    below = plain[:, pairs[:, 1]]
+    return plain[:, pairs[:, 0]] / np.where(below > 0, below, np.nan)
+
+
+def find_coordinates(training: TrainingSet) -> Integers:
+    """The columns of latitude and longitude; empty if the table has no such pair."""
+    found = []
+    for names in ({"lat", "latitude"}, {"lon", "long", "lng", "longitude"}):
+        found += [
+            index
+            for index, feature in enumerate(training.rows.encoder.features)
+            if feature.part == "number" and names.intersection(re.findall(r"[a-z]+", feature.column.lower()))
+        ][:1]
+    return np.array(found if len(found) == 2 else [], np.int64)
+
+
+def bearings(plain: Floats, coordinates: Integers) -> Floats:
+    """Positions along slanted axes, so that one split can follow a coast or a road."""
+    if not len(coordinates):
+        return plain[:, :0]
+    return plain[:, coordinates[:1]] * np.cos(_ANGLES) + plain[:, coordinates[1:]] * np.sin(_ANGLES)
+
+
+def is_multiplicative(training: TrainingSet) -> bool:
+    """Whether the target is an amount with a long upper tail, such as a price, whose causes tend to multiply."""
+    target = training.target
+    if training.classes or target.min() < 0 or target.min() == target.max() or not target[~training.watched].any():
+        return False
+    return bool((((target - target.mean()) / target.std()) ** 3).mean() > 1.5)

@@ -9,25 +9,25 @@ from typing import Any
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.errors import InputError, require_whole_number
+from foretell.errors import InputError, option, require_whole_number
 from foretell.lazy import importing
 from foretell.metrics import log_loss
 from foretell.table.encoding import Encoder
-from foretell.tabular.lesson import Lesson, Rows, softmax
+from foretell.tabular.models.base import EncodedRows, TrainingSet, softmax
 
 _MOST_TERMS = 2000
 _MOST_CELLS = 40_000_000
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearModel:
     weights: Floats  # [dense features + products, outputs]; log-odds for classes
     intercept: Floats  # [outputs]
     products: list[list[int]] = field(default_factory=list)  # the dense features multiplied in each further term
     loss_curve: Floats = field(default_factory=lambda: np.zeros(0))
     inliers: Flags = field(default_factory=lambda: np.zeros(0, bool))
 
-    def predict(self, rows: Rows) -> Floats:
+    def predict(self, rows: EncodedRows) -> Floats:
         scores = _terms(rows, self.products) @ self.weights + self.intercept
         return softmax(scores) if scores.shape[1] > 1 else scores
 
@@ -57,61 +57,70 @@ class Linear:
         return [(_term_name(term, encoder), weight) for term, weight in own.items()]
 
 
-def learn_least_squares(lesson: Lesson) -> Linear:
-    return _solve(lesson, [], 0.0)
+def learn_least_squares(training: TrainingSet) -> LinearModel:
+    return _solve(training, [], 0.0)
 
 
-def learn_ridge(lesson: Lesson, *, alpha: float | None = None) -> Linear:
+def learn_ridge(training: TrainingSet, *, alpha: float | None = None) -> LinearModel:
     """Without `alpha`, regression chooses the penalty by leave-one-out error."""
-    return _solve(lesson, [], alpha)
+    return _solve(training, [], alpha)
 
 
-def learn_polynomial(lesson: Lesson, *, degree: int = 2, alpha: float | None = None) -> Linear:
+def learn_polynomial(training: TrainingSet, *, degree: int = 2, alpha: float | None = None) -> LinearModel:
     """Least squares on powers and products of the numbers; a ridge where there are under ten rows a term."""
-    features = lesson.rows.encoder.dense_features
+    features = training.rows.encoder.dense_features
     numbers = [index for index, feature in enumerate(features) if not feature.indicator]
     count = math.comb(len(numbers) + require_whole_number("degree", degree), degree)
     if count > _MOST_TERMS or degree > 12:
         raise InputError(
             f"A polynomial of degree {degree} in {len(numbers)} columns has {count:,} terms; the limits are degree 12 "
-            f"and {_MOST_TERMS:,} terms. Lower the degree, or keep fewer columns with --select."
+            f"and {_MOST_TERMS:,} terms. Lower the degree, or keep fewer columns with {option('select')}."
         )
     products = [list(term) for power in range(2, degree + 1) for term in combinations_with_replacement(numbers, power)]
-    plenty = len(lesson.rows) >= 10 * count and not lesson.classes
-    return _solve(lesson, products, 0.0 if alpha is None and plenty else alpha)
+    plenty = len(training.rows) >= 10 * count and not training.classes
+    return _solve(training, products, 0.0 if alpha is None and plenty else alpha)
 
 
 def learn_stochastic_descent(
-    lesson: Lesson, *, learning_rate: float | None = None, epochs: int | None = None, batch_size: int = 16
-) -> Linear:
+    training: TrainingSet, *, learning_rate: float | None = None, epochs: int | None = None, batch_size: int = 16
+) -> LinearModel:
     """Gradient descent on shuffled batches, with a learning rate that falls to zero."""
-    batches = math.ceil(len(lesson.rows) / require_whole_number("batch_size", batch_size))
-    return _descend(lesson, learning_rate, epochs or int(np.clip(5000 / batches, 3, 500)), batches)
+    batches = math.ceil(len(training.rows) / require_whole_number("batch_size", batch_size))
+    return _descend(training, learning_rate, epochs or int(np.clip(5000 / batches, 3, 500)), batches)
 
 
-def learn_batch_descent(lesson: Lesson, *, learning_rate: float | None = None, epochs: int = 1000) -> Linear:
+def learn_batch_descent(
+    training: TrainingSet, *, learning_rate: float | None = None, epochs: int = 1000
+) -> LinearModel:
     """Gradient descent on all the rows at each step."""
-    return _descend(lesson.sample(100_000), learning_rate, epochs, 1)
+    return _descend(training.sample(100_000), learning_rate, epochs, 1)
 
 
 def learn_ransac(
-    lesson: Lesson, *, residual_threshold: float | None = None, min_samples: float | None = None, max_trials: int = 100
-) -> Linear:
+    training: TrainingSet,
+    *,
+    residual_threshold: float | None = None,
+    min_samples: float | None = None,
+    max_trials: int = 100,
+) -> LinearModel:
     with importing:
         from sklearn.linear_model import RANSACRegressor
 
     if residual_threshold is None:
         # The usual threshold, the median deviation, is zero where over half the targets are equal.
-        deviations = np.abs(lesson.target - np.median(lesson.target))
+        deviations = np.abs(training.target - np.median(training.target))
         residual_threshold = float(np.median(deviations) or deviations.mean() or 1.0)
     ransac = RANSACRegressor(
-        residual_threshold=residual_threshold, min_samples=min_samples, max_trials=max_trials, random_state=lesson.seed
-    ).fit(lesson.rows.dense(), lesson.target)
+        residual_threshold=residual_threshold,
+        min_samples=min_samples,
+        max_trials=max_trials,
+        random_state=training.seed,
+    ).fit(training.rows.dense(), training.target)
     line = ransac.estimator_
-    return Linear(line.coef_[:, None], np.array([line.intercept_]), inliers=ransac.inlier_mask_)
+    return LinearModel(line.coef_[:, None], np.array([line.intercept_]), inliers=ransac.inlier_mask_)
 
 
-def _terms(rows: Rows, products: list[list[int]]) -> Floats:
+def _terms(rows: EncodedRows, products: list[list[int]]) -> Floats:
     dense = rows.dense()
     return np.column_stack([dense, *(dense[:, term].prod(axis=1) for term in products)]) if products else dense
 
@@ -121,21 +130,25 @@ def _term_name(term: tuple[int, ...], encoder: Encoder) -> str:
     return " × ".join(names) or "intercept"
 
 
-def _solve(lesson: Lesson, products: list[list[int]], alpha: float | None) -> Linear:
+def _solve(training: TrainingSet, products: list[list[int]], alpha: float | None) -> LinearModel:
     with importing:
         from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 
-    width = len(lesson.rows.encoder.dense_features) + len(products)
-    lesson = lesson.sample(_MOST_CELLS // width // (4 if lesson.classes else 1))
-    terms = _terms(lesson.rows, products)
-    if lesson.classes:
-        return Linear(*_logistic(terms, lesson.labels, lesson.classes, 1.0 if alpha is None else alpha), products)
+    width = len(training.rows.encoder.dense_features) + len(products)
+    training = training.sample(_MOST_CELLS // width // (4 if training.classes else 1))
+    terms = _terms(training.rows, products)
+    if training.classes:
+        return LinearModel(
+            *_logistic(terms, training.labels, training.classes, 1.0 if alpha is None else alpha), products
+        )
     if alpha is None:
         few = slice(None, None, math.ceil(len(terms) / 20_000))
-        alpha = RidgeCV(np.logspace(-3, 5, 17)).fit(terms[few], lesson.target[few] / (lesson.target.std() or 1)).alpha_
+        alpha = (
+            RidgeCV(np.logspace(-3, 5, 17)).fit(terms[few], training.target[few] / (training.target.std() or 1)).alpha_
+        )
     model: Any = Ridge(alpha, copy_X=False) if alpha else LinearRegression(copy_X=False, tol=1e-11)
-    model.fit(terms, lesson.target)
-    return Linear(model.coef_[:, None], np.array([model.intercept_]), products)
+    model.fit(terms, training.target)
+    return LinearModel(model.coef_[:, None], np.array([model.intercept_]), products)
 
 
 def _logistic(terms: Floats, labels: Integers, classes: int, alpha: float) -> tuple[Floats, Floats]:
@@ -152,23 +165,23 @@ def _logistic(terms: Floats, labels: Integers, classes: int, alpha: float) -> tu
     return weights, intercept
 
 
-def _descend(lesson: Lesson, rate: float | None, epochs: int, batches: int) -> Linear:
-    terms, goals = np.column_stack([lesson.rows.dense(), np.ones(len(lesson.rows))]), lesson.outputs
+def _descend(training: TrainingSet, rate: float | None, epochs: int, batches: int) -> LinearModel:
+    terms, goals = np.column_stack([training.rows.dense(), np.ones(len(training.rows))]), training.outputs
     if rate is None:
         # The longest safe step is set by the steepest direction; small batches add their own noise to it.
         gram = terms.T @ terms / len(terms)
         rate = 1 / (np.linalg.eigvalsh(gram)[-1] + (batches > 1) * (1 + np.trace(gram) * batches / len(terms)))
-    link = softmax if lesson.classes else np.asarray
-    weights, random, losses = np.zeros((terms.shape[1], goals.shape[1])), np.random.default_rng(lesson.seed), []
+    link = softmax if training.classes else np.asarray
+    weights, random, losses = np.zeros((terms.shape[1], goals.shape[1])), np.random.default_rng(training.seed), []
     for epoch in range(require_whole_number("epochs", epochs)):
         parts: Any = np.array_split(random.permutation(len(terms)), batches) if batches > 1 else [slice(None)]
         for step, rows in enumerate(parts, epoch * batches):
             batch, fading = terms[rows], 1 - (batches > 1) * step / (epochs * batches)
             weights -= rate * fading * batch.T @ (link(batch @ weights) - goals[rows]) / len(batch)
         outputs = link(terms @ weights)
-        losses.append(log_loss(lesson.labels, outputs) if lesson.classes else np.square(outputs - goals).mean())
-        if lesson.late or not np.isfinite(losses[-1]):
+        losses.append(log_loss(training.labels, outputs) if training.classes else np.square(outputs - goals).mean())
+        if training.late or not np.isfinite(losses[-1]):
             break
     if not losses[-1] <= 100 * losses[0]:
         raise InputError(f"Gradient descent diverged at a learning_rate of {rate:g}. Give a smaller one.")
-    return Linear(weights[:-1], weights[-1], loss_curve=np.array(losses))
+    return LinearModel(weights[:-1], weights[-1], loss_curve=np.array(losses))

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Integers
-from foretell.errors import InputError, require_whole_number
+from foretell.errors import InputError, option, require_whole_number, subject
 from foretell.lazy import importing
-from foretell.tabular.problem import Problem
-from foretell.tabular.windows import Fold
+from foretell.tabular.labelled import LabelledTable
+from foretell.tabular.validation import Fold
 from foretell.words import counted
 
 # Folds beyond those that hold out this many rows would add time and no certainty.
@@ -21,7 +21,7 @@ _MOST_HELD_OUT = 50_000
 
 
 @dataclass(frozen=True)
-class Layout:
+class FoldPlanner:
     """What ties rows together. Every split, however deeply nested, is made here and so respects it."""
 
     times: Integers | None  # the rank of each row's time
@@ -30,17 +30,17 @@ class Layout:
     seed: int
 
     @classmethod
-    def of(cls, problem: Problem, seed: int, split: Any = None) -> Self:
-        times = None if problem.times is None else problem.times.rank("dense").to_numpy().astype(np.int64)
+    def of(cls, labelled: LabelledTable, seed: int, split: Any = None) -> Self:
+        times = None if labelled.times is None else labelled.times.rank("dense").to_numpy().astype(np.int64)
         if times is None and split is not None:
             with importing:
                 from sklearn.model_selection import TimeSeriesSplit
 
-            times = np.arange(len(problem.target)) if isinstance(split, TimeSeriesSplit) else None
+            times = np.arange(len(labelled.target)) if isinstance(split, TimeSeriesSplit) else None
         return cls(
             times,
-            None if problem.groups is None else problem.groups.to_numpy().astype(np.int64),
-            problem.target.astype(np.int64) if len(problem.classes) else None,
+            None if labelled.groups is None else labelled.groups.to_numpy().astype(np.int64),
+            labelled.target.astype(np.int64) if len(labelled.classes) else None,
             seed,
         )
 
@@ -97,22 +97,22 @@ class Layout:
         return parts[owners]
 
 
-def plan_folds(problem: Problem, layout: Layout, split: Any, table: pl.DataFrame) -> list[Fold]:
+def plan_folds(labelled: LabelledTable, planner: FoldPlanner, split: Any, table: pl.DataFrame) -> list[Fold]:
     """`table` is the whole input, which is what a splitter's positions refer to."""
-    rows = np.arange(len(problem.target))
+    rows = np.arange(len(labelled.target))
     if split is None:
-        count = 5 if layout.times is None else 4
-        count = max(count, len(rows) // (_MOST_HELD_OUT * (1 if layout.times is None else 2)))
-        folds = layout.folds(rows, count)
+        count = 5 if planner.times is None else 4
+        count = max(count, len(rows) // (_MOST_HELD_OUT * (1 if planner.times is None else 2)))
+        folds = planner.folds(rows, count)
         folds = folds[: math.ceil(_ENOUGH_HELD_OUT / np.mean([len(test) for _, test in folds] or [1]))]
     elif isinstance(split, Integral):
-        folds = layout.folds(rows, min(require_whole_number("split", split, least=2), len(rows)))
+        folds = planner.folds(rows, min(require_whole_number("split", split, least=2), len(rows)))
     else:
-        folds = _users_folds(problem, layout, split, table)
+        folds = _users_folds(labelled, planner, split, table)
     if not folds:
         raise InputError(
-            "No rows can be held out: that takes two or more distinct times for --time, two or more groups for "
-            "--group, and a split with rows on both sides. Check those settings."
+            f"No rows can be held out: that takes two or more distinct times for {option('time')}, two or more groups "
+            f"for {option('group')}, and a split with rows on both sides. Check those settings."
         )
     return folds
 
@@ -129,35 +129,36 @@ def _apart(train: Flags, test: Flags, groups: Integers, dealt: Flags) -> tuple[F
     return train & ~dealt, test & (dealt | ~np.isin(groups, groups[train]))
 
 
-def _users_folds(problem: Problem, layout: Layout, split: Any, table: pl.DataFrame) -> list[Fold]:
+def _users_folds(labelled: LabelledTable, planner: FoldPlanner, split: Any, table: pl.DataFrame) -> list[Fold]:
     with importing:
         from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, check_cv
 
-    from foretell.tabular.splitting import MovingWindowKFold
+    from foretell.tabular.validation.splitters import MovingWindowKFold
 
-    rows = np.arange(len(problem.target))
+    rows = np.arange(len(labelled.target))
     if isinstance(split, tuple) and all(isinstance(side, np.ndarray) for side in split):
         split = [split]  # one pair of positions, as `ts_train_test_split` gives
     try:
-        if isinstance(split, MovingWindowKFold) and problem.times is not None:
-            folds = split.folds(problem.times)[::-1]
-        elif isinstance(split, TimeSeriesSplit) and layout.times is not None:
-            order, times = np.argsort(layout.times, kind="stable"), layout.times
+        if isinstance(split, MovingWindowKFold) and labelled.times is not None:
+            folds = split.folds(labelled.times)[::-1]
+        elif isinstance(split, TimeSeriesSplit) and planner.times is not None:
+            order, times = np.argsort(planner.times, kind="stable"), planner.times
             folds = [(order[train], order[test]) for train, test in split.split(order)][::-1]
             folds = [(train[times[train] < times[test].min()], test) for train, test in folds]
         elif isinstance(split, PredefinedSplit) or not hasattr(split, "split"):
             places = np.full(table.height, -1)
-            places[problem.positions] = rows
+            places[labelled.positions] = rows
             folds = [(places[train], places[test]) for train, test in check_cv(split).split()]
             folds = [(train[train >= 0], test[test >= 0]) for train, test in folds]
         else:
-            target = problem.target if layout.labels is None else layout.labels
-            folds = list(split.split(table[problem.positions], target, layout.groups))
+            target = labelled.target if planner.labels is None else planner.labels
+            folds = list(split.split(table[labelled.positions], target, planner.groups))
     except InputError:
         raise
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(
-            f"split failed: {str(error).rstrip('.')}. Give a number of folds, a list of (train, test) positions, or a "
-            "scikit-learn splitter that suits these rows; one that needs groups gets them from --group."
+            f"{subject('split')} failed: {str(error).rstrip('.')}. Give a number of folds, a list of (train, test) "
+            "positions, or a scikit-learn splitter that suits these rows; one that needs groups gets them from "
+            f"{option('group')}."
         ) from error
     return [(train, test) for train, test in folds if len(train) > 1 and len(test)]

@@ -1,0 +1,194 @@
+"""The fitted ensemble: models blended by their held-out predictions, with calibrated probabilities or intervals."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Flags, Floats, Integers
+from foretell.kernels.threads import map_chunks, serial_blas
+from foretell.lazy import importing
+from foretell.learners.boosting import BoostedTrees
+from foretell.learners.weights import learn_weights, logarithmic_loss, squared_loss
+from foretell.metrics import log_loss
+from foretell.quantiles import quantile_name
+from foretell.table.encoding import Encoder
+from foretell.tabular.models.base import PIECE, EncodedRows, TabularModel, predict_in_pieces, softmax
+from foretell.tabular.models.estimators import UserEstimator
+
+_LEAST_WEIGHT = 0.03
+_LEAST_CHANCE = 1e-5
+_LEAST_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """Works on predictions [models, rows, outputs], of which the first is the baseline's."""
+
+    weights: Floats  # [models]
+    floor: float  # for a blend of numbers: 0 if the target is never negative
+    sharpness: float  # for classes: multiplies the log-probabilities
+    shifts: Floats  # [outputs] then added to them
+
+    @classmethod
+    def learn(cls, predictions: Floats, target: Floats, floor: float) -> Self:
+        """With no rows to learn from, the models count equally."""
+        models, rows, outputs = predictions.shape
+        weights = np.append(0.0, np.full(models - 1, 1 / (models - 1)))
+        if rows < 5 or (models == 2 and outputs == 1):
+            return cls(weights, floor, 1.0, np.zeros(outputs))
+        labels = target.astype(np.int64) if outputs > 1 else 0
+        loss = logarithmic_loss if outputs > 1 else squared_loss(target)
+        weights = learn_weights(predictions[:, np.arange(rows), labels], loss, shrinkage=2 / rows)
+        # A model with a sliver of the weight would cost a refit and slow every prediction, for nothing.
+        weights[(weights < min(_LEAST_WEIGHT, weights[1:].max())) & (np.arange(models) >= (outputs > 1))] = 0
+        weights /= weights.sum()
+        if outputs == 1:
+            return cls(weights, floor, 1.0, np.zeros(1))
+        return cls(
+            weights, floor, *_calibrate(_logarithms(np.tensordot(weights, predictions, 1)), target.astype(np.int64))
+        )
+
+    def combine(self, predictions: Floats) -> Floats:
+        return self.finish(np.tensordot(self.weights, predictions, 1))
+
+    def finish(self, blend: Floats) -> Floats:
+        if blend.shape[1] == 1:
+            return np.maximum(blend, self.floor)
+        return softmax(self.sharpness * _logarithms(blend) + self.shifts)
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Fitted models, in the order of the combiner's weights; None for one with no weight."""
+
+    members: list[TabularModel | None]
+    combiner: Combiner
+
+    def predict(self, rows: EncodedRows) -> Floats:
+        pairs = zip(self.members, self.combiner.weights, strict=True)
+        parts = [weight * predict_in_pieces(member, rows) for member, weight in pairs if member and weight]
+        return self.combiner.finish(np.sum(parts, axis=0))
+
+
+def cross_fit(predictions: Floats, target: Floats, floor: float, blocks: Integers, forward: bool) -> Floats:
+    """Each block's blend, by a combiner that learned from the other blocks; if `forward`, from earlier ones only."""
+    blend = np.empty(predictions.shape[1:])
+    for block in np.unique(blocks):
+        others = blocks < block if forward else blocks != block
+        combiner = Combiner.learn(predictions[:, others], target[others], floor)
+        blend[blocks == block] = combiner.combine(predictions[:, blocks == block])
+    return blend
+
+
+def _logarithms(chances: Floats) -> Floats:
+    return np.log(np.maximum(chances, _LEAST_CHANCE))
+
+
+def _calibrate(logarithms: Floats, labels: Integers) -> tuple[float, Floats]:
+    """The sharpness and shifts with the least log loss, drawn towards no change where the rows are few."""
+    with importing:
+        from scipy.optimize import minimize
+
+    truth, pull = np.eye(logarithms.shape[1])[labels], 10 / len(labels)
+
+    def assess(change: Floats) -> tuple[float, Floats]:
+        sharpness = np.exp(change[0])
+        chances = softmax(sharpness * logarithms + change[1:])
+        error = (chances - truth) / len(labels)
+        gradient = np.append(sharpness * (error * logarithms).sum(), error.sum(axis=0))
+        return float(log_loss(labels, chances) + pull * change @ change / 2), gradient + pull * change
+
+    change = minimize(assess, np.zeros(1 + logarithms.shape[1]), jac=True, method="L-BFGS-B").x
+    return float(np.exp(change[0])), change[1:]
+
+
+@dataclass(frozen=True)
+class IntervalModel:
+    """They widen where the noise does: a model of the errors' size, scaled to cover held-out rows."""
+
+    levels: list[float]  # ascending
+    multiples: Floats  # [levels] of the expected size of the error
+    sizers: list[BoostedTrees]  # none where there were too few rows: the size is then the same everywhere
+    floor: float
+
+    def predict(self, predicted: Floats, plain: Floats) -> Floats:
+        """[rows, levels]"""
+        inputs = np.column_stack([predicted, plain])
+        sizes = np.mean([sizer.predict(inputs) for sizer in self.sizers], axis=0) if self.sizers else 1.0
+        return _place(predicted, sizes * self.multiples, self.floor)
+
+
+def learn_intervals(
+    predicted: Floats, actual: Floats, plain: Floats, half: Flags, levels: list[float], floor: float, seed: int
+) -> tuple[IntervalModel, Floats]:
+    """The intervals, and the 80% band [rows, 2] of these held-out rows, each half's learned from the other half."""
+    errors, inputs = actual - predicted, np.column_stack([predicted, plain])
+    typical, sizes, sizers = np.abs(errors).mean(), np.ones(len(errors)), []
+    sides = [half, ~half]
+    if min(half.sum(), (~half).sum()) >= _LEAST_ROWS / 2 and typical > 0:
+        goal = np.abs(errors) / typical + 0.01
+        for side in sides:
+            settings = {"objective": "gamma", "learning_rate": 0.12, "num_leaves": 4 if len(goal) < 3000 else 8}
+            settings |= {"min_data_in_leaf": int(np.clip(side.sum() // 8, 10, 60)), "max_bin": 63, "seed": seed}
+            sizers.append(BoostedTrees.grow(settings, 100, (inputs[~side], goal[~side]), (inputs[side], goal[side])))
+            sizes[side] = sizers[-1].predict(inputs[side])[:, 0]
+    band = np.full((len(errors), 2), np.nan)
+    for side in sides if half.any() and not half.all() else ():
+        multiples = _multiples((errors / sizes)[~side], [0.1, 0.9])
+        band[side] = _place(predicted[side], sizes[side, None] * multiples, floor)
+    return IntervalModel(levels, _multiples(errors / sizes, levels), sizers, floor), band
+
+
+def _multiples(scores: Floats, levels: list[float]) -> Floats:
+    # Weibull's positions, rank / (count + 1), are the ones that cover new rows at the stated rate.
+    multiples, wanted = np.quantile(scores, levels, method="weibull"), np.array(levels)
+    return np.where(
+        wanted <= 0.1, np.minimum(multiples, 0), np.where(wanted >= 0.9, np.maximum(multiples, 0), multiples)
+    )
+
+
+def _place(predicted: Floats, offsets: Floats, floor: float) -> Floats:
+    """A lone model's own prediction may be below the floor; its interval still holds it."""
+    return np.maximum(predicted[:, None] + offsets, np.minimum(predicted, floor)[:, None])
+
+
+@dataclass(frozen=True)
+class FittedPipeline:
+    """What predicting needs: the encoder, the stack and the intervals."""
+
+    target: str
+    classes: pl.Series  # empty for regression
+    encoder: Encoder
+    stack: Stack
+    intervals: IntervalModel | None
+
+    def predict(self, rows: EncodedRows, threads: int = 1) -> pl.DataFrame:
+        """The prediction with its quantiles, or the likeliest class with every class's probability."""
+        if len(rows) <= 64:  # Too small for BLAS to use threads, and limiting them would take longer than predicting.
+            outputs = self._outputs(rows)
+        else:
+            with serial_blas():
+                outputs = np.vstack(map_chunks(lambda piece: self._outputs(rows[piece]), len(rows), threads, PIECE))
+        columns = [pl.Series(name, values) for name, values in zip(self._names(), outputs.T, strict=True)]
+        likeliest = [] if self.intervals else [self.classes.gather(outputs.argmax(axis=1)).alias("prediction")]
+        return pl.DataFrame(likeliest + columns)
+
+    def check(self) -> None:
+        """Predict a blank row, so that saved arrays that do not fit together fail on opening and not in use."""
+        if not any(isinstance(member, UserEstimator) for member in self.stack.members):
+            self.predict(EncodedRows(pl.DataFrame(), self.encoder, np.full((1, len(self.encoder.features)), np.nan)))
+
+    def _names(self) -> list[str]:
+        if self.intervals:
+            return ["prediction", *map(quantile_name, self.intervals.levels)]
+        return probability_names(self.classes)
+
+    def _outputs(self, rows: EncodedRows) -> Floats:
+        outputs = self.stack.predict(rows)
+        return np.hstack([outputs, self.intervals.predict(outputs[:, 0], rows.plain)]) if self.intervals else outputs
+
+
+def probability_names(classes: pl.Series) -> list[str]:
+    return [f"probability_{label}" for label in classes]
