@@ -8,8 +8,8 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers
 from foretell.learners.boosting import BoostedTrees
-from foretell.models.base import Model, Prediction, State, Task
-from foretell.models.pooled.examples import Examples, Origins
+from foretell.models.base import Prediction, State, Task
+from foretell.models.pooled.examples import ExampleModel, Examples, Origins
 from foretell.series.panel import Panel
 
 _MOST_ROWS = 60_000
@@ -27,12 +27,10 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Boosted(Model):
+class Boosted(ExampleModel):
     """LightGBM on scaled lags, rolling statistics, the calendar, drivers and the series' keys, a step a row."""
 
     name: ClassVar[str] = "boosted"
-    pooled: ClassVar[bool] = True
-    uses_drivers: ClassVar[bool] = True
     trains_in_rounds: ClassVar[bool] = True
     knows_spread: ClassVar[bool] = False
 

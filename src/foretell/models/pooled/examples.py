@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.kernels import examples as kernels
 from foretell.metrics import mean_of_known
+from foretell.models.base import Model
 from foretell.models.statistical.per_series import without_spikes
 from foretell.models.traits import measure_traits
 from foretell.series.panel import Panel
@@ -31,6 +33,14 @@ _STEPS_FOR_EFFECTS = 2000
 # Ridge penalties: a number's spread may move the series by about half its noise, and a rare event by more.
 _NUMBER_PENALTY, _FLAG_PENALTY = 6.0, 1.5
 _NOISE_MARGIN = 4.0  # neighbouring changes share their errors, so they are less evidence than they seem
+
+
+@dataclass(frozen=True)
+class ExampleModel(Model):
+    """A model that learns from `Examples`. A change to what an example means needs a new `design` in each of them."""
+
+    pooled: ClassVar[bool] = True
+    uses_drivers: ClassVar[bool] = True
 
 
 @dataclass(frozen=True, eq=False)

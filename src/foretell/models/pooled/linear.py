@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.models.base import Model, Prediction, State, Task
-from foretell.models.pooled.examples import Examples
+from foretell.models.base import Prediction, State, Task
+from foretell.models.pooled.examples import ExampleModel, Examples
 from foretell.series.panel import Panel
 
 _MOST_ROWS = 120_000
@@ -15,12 +15,10 @@ _PENALTY = 30.0  # in rows' worth of evidence that a coefficient is 0
 
 
 @dataclass(frozen=True)
-class Linear(Model):
+class Linear(ExampleModel):
     """Robust ridge regression on scaled lags, seasonal echoes and drivers, fitted apart for near and far steps."""
 
     name: ClassVar[str] = "linear"
-    pooled: ClassVar[bool] = True
-    uses_drivers: ClassVar[bool] = True
     knows_spread: ClassVar[bool] = False
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:

@@ -12,8 +12,8 @@ import numpy as np
 from foretell.arrays import Floats
 from foretell.kernels.training import adam_step, pinball_gradient
 from foretell.learners.network import Adam, Network
-from foretell.models.base import LEVELS, Model, Prediction, State, Stop, Task
-from foretell.models.pooled.examples import COMMON_FEATURES, Examples
+from foretell.models.base import LEVELS, Prediction, State, Stop, Task
+from foretell.models.pooled.examples import COMMON_FEATURES, ExampleModel, Examples
 from foretell.series.panel import Panel
 
 _LONGEST_WINDOW_HORIZON = 400
@@ -103,12 +103,10 @@ def _effort(task: Task, previous: State | None) -> float:
 
 
 @dataclass(frozen=True)
-class NeuralPrior(Model):
+class NeuralPrior(ExampleModel):
     """The network as it ships. It needs no training, so a short history cannot mislead it."""
 
     name: ClassVar[str] = "neural_prior"
-    pooled: ClassVar[bool] = True
-    uses_drivers: ClassVar[bool] = True
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         # A saved forecast carries the weights, so that it stays the same when a release ships new ones.
@@ -123,12 +121,10 @@ class NeuralPrior(Model):
 
 
 @dataclass(frozen=True)
-class Neural(Model):
+class Neural(ExampleModel):
     """The shipped network, trained further on the panel, its calendar and its drivers. It forecasts a step a row."""
 
     name: ClassVar[str] = "neural"
-    pooled: ClassVar[bool] = True
-    uses_drivers: ClassVar[bool] = True
     trains_in_rounds: ClassVar[bool] = True
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
@@ -154,12 +150,10 @@ class Neural(Model):
 
 
 @dataclass(frozen=True)
-class NeuralWindow(Model):
+class NeuralWindow(ExampleModel):
     """A network trained from nothing, from a long window of lags to the whole horizon at once."""
 
     name: ClassVar[str] = "neural_window"
-    pooled: ClassVar[bool] = True
-    uses_drivers: ClassVar[bool] = True
     trains_in_rounds: ClassVar[bool] = True
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:

@@ -9,8 +9,7 @@ import numpy as np
 
 from foretell.arrays import Flags, Floats
 from foretell.models.base import State
-from foretell.models.statistical.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
-from foretell.series.panel import Panel
+from foretell.models.statistical.per_series import History, PerSeriesModel, likelihood_weights
 
 _SEASON_KINDS = ("none", "additive", "multiplicative")
 _ALPHAS = (0.01, 0.04, 0.08, 0.13, 0.2, 0.28, 0.38, 0.5, 0.63, 0.77, 0.9, 1.0)
@@ -23,7 +22,6 @@ _TRENDS = (
 )
 _TREND_PARAMETERS = np.array([0, 3, 2])
 _FORMS = 2 * len(_TRENDS)  # for each kind of season: additive then multiplicative errors, by trend
-_LONGEST_HISTORY, _LONGEST_CYCLES = 300, 6  # whichever is more
 _SEASON_MEMORY = 0.8  # each cycle's weight against the next, in the seasonal start
 # AICc takes one form to be true and is too sure which. Softened, its weights forecast better.
 _SOFTENING = 0.35
@@ -38,9 +36,6 @@ class ETS(PerSeriesModel):
     """
 
     name: ClassVar[str] = "ets"
-
-    def _prepare(self, panel: Panel) -> History:
-        return prepare_history(panel, max(_LONGEST_HISTORY, _LONGEST_CYCLES * panel.calendar.season))
 
     def _fit(self, history: History, horizon: int, previous: State | None) -> State:
         settings = np.zeros((len(history), len(_SEASON_KINDS), 5, _FORMS))

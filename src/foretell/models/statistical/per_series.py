@@ -11,6 +11,7 @@ from foretell.kernels.threads import map_chunks
 from foretell.models.base import Model, Prediction, State, Task, join_states, state_rows
 from foretell.series.panel import Panel
 
+_LONGEST_HISTORY, _LONGEST_CYCLES = 300, 6  # whichever is more
 # A level shift or a bend in the trend passes for a weak season, so noise is taken to be more than it measures.
 _NOISE_MARGIN = 1.5
 
@@ -111,8 +112,8 @@ def likelihood_weights(deviance: Floats) -> Floats:
 class PerSeriesModel(Model):
     """A subclass writes only the mathematics, for one chunk of prepared series."""
 
-    @abstractmethod
-    def _prepare(self, panel: Panel) -> History: ...
+    def _prepare(self, panel: Panel) -> History:
+        return prepare_history(panel, max(_LONGEST_HISTORY, _LONGEST_CYCLES * panel.calendar.season))
 
     @abstractmethod
     def _fit(self, history: History, horizon: int, previous: State | None) -> State: ...

@@ -7,11 +7,9 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.models.base import State
-from foretell.models.statistical.per_series import History, PerSeriesModel, likelihood_weights, prepare_history
-from foretell.series.panel import Panel
+from foretell.models.statistical.per_series import History, PerSeriesModel, likelihood_weights
 
 _ALPHAS = np.array([0.02, 0.06, 0.1, 0.15, 0.22, 0.3, 0.4, 0.52, 0.65, 0.78, 0.9, 1.0])
-_LONGEST_HISTORY, _LONGEST_CYCLES = 300, 6  # whichever is more
 _SEASON_MEMORY = 0.82  # each cycle's weight against the next
 _USUAL_SHARE, _SHARE_DEVIATION = 0.5, 0.3  # the prior on the share of the slope
 
@@ -21,9 +19,6 @@ class Theta(PerSeriesModel):
     """The share of the slope, 1 - 1/theta, is fitted to one-step errors and drawn towards the classical half."""
 
     name: ClassVar[str] = "theta"
-
-    def _prepare(self, panel: Panel) -> History:
-        return prepare_history(panel, max(_LONGEST_HISTORY, _LONGEST_CYCLES * panel.calendar.season))
 
     def _fit(self, history: History, horizon: int, previous: State | None) -> State:
         alphas = np.tile(_ALPHAS, (len(history), 1))
