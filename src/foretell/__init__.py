@@ -8,11 +8,11 @@ from foretell.lazy import importing
 
 if TYPE_CHECKING:
     from foretell import models
-    from foretell.explore.anomalies import anomalies
-    from foretell.explore.cluster import cluster
-    from foretell.explore.embed import embed
-    from foretell.explore.inspect import inspect
-    from foretell.explore.topics import topics
+    from foretell.explore.anomalies import AnomalyResult, anomalies
+    from foretell.explore.cluster import ClusterResult, cluster
+    from foretell.explore.embed import EmbedResult, embed
+    from foretell.explore.inspect import InspectResult, inspect
+    from foretell.explore.topics import TopicsResult, topics
     from foretell.forecasting.forecast import forecast
     from foretell.loading import load
     from foretell.tabular.fit import fit
@@ -23,10 +23,15 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "AnomalyResult",
+    "ClusterResult",
+    "EmbedResult",
     "FitResult",
     "InputError",
     "InputWarning",
+    "InspectResult",
     "MovingWindowKFold",
+    "TopicsResult",
     "anomalies",
     "cluster",
     "embed",
@@ -45,14 +50,19 @@ _HOMES = {
     "FitResult": "tabular.result",
     "MovingWindowKFold": "tabular.validation.splitters",
     "anomalies": "explore.anomalies",
+    "AnomalyResult": "explore.anomalies",
     "cluster": "explore.cluster",
+    "ClusterResult": "explore.cluster",
     "embed": "explore.embed",
+    "EmbedResult": "explore.embed",
     "fit": "tabular.fit",
     "forecast": "forecasting.forecast",
     "inspect": "explore.inspect",
+    "InspectResult": "explore.inspect",
     "load": "loading",
     "select_features": "tabular.selection",
     "topics": "explore.topics",
+    "TopicsResult": "explore.topics",
     "ts_train_test_split": "tabular.validation.splitters",
 }
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from decomposition_panels import noise, panel_of, wave
 
-from foretell.explore.outliers.surprises import Norms, find_surprises
+from foretell.explore.anomalies.schema import NORMS
+from foretell.explore.anomalies.surprises import find_surprises
 from foretell.saving.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -50,8 +51,8 @@ def test_sparse_sales_are_not_surprises():
 def test_saved_norms_judge_old_and_new_rows(tmp_path):
     values = USUAL + noise(1000) + 15 * (STEPS == 920)
     learned, surprises = find_surprises(panel_of(np.zeros(40), values[:900]))
-    write_archive(tmp_path / "norms", "test", learned.to_saved())
-    norms, second = Norms.from_saved(read_archive(tmp_path / "norms")[2]), np.array([1])
+    write_archive(tmp_path / "norms", "test", NORMS.pack(learned))
+    norms, second = NORMS.unpack(read_archive(tmp_path / "norms")[2]), np.array([1])
 
     score = norms.judge(panel_of(values[880:940], first=880), second).score
     assert score[:20] == pytest.approx(surprises.score[-20:])

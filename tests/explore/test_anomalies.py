@@ -8,7 +8,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 
 import foretell as ft
-from foretell.explore.outliers.detectors import Forest, LocalFactor
+from foretell.explore.anomalies.detectors import Isolation, LocalFactor
+from foretell.saving.archive import read_archive, write_archive
 
 METHODS = ["auto", "isolation_forest", "lof"]
 
@@ -121,7 +122,7 @@ def test_a_broken_relation_is_named():
 def test_the_forest_and_the_local_factor_agree_with_scikit_learn():
     rows, new = clean(300, 3), clean(50, 3) * 1.5
     forest = IsolationForest(random_state=0).fit(rows)
-    assert Forest.fit(rows, 0, 1).score(new, 1) == pytest.approx(-forest.score_samples(new))
+    assert Isolation.fit(rows, 0, 1).score(new, 1) == pytest.approx(-forest.score_samples(new))
     ours, theirs = LocalFactor.fit(rows, 0, 1), LocalOutlierFactor(novelty=True).fit(rows)
     assert ours.score(rows, 1) == pytest.approx(-theirs.negative_outlier_factor_)
     assert ours.score(new, 1) == pytest.approx(-theirs.score_samples(new))
@@ -179,10 +180,22 @@ def test_each_series_has_its_own_norms_after_saving(tmp_path):
     result.report(tmp_path / "report.html")
     model = ft.load(result.save(tmp_path / "model"))
     usual = weekly_pattern([141] * 3).with_columns(shop=pl.Series(["007", "big", "new"]))
-    verdict = model.predict(usual)
+    with pytest.warns(ft.InputWarning, match="new series"):
+        verdict = model.predict(usual)
     assert verdict["is_anomaly"].to_list() == [False, True, False]
     assert verdict["anomaly_score"].is_null().to_list() == [False, False, True]
-    assert any("new series" in note for note in model.notes)
+    assert [each.code for each in model.apply(usual).warnings] == ["new_series_unscored"]
+    assert model.notes == result.notes
+
+
+def test_norms_of_another_design_are_never_used(tmp_path):
+    path = anomalies(weekly_pattern(range(70)), time="day").save(tmp_path / "model")
+    _, kind, saved = read_archive(path)
+    assert saved["model"]["series"]["norms"]["design"] == ft.models.Decomposition.design
+    saved["model"]["series"]["norms"]["design"] += 1
+    write_archive(path, kind, saved)
+    with pytest.raises(ft.InputError, match="decomposition is of design"):
+        ft.load(path)
 
 
 def test_blanks_and_repeated_times_keep_their_rows():
@@ -202,5 +215,5 @@ def test_several_targets_name_the_odd_one():
 
 def test_a_table_with_dates_is_told_of_judging_in_time():
     rows = pl.DataFrame({"day": [date(2024, 1, 1) + timedelta(day) for day in range(60)], "sales": clean()[:60, 0]})
-    assert any("--time 'day'" in note for note in ft.anomalies(rows).notes)
-    assert not any("--time" in note for note in ft.anomalies(rows.drop("day")).notes)
+    assert any('time="day"' in note and "--time day" in note.for_terminal for note in ft.anomalies(rows).notes)
+    assert not any(note.code == "could_judge_in_time" for note in ft.anomalies(rows.drop("day")).notes)

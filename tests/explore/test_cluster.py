@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import datasets
 from sklearn.cluster import DBSCAN, HDBSCAN
-from sklearn.metrics import adjusted_rand_score, homogeneity_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score, homogeneity_score, normalized_mutual_info_score, silhouette_score
 
 import foretell as ft
-from foretell.explore.clustering import centres, density
+from foretell.explore import centres
+from foretell.explore.cluster import density
 
 
 def cluster(rows, *arguments, **settings):
@@ -187,6 +188,11 @@ def test_silhouette_agrees_with_scikit_learn():
     assert centres.silhouette(centres.pair_distances(rows), labels) == pytest.approx(silhouette_score(rows, labels))
 
 
+def test_agreement_is_scikit_learns_normalised_mutual_information():
+    one, other = np.random.default_rng(0).integers(0, [[3], [5]], (2, 60))
+    assert density.agreement(one, other) == pytest.approx(normalized_mutual_info_score(one, other))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of peak memory")
 def test_a_dozen_tight_blobs_fit_in_a_gigabyte():
     script = """
@@ -208,7 +214,7 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
         ({"k": 9}, "fewer rows than clusters"),
         ({"k": 0}, "whole number"),
         ({"eps": -1}, "above 0"),
-        ({"k": 2, "method": "dbscan"}, "--k is a setting of kmeans"),
+        ({"k": 2, "method": "dbscan"}, "k is a setting of kmeans"),
         ({"k": 2, "metric": "manhattan"}, "cannot use Manhattan"),
         ({"method": "dbscan"}, "needs 5 neighbours"),
         ({"method": "ward"}, "Choose one of"),

@@ -1,5 +1,7 @@
 """What holds for all four explorations."""
 
+import inspect
+import re
 import subprocess
 import sys
 from datetime import date, timedelta
@@ -64,6 +66,7 @@ def test_rows_are_kept_and_a_saved_model_repeats_the_answer(job, method, frame, 
     assert run(job, frame, method, threads=2).table.equals(result.table)
     loaded = ft.load(result.save(tmp_path / "model"))
     assert repr(loaded) == repr(result)
+    assert [vars(note) for note in loaded.notes] == [vars(note) for note in result.notes]
     assert loaded.predict(frame[:, ::-1])[ADDED[job]].equals(result.table[ADDED[job]])
     assert loaded.report(tmp_path / "report.html").stat().st_size > 10_000
     assert loaded.plot().data
@@ -74,6 +77,17 @@ def test_rows_are_kept_and_a_saved_model_repeats_the_answer(job, method, frame, 
 def test_the_report_draws_and_keeps_text_as_text(job, frame, tmp_path):
     with open_report(run(job, frame).report(tmp_path / "report.html")) as page:
         assert (MARKUP if job == "topics" else ODD_NAME) in page.inner_text("body")
+
+
+@pytest.mark.parametrize("job", [*ADDED, "inspect"])
+def test_help_names_every_parameter_and_the_result(job, frame):
+    function = getattr(ft, job)
+    signature = inspect.signature(function)
+    documented = re.findall(r"^    ([\w, ]+):", inspect.getdoc(function).split("Args:")[1], re.MULTILINE)
+    assert sorted(", ".join(documented).split(", ")) == sorted(signature.parameters)
+    assert getattr(ft, signature.return_annotation.__name__) is type(run(job, frame))
+    with pytest.raises(ft.InputError, match="Did you mean 'threads'"):
+        function(frame, thread=1)
 
 
 @pytest.mark.parametrize("job", ADDED)
@@ -97,8 +111,10 @@ def test_ids_new_categories_and_missing_columns(job, frame):
     result = run(job, frame)
     assert any("'id' was not used" in note for note in result.notes)
     new = frame.head(1).drop("id").with_columns(kind=pl.lit("other"))
-    assert result.predict(new)[ADDED[job][0]].item() is not None
-    assert any("new category" in note for note in result.notes)
+    before, answer = list(result.notes), result.apply(new)
+    assert answer.table[ADDED[job][0]].item() is not None
+    assert any("new category" in note for note in answer.notes)
+    assert result.notes == before
     with pytest.raises(ft.InputError, match="lack 'kind'"):
         result.predict(new.drop("kind"))
 

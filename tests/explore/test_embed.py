@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 import foretell as ft
-from foretell.explore.projection import Layout
+from foretell.explore.embed.model import UmapLayout
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_abalone_lie_in_a_band_for_each_sex(shared_data):
 
 
 def test_too_many_dimensions(frame):
-    with pytest.raises(ft.InputError, match="Lower --dimensions to 4"):
+    with pytest.raises(ft.InputError, match="Lower dimensions to 4"):
         ft.embed(frame, dimensions=5)
 
 
@@ -58,7 +58,7 @@ def test_umap_says_how_to_install_it(frame, monkeypatch):
 
 
 def test_a_layout_places_new_points_among_their_neighbours():
-    layout = Layout(np.array([[0.0], [1.0], [50.0]]), np.array([[10.0], [20.0], [-99.0]]))
+    layout = UmapLayout(np.array([[0.0], [1.0], [50.0]]), np.array([[10.0], [20.0], [-99.0]]))
     assert layout.place(np.array([[1.0], [0.5]]))[:, 0] == pytest.approx([20, 15], abs=1e-3)
 
 

@@ -27,5 +27,5 @@ def test_rows_within_and_beyond_those_explored_get_the_answers_they_did(name, tm
     model, expected = ft.load(FOLDER / f"{name}.foretell"), pl.read_parquet(FOLDER / f"{name}.parquet")
     rows = expected.drop("cluster", "anomaly_score", "is_anomaly", "reason", strict=False)
     for each in (model, ft.load(model.save(tmp_path / "again"))):
-        assert_frame_equal(each.predict(rows), expected, rel_tol=1e-6, abs_tol=1e-8)
+        assert_frame_equal(each.apply(rows).table, expected, rel_tol=1e-6, abs_tol=1e-8)
         assert each.sections()

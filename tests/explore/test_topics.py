@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import normalized_mutual_info_score
 
 import foretell as ft
-from foretell.explore.text.vocabulary import Vocabulary, split_words
+from foretell.explore.topics.vocabulary import Vocabulary, split_words
 
 # For each language: the words that join a sentence, then each theme's words.
 THEMES = {
@@ -98,7 +98,7 @@ def test_four_documents_with_blanks_and_repeats(method):
         ({"text": ["", " ", "!"]}, {"text": "text"}, "0 distinct texts"),
         ({"text": ["cats and dogs"] * 4}, {}, "1 distinct text "),
         ({"size": [1, 2]}, {}, "No column holds text"),
-        ({"a": ["one cat", "two dogs"], "b": ["red bus", "blue vans"]}, {}, "Several columns.*--text"),
+        ({"a": ["one cat", "two dogs"], "b": ["red bus", "blue vans"]}, {}, "Several columns.*text="),
         ({"text": ["cats", "dogs"]}, {"language": "elvish"}, "Choose among"),
         ({"text": ["cats", "dogs"]}, {"k": 10**9}, "limit"),
     ],

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.explore.projection import Principal
-from foretell.explore.space import Space
+from foretell.explore.space import Principal, Space
 from foretell.report.charts import GREY, PALETTE, Trace, scatter
 from foretell.words import percent
 

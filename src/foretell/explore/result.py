@@ -1,27 +1,50 @@
 """What the four explorations share: the input's rows with columns added, the same for new rows, and saving."""
 
-from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import polars as pl
 
 from foretell.errors import require_whole_number
+from foretell.explore.space import Space
 from foretell.kernels.threads import usable_threads
-from foretell.results import Result
+from foretell.learners.schema import ENCODER
+from foretell.notes import Note
+from foretell.results import Predictions, Predictor
+from foretell.saving.schema import FLAG, NOTES, TEXT, Array, Maybe, Part, Record, Value
 from foretell.table.frames import to_library
 from foretell.table.reading import ReadOptions, Table, read_table
 from foretell.table.source import Source
+
+SPACE = Record(Space, encoder=ENCODER, scale=FLAG, regression=Maybe(Array("f", "features", "features")))
+_SOURCE = Record(Source, frame=Value(pl.DataFrame), library=TEXT, name=TEXT, date_order=Maybe(TEXT))
+
+
+def saved_with(model: Part) -> Record:
+    """What an exploration's file holds: its model, and the rows that were explored with their answers."""
+    return Record(dict, source=_SOURCE, added=Value(pl.DataFrame), model=model, notes=NOTES)
 
 
 def check_run(seed: int, threads: int | None) -> tuple[int, int]:
     return require_whole_number("seed", seed, least=0) % 2**32, usable_threads(threads)
 
 
-class Exploration(Result):
-    """A subclass holds a `model` that has `to_saved`, and says how it is loaded and how it applies to new rows."""
+class ExplorationModel(Protocol):
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns of new rows that must be read as text."""
 
-    def __init__(self, source: Source, added: pl.DataFrame, model: Any, notes: list[str]) -> None:
+    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
+        """The columns to add to new rows, and notes on those rows."""
+
+
+class Exploration(Predictor):
+    """A subclass names its `kind` and `_schema`, and supplies the report."""
+
+    _schema: ClassVar[Record]
+
+    def __init__(self, source: Source, added: pl.DataFrame, model: ExplorationModel, notes: list[Note]) -> None:
         self.source, self.added, self.model = source, added, model
         self.notes = list(dict.fromkeys([*notes, *source.renaming_notes(self._shown(added))]))
         self.inputs = [source.path]
@@ -34,38 +57,10 @@ class Exploration(Result):
     def main_table(self) -> pl.DataFrame:
         return self.source.beside(self._shown(self.added))
 
-    def predict(
-        self,
-        new: Any,
-        *,
-        sheet: str | int | None = None,
-        encoding: str | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        date_format: str | None = None,
-        threads: int | None = None,
-    ) -> Any:
-        """The rows of `new` with the same columns added. Nothing is learned from them; remarks are added to `notes`."""
-        options = ReadOptions(sheet, encoding, separator, decimal, date_format, self.source.date_order)
-        table = read_table(new, options, self._text_columns())
-        source = Source.of(new, table)
-        added, notes = self._apply(table, usable_threads(threads))
-        added = self._shown(added)
-        self.notes += [note for note in [*table.notes, *notes, *source.renaming_notes(added)] if note not in self.notes]
-        return source.for_caller(added)
-
-    @classmethod
-    @abstractmethod
-    def _load_model(cls, saved: dict[str, Any]) -> Any:
-        """The model, from what its `to_saved` gave."""
-
-    @abstractmethod
-    def _apply(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[str]]:
-        """The columns to add to new rows, and notes."""
-
-    @abstractmethod
-    def _text_columns(self) -> list[str]:
-        """The columns of new rows that must be read as text."""
+    def _predictions(self, new: Any, reading: ReadOptions, threads: int) -> Predictions:
+        table = read_table(new, replace(reading, date_order=self.source.date_order), self.model.text_columns)
+        added, notes = self.model.answer(table, threads)
+        return Predictions(Source.of(new, table), self._shown(added), [*table.notes, *notes], self.kind)
 
     def _shown(self, added: pl.DataFrame) -> pl.DataFrame:
         """Those of the added columns that go in the table."""
@@ -75,15 +70,13 @@ class Exploration(Result):
         return to_library(frame, self.source.library)
 
     def to_saved(self) -> dict[str, Any]:
-        source = {name: getattr(self.source, name) for name in ("frame", "library", "name", "date_order")}
-        return {"source": source, "added": self.added, "model": self.model.to_saved(), "notes": self.notes}
+        return self._schema.pack(vars(self))
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
-        source = Source(**saved["source"])
-        result = cls(source, saved["added"], cls._load_model(saved["model"]), saved["notes"])
-        # Arrays that do not fit together fail here, where they are reported as damage.
+        result = cls(**cls._schema.unpack(saved))
+        # Parts that do not fit together fail here, where they are reported as damage.
         result.main_table()
-        some = source.frame.gather_every(source.frame.height // 20 + 1)
-        result._apply(read_table(some, text_columns=result._text_columns()), 1)
+        some = result.source.frame.gather_every(result.source.frame.height // 20 + 1)
+        result.model.answer(read_table(some, text_columns=result.model.text_columns), 1)
         return result

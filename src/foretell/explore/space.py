@@ -1,21 +1,24 @@
 """A table's usable columns as points in a space, where distance means difference."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, sample_rows
-from foretell.errors import InputError
-from foretell.explore.neighbours import transform_rows
+from foretell.errors import InputError, option
+from foretell.explore.neighbours import one_thread, transform_rows
 from foretell.kernels.threads import serial_blas
+from foretell.lazy import importing
+from foretell.notes import Note
+from foretell.notes import explore as told
 from foretell.series.layout.roles import Names, as_names
 from foretell.table.encoding import DenseFeature, Encoder
 from foretell.table.names import require_columns
 from foretell.table.reading import Table
 from foretell.table.usable import as_meant, usable_columns
-from foretell.words import counted, listing, number
+from foretell.words import counted, number
 
 _MOST_FEATURES = 5_000
 _MOST_FILLING_FEATURES = 200
@@ -38,7 +41,7 @@ class Space:
         if len(space.features) > _MOST_FEATURES:
             raise InputError(
                 f"The columns make {len(space.features):,} features, and the limit is {_MOST_FEATURES:,}. "
-                "Choose fewer with --columns."
+                f"Choose fewer with {option('columns')}."
             )
         if 1 < len(space.features) <= _MOST_FILLING_FEATURES:
             sample = frame[sample_rows(frame.height, 20_000, 0)]
@@ -76,51 +79,66 @@ class Space:
         centres, spreads = self._standard
         return points * spreads + centres if self.scale else points
 
-    def read(self, table: Table) -> tuple[pl.DataFrame, list[str]]:
+    def read(self, table: Table) -> tuple[pl.DataFrame, list[Note]]:
         """This space's columns from new rows, and notes on what they hold that training did not."""
         frame = self.encoder.select(table)
         return frame, self.encoder.new_category_notes(frame, self.encoder.plain(frame)) + blank_notes(frame)
 
-    def to_saved(self) -> dict[str, Any]:
-        return vars(self) | {"encoder": self.encoder.to_saved()}
+
+@dataclass(frozen=True)
+class Principal:
+    """Principal components."""
+
+    centre: Floats
+    loadings: Floats  # [features, dimensions], each column of length 1
+    explained: Floats  # each dimension's share of the variance
+
+    least_rows = 2
 
     @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> Self:
-        fields: dict[str, Any] = saved | {"encoder": Encoder.from_saved(saved["encoder"])}
-        return cls(**fields)
+    def fit(cls, points: Floats, dimensions: int, seed: int) -> Self:
+        with importing:
+            from sklearn.decomposition import PCA
+
+        centre = points.mean(axis=0)
+        with one_thread():
+            # Centred here, since the solver for long tables loses its digits on columns far from 0.
+            model = PCA(dimensions, copy=False, random_state=seed).fit(points - centre)
+        return cls(centre, model.components_.T, model.explained_variance_ratio_)
+
+    def place(self, points: Floats, threads: int = 1) -> Floats:
+        return transform_rows(points - self.centre, self.loadings)
 
 
-def choose_columns(table: Table, columns: Names, exclude: Names, least_rows: int) -> tuple[pl.DataFrame, list[str]]:
+def choose_columns(table: Table, columns: Names, exclude: Names, least_rows: int) -> tuple[pl.DataFrame, list[Note]]:
     """The columns to explore, and notes on that choice. One that is asked for is used even if it looks like an id."""
     frame, asked, left_out = table.frame, as_names(columns), as_names(exclude)
-    require_columns(frame, asked, "--columns")
-    require_columns(frame, left_out, "--exclude")
+    require_columns(frame, asked, option("columns"))
+    require_columns(frame, left_out, option("exclude"))
     if frame.height < least_rows:
         raise InputError(f"The table has {counted(frame.height, 'row')}. Give it at least {least_rows}.")
     candidates = [name for name in (frame.columns if columns is None else asked) if name not in left_out]
     frame = pl.DataFrame([as_meant(table, name) for name in candidates])
     varying, notes = usable_columns(frame, candidates, trusted=asked)
     used = [name for name in varying if asked or not _hardly_repeats(frame[name])]
-    notes += [f"Column {name!r} was not used: its values hardly repeat." for name in varying if name not in used]
+    notes += [told.column_hardly_repeats(name) for name in varying if name not in used]
     if not used:
         fix = "Give a column of numbers, dates or categories that varies; for free text, use topics."
         raise InputError(" ".join(["There are no usable columns.", *notes[:5], fix]))
     if not asked:
-        notes.append(f"Used {counted(len(used), 'column')}: {listing(used)}.")
+        notes.append(told.columns_explored(used))
     frame = frame.select(used)
     return frame, notes + blank_notes(frame)
 
 
-def blank_notes(frame: pl.DataFrame) -> list[str]:
+def blank_notes(frame: pl.DataFrame) -> list[Note]:
     counts = {
         column.name: column.null_count() + (int((~column.is_finite()).sum()) if column.dtype.is_float() else 0)
         for column in frame
         if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean
     }
     names = [name for name, count in counts.items() if count]
-    if not names:
-        return []
-    return [f"Estimated {counted(sum(counts.values()), 'blank')} in {listing(names)} from the rest of the row."]
+    return [told.blanks_estimated(sum(counts.values()), names)] if names else []
 
 
 def in_words(value: float, part: str, spread: float) -> str:

@@ -1,4 +1,4 @@
-"""What each column holds, and the values in it that are probably mistakes."""
+"""What each column holds, the values in it that are probably mistakes, and which columns move together."""
 
 from dataclasses import dataclass, field
 
@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
+from foretell.kernels.threads import serial_blas
 from foretell.series.cleaning.suspects import find_codes, lone_spikes
 from foretell.series.layout.rows import LongRows
 from foretell.table.labels import other_spellings
@@ -15,6 +16,9 @@ from foretell.words import quoted
 
 _MOST_SUSPECTS = 5
 _MOST_LABELS = 10_000
+MOST_COLUMNS = 200
+MOST_ROWS = 50_000
+_LEAST_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -103,3 +107,42 @@ def _misspelt(values: pl.Series) -> list[Suspect]:
         Suspect(text, count, position, f"may be another spelling of {quoted(usual)}")
         for text, count, position, usual in other_spellings(values).head(_MOST_SUSPECTS).rows()
     ]
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations:
+    names: list[str]
+    matrix: Floats  # [columns, columns]; NaN where a pair has too few rows, or one of it does not vary
+
+    def pairs(self) -> pl.DataFrame:
+        """Each pair once, the strongest first."""
+        first, second = np.triu_indices(len(self.names), 1)
+        names = pl.Series(self.names, dtype=pl.String)
+        pairs = {"column": names[first], "other": names[second], "correlation": self.matrix[first, second]}
+        return pl.DataFrame(pairs).drop_nans().sort(pl.col("correlation").abs(), descending=True, maintain_order=True)
+
+
+def correlate(profiles: list[ColumnProfile]) -> Correlations:
+    """Pearson's correlation of each pair, over the rows where both have a usable value."""
+    usable = {profile.name: profile.usable for profile in profiles[:MOST_COLUMNS] if profile.usable is not None}
+    if len(usable) < 2:
+        return Correlations([], np.zeros((0, 0)))
+    height = len(profiles[0].values)
+    rows = np.sort(np.random.default_rng(0).choice(height, min(height, MOST_ROWS), replace=False))
+    values = np.column_stack([column[rows] for column in usable.values()])
+    known = np.isfinite(values).astype(float)
+    with serial_blas(), np.errstate(all="ignore"):
+        values = _standardised(values, known)
+        counts, sums = known.T @ known, values.T @ known
+        products = values.T @ values - sums * sums.T / counts
+        squares = (values**2).T @ known - sums**2 / counts
+        matrix = np.clip(products / np.sqrt(squares * squares.T), -1, 1).round(12)
+    matrix[(counts < _LEAST_ROWS) | ~(squares > 1e-12) | ~(squares.T > 1e-12)] = np.nan
+    return Correlations(list(usable), matrix)
+
+
+def _standardised(values: Floats, known: Floats) -> Floats:
+    """Within -1 and 1 about the median, and 0 where unknown, so that the sums of squares keep their digits."""
+    middles = pl.DataFrame(values, orient="row", nan_to_null=True).median().to_numpy()
+    centred = np.where(known > 0, values - middles, 0)
+    return np.nan_to_num(centred / np.abs(centred).max(axis=0))

@@ -1,21 +1,17 @@
 """An inspection's summary, and the sections of its report."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.explore.inspect.columns import ColumnProfile
-from foretell.explore.inspect.correlations import MOST_ROWS
+from foretell.explore.inspect.columns import MOST_ROWS, ColumnProfile
+from foretell.explore.inspect.model import Findings
 from foretell.explore.inspect.timing import Timing
 from foretell.report.blocks import Beside, Block, Chart, Figure, Grid, Listing, Section, Summary
 from foretell.report.charts import bars, chart, heatmap, histogram, line, scatter
 from foretell.words import counted, listed, percent
-
-if TYPE_CHECKING:
-    from foretell.explore.inspect.result import Inspection
 
 _MOST_CHARTS = 24
 _MOST_TIME_CHARTS = 8
@@ -23,7 +19,7 @@ _MOST_SERIES = 5
 _SHOWN_COLUMNS = 20
 
 
-def summarise(found: "Inspection") -> Summary:
+def summary(found: Findings) -> Summary:
     frame = found.source.frame
     unreadable = sum(profile.problem is not None for profile in found.profiles)
     missing = int(found.column_frame["missing"].sum())
@@ -53,7 +49,7 @@ def summarise(found: "Inspection") -> Summary:
     )
 
 
-def sections(found: "Inspection") -> list[Section]:
+def sections(found: Findings) -> list[Section]:
     frame, columns = found.source.frame, found.column_frame
     first_rows = Grid(frame[:8, :_SHOWN_COLUMNS], "The first rows, as read")
     suspects = [Grid(found.suspect_frame)] if found.suspect_frame.height else []
@@ -71,14 +67,14 @@ def sections(found: "Inspection") -> list[Section]:
     return [section for section in candidates if section.blocks]
 
 
-def _rows(found: "Inspection", positions: np.ndarray) -> Grid:
+def _rows(found: Findings, positions: np.ndarray) -> Grid:
     rows = found.source.frame[positions[:20], :_SHOWN_COLUMNS]
     name = "row" + "." * max(len(column) - 2 if column.rstrip(".") == "row" else 0 for column in rows.columns)
     numbers = pl.Series(name, [found.source.row_number(int(position)) for position in positions[:20]])
     return Grid(rows.insert_column(0, numbers), caption=f"The first 20 of {len(positions):,}." * (len(positions) > 20))
 
 
-def _over_time(found: "Inspection", timing: Timing) -> Iterator[Block]:
+def _over_time(found: Findings, timing: Timing) -> Iterator[Block]:
     if timing.across:
         values = found.source.frame.head(_MOST_SERIES).select(pl.col(timing.columns).cast(pl.Float64, strict=False))
         order = timing.times.arg_sort().to_numpy()
@@ -94,7 +90,7 @@ def _over_time(found: "Inspection", timing: Timing) -> Iterator[Block]:
         yield Grid(timing.gaps, "The longest gaps", limit=10)
 
 
-def _history(found: "Inspection", timing: Timing, profile: ColumnProfile) -> Chart:
+def _history(found: Findings, timing: Timing, profile: ColumnProfile) -> Chart:
     lines = []
     for series in range(min(timing.series_count, _MOST_SERIES)):
         rows = np.flatnonzero((timing.series == series) & timing.times.is_not_null().to_numpy())
@@ -110,7 +106,7 @@ def _usable(profile: ColumnProfile) -> Floats:
     return np.zeros(0) if profile.usable is None else profile.usable
 
 
-def _distributions(found: "Inspection") -> list[Block]:
+def _distributions(found: Findings) -> list[Block]:
     placing = set(found.timing.columns) if found.timing else set()
     drawable = [
         profile
@@ -129,13 +125,13 @@ def _distribution(profile: ColumnProfile) -> Chart:
     return chart(bars(commonest["value"], commonest["count"]), title=profile.name, caption=caption, height=220)
 
 
-def _correlation_lead(found: "Inspection") -> str:
+def _correlation_lead(found: Findings) -> str:
     sample = f", in a sample of {MOST_ROWS:,} rows" * (found.source.frame.height > MOST_ROWS)
     trend = " Columns that merely rise together over time correlate too." * (found.timing is not None)
     return f"Pearson's correlation over the rows where both columns have a value{sample}.{trend}"
 
 
-def _correlations(found: "Inspection") -> list[Block]:
+def _correlations(found: Findings) -> list[Block]:
     pairs = found.pairs.pairs()
     if not pairs.height:
         return []

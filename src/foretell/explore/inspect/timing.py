@@ -7,6 +7,8 @@ import polars as pl
 
 from foretell.arrays import Integers
 from foretell.errors import InputError
+from foretell.notes import Note
+from foretell.notes import explore as told
 from foretell.series.calendar import Calendar
 from foretell.series.calendar.spacing import infer_calendar
 from foretell.series.keys import number_series, series_count
@@ -29,7 +31,7 @@ class Timing:
     repeats: Integers  # the rows at a time that an earlier row of their series has
 
 
-def study_times(table: Table, time: Names, by: Names, notes: list[str]) -> Timing | None:
+def study_times(table: Table, time: Names, by: Names, notes: list[Note]) -> Timing | None:
     """None for a table without times. What keeps a forecast from finding them goes into `notes`."""
     try:
         columns = as_names(time) or infer_time(
@@ -43,7 +45,7 @@ def study_times(table: Table, time: Names, by: Names, notes: list[str]) -> Timin
         # The profile of a column that cannot be read says so already.
         column = error.column if isinstance(error, UnreadableColumn) else None
         if column not in table.frame.columns or table.resembles(column) != "date":
-            notes.append(f"Gaps were not looked for. {error}")
+            notes.append(told.gaps_not_sought(str(error)))
         return None
 
 

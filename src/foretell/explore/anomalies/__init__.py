@@ -5,19 +5,24 @@ from typing import Any
 
 import polars as pl
 
-from foretell.errors import InputError, require_choice
-from foretell.explore.outliers.detectors import DETECTORS
-from foretell.explore.outliers.rows import RowJudge
-from foretell.explore.outliers.series import SeriesJudge
+from foretell.errors import InputError, checks_keywords, option, require_choice, subject
+from foretell.explore.anomalies.detectors import DETECTORS
+from foretell.explore.anomalies.model import RowJudge
+from foretell.explore.anomalies.schema import ANOMALIES
+from foretell.explore.anomalies.series import SeriesJudge
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import choose_columns
 from foretell.kernels.threads import serial_blas
+from foretell.notes import Note as Note
+from foretell.notes import explore as told
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
 from foretell.series.layout.roles import Names
-from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.reading import ReadOptions, read_table
+from foretell.table.reading import Table as Table
 from foretell.table.source import Source
-from foretell.words import counted, number
+from foretell.words import counted as counted
+from foretell.words import number as number
 
 _LEAST_ROWS = 5
 
@@ -26,6 +31,7 @@ class AnomalyResult(Exploration):
     """`table` has `anomaly_score` (higher is odder), `is_anomaly`, and for flagged rows a `reason`."""
 
     kind = "anomalies"
+    _schema = ANOMALIES
     model: RowJudge | SeriesJudge
 
     @property
@@ -34,29 +40,20 @@ class AnomalyResult(Exploration):
         return self.model.threshold
 
     def summary(self) -> Summary:
-        from foretell.explore.outliers.report import summary
+        from foretell.explore.anomalies.report import summary
 
-        return summary(self)
+        return summary(self.model, self.source, self.added)
 
     def sections(self) -> list[Section]:
-        from foretell.explore.outliers.report import sections
+        from foretell.explore.anomalies.report import sections
 
-        return sections(self)
-
-    @classmethod
-    def _load_model(cls, saved: dict[str, Any]) -> RowJudge | SeriesJudge:
-        return (SeriesJudge if saved["method"] == SeriesJudge.method else RowJudge).from_saved(saved)
+        return sections(self.model, self.source, self.added)
 
     def _shown(self, added: pl.DataFrame) -> pl.DataFrame:
         return added.select("anomaly_score", "is_anomaly", "reason")
 
-    def _text_columns(self) -> list[str]:
-        return self.model.text_columns
 
-    def _apply(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[str]]:
-        return self.model.judge(table, threads)
-
-
+@checks_keywords
 def anomalies(
     data: Any,
     method: str = "auto",
@@ -78,17 +75,28 @@ def anomalies(
 ) -> AnomalyResult:
     """Score how odd each row is, and flag those beyond a threshold taken from the data, or else the oddest `share`.
 
-    `method` is "auto", "isolation_forest" or "lof". `columns` and `exclude` limit what is used. With `time`, `target`
-    or `by`, each value is judged against its own series' trend and seasons instead.
+    Args:
+        data: A path, a pandas or Polars frame, or an Arrow table.
+        method: "auto", "isolation_forest" or "lof".
+        time, target, by: The columns that hold the time, the values to judge, and what tells series apart. With any
+            of them, each value is judged against its own series' trend and seasons, and the others are inferred.
+        share: The share of rows to flag, such as 0.01. By default, those beyond where ordinary scores end.
+        columns, exclude: The columns to use, and those to leave out. By default, all that are usable.
+        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        seed, threads: The same data and seed give the same result for any number of threads.
+        progress: Show a progress bar on standard error.
     """
     require_choice("method", method, DETECTORS)
     if share is not None and not (isinstance(share, Real) and 0 < share < 1):
-        raise InputError(f"share is {share!r}. Give the share of rows to flag, between 0 and 1, such as 0.01.")
+        raise InputError(
+            f"{subject('share')} is {share!r}. Give the share of rows to flag, between 0 and 1, such as 0.01."
+        )
     in_time = any(role is not None for role in (time, target, by))
     if in_time and (method != "auto" or exclude is not None or (columns is not None and target is not None)):
         raise InputError(
-            "With --time, --target or --by, the target is judged against its trend and seasons, so --method, "
-            "--columns and --exclude do not apply. Leave out one group or the other."
+            f"With {option('time')}, {option('target')} or {option('by')}, the target is judged against its trend and "
+            f"seasons, so {option('method')}, {option('columns')} and {option('exclude')} do not apply. "
+            "Leave out one group or the other."
         )
     seed, threads = check_run(seed, threads)
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
@@ -101,16 +109,11 @@ def anomalies(
         else:
             frame, notes = choose_columns(table, columns, exclude, _LEAST_ROWS)
             if dates := [column.name for column in frame if column.dtype in (pl.Date, pl.Datetime)]:
-                notes.append(f"To judge each value against its trend and seasons instead, give --time {dates[0]!r}.")
+                notes.append(told.could_judge_in_time(dates[0]))
             with serial_blas():
                 judge, added = RowJudge.fit(frame, method, share, seed, threads, bar)
     if share is None:
-        limit = number(judge.threshold)
-        notes.append(
-            f"Flagged scores above {limit}, where ordinary ones end; --share sets it instead."
-            if added["is_anomaly"].any()
-            else f"No score is above {limit}, where ordinary ones end. --share 0.05 flags the oddest 5% anyway."
-        )
+        notes.append((told.threshold_chosen if added["is_anomaly"].any() else told.nothing_flagged)(judge.threshold))
     if unscored := added["anomaly_score"].null_count():
-        notes.append(f"No score for {counted(unscored, 'row')} without a time, a value or enough history.")
+        notes.append(told.rows_unscored(unscored))
     return AnomalyResult(Source.of(data, table), added, judge, [*table.notes, *notes])

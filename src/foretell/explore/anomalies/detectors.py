@@ -1,18 +1,22 @@
 """Anomaly scores for points. A detector is a few arrays, and scores each point without regard to the others given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.explore.neighbours import nearest_others, transform_rows
-from foretell.explore.outliers.distances import mean_distances, reduce_distances
 from foretell.kernels.threads import map_chunks, serial_blas
 from foretell.lazy import importing
+from foretell.learners.forest import FlatForest, single_precision
 
 _BLOCK = 100_000  # rows whose neighbours are held at once
 _CROWDS = 8
+_GRID = 2.0**16  # steps to a unit
+_CACHED_CELLS = 65_536
+_ROUNDING = 1e-13  # of a squared length
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class Remoteness:
     floor: float  # added to each distance, so that repeated rows do not make every other row look remote
     usual: Floats  # each view's median
     apart: float  # the score of a point that is about a cluster's breadth from any other
+
+    title = "distance from like rows"
+    chance, least = 5e-5, 2.0
 
     @classmethod
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
@@ -70,59 +77,30 @@ def _typical(points: Floats, chosen: Integers, threads: int) -> tuple[Flags, Flo
 
 
 @dataclass(frozen=True)
-class Forest:
-    """scikit-learn's isolation forest, with all its trees' nodes in flat arrays. Scores run from 0 to 1."""
+class Isolation:
+    """scikit-learn's isolation forest. Scores run from 0 to 1."""
 
-    roots: Integers
-    features: Integers
-    thresholds: Floats
-    children: Integers  # [nodes, 2]; a leaf is its own child
-    lengths: Floats  # at a leaf, the expected path length, as a share of a typical point's
-    depth: int
+    forest: FlatForest  # a leaf's output is the expected path length, as a share of a typical point's
 
-    apart = 0.75
+    title = "isolation forest"
+    chance, least, apart = 3e-3, 0.55, 0.75  # the scores are bounded, so their tail is short
 
     @classmethod
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
         with importing:
             from sklearn.ensemble import IsolationForest
 
-        model = IsolationForest(random_state=seed).fit(_single(points[sample_rows(len(points), 50_000, seed)]))
-        trees = [estimator.tree_ for estimator in model.estimators_]
-        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-        children = np.vstack(
-            [np.column_stack([tree.children_left, tree.children_right]) for tree in trees], dtype=np.int64
-        )
-        starts = np.repeat(roots, [tree.node_count for tree in trees])
-        children = np.where(children < 0, np.arange(len(children))[:, None], children + starts[:, None])
-        lengths = np.concatenate(
-            [tree.compute_node_depths() - 1 + _search_length(tree.n_node_samples) for tree in trees]
-        )
-        return cls(
-            roots,
-            np.concatenate([np.maximum(tree.feature, 0) for tree in trees]),
-            np.concatenate([tree.threshold for tree in trees]),
-            children,
-            lengths / _search_length(np.array(model.max_samples_)),
-            max(tree.max_depth for tree in trees),
-        )
+        model = IsolationForest(random_state=seed).fit(single_precision(points[sample_rows(len(points), 50_000, seed)]))
+        typical = _search_length(np.array(model.max_samples_))
+
+        def lengths(tree: Any) -> Floats:
+            return (tree.compute_node_depths() - 1 + _search_length(tree.n_node_samples))[:, None] / typical
+
+        return cls(FlatForest.of(model, lengths))
 
     def score(self, points: Floats, threads: int) -> Floats:
-        def descend(rows: slice) -> Floats:
-            chunk = _single(points[rows])
-            starts = np.arange(len(chunk))[:, None] * chunk.shape[1]
-            nodes = np.tile(self.roots, (len(chunk), 1))
-            for _ in range(min(self.depth, 64)):
-                right = chunk.take(starts + self.features.take(nodes)) > self.thresholds.take(nodes)
-                nodes = self.children.take(2 * nodes + right)
-            return 2 ** -self.lengths.take(nodes).mean(axis=1)
-
-        return np.concatenate([np.empty(0), *map_chunks(descend, len(points), threads, 512)])
-
-
-def _single(points: Floats) -> Floats:
-    """The trees compare in single precision."""
-    return np.clip(points, -1e30, 1e30).astype(np.float32, order="C")
+        lengths = map_chunks(lambda rows: self.forest.predict(points[rows])[:, 0], len(points), threads, 512)
+        return 2 ** -np.concatenate([np.empty(0), *lengths])
 
 
 def _search_length(rows: Integers) -> Floats:
@@ -133,14 +111,19 @@ def _search_length(rows: Integers) -> Floats:
 
 @dataclass(frozen=True)
 class LocalFactor:
-    """The local outlier factor: how much sparser a point's surroundings are than its neighbours'. 1 is typical."""
+    """The local outlier factor: how much sparser a point's surroundings are than its neighbours'. 1 is typical.
+
+    scikit-learn's takes 840 ms to fit on 10,000 rows by 10 columns, against 280. It also counts a learned row as its
+    own neighbour when scoring, so that `predict` would not repeat the table, and it cannot be saved as arrays.
+    """
 
     points: Floats
     reaches: Floats  # to each point's furthest neighbour
     densities: Floats
     count: int
 
-    apart = 3.0
+    title = "local outlier factor"
+    chance, least, apart = 1e-7, 2.0, 3.0  # the scores have a long tail
 
     @classmethod
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
@@ -163,9 +146,10 @@ def _densities(distances: Floats, reaches: Floats) -> Floats:
     return 1 / np.maximum(distances, reaches).mean(axis=1)
 
 
-Detector: TypeAlias = Remoteness | Forest | LocalFactor
+# Each has the `chance` left for an ordinary row to pass the threshold, and the `least` score that can be an anomaly.
+Detector: TypeAlias = Remoteness | Isolation | LocalFactor
 
-DETECTORS: dict[str, type[Detector]] = {"auto": Remoteness, "isolation_forest": Forest, "lof": LocalFactor}
+DETECTORS: dict[str, type[Detector]] = {"auto": Remoteness, "isolation_forest": Isolation, "lof": LocalFactor}
 
 
 def robust_standard(points: Floats, seed: int) -> tuple[Floats, Floats]:
@@ -186,3 +170,50 @@ def _spread(deviations: Floats) -> float:
         return float(largest / 1.5)
     cap = np.quantile(deviations, 0.99, method="lower")
     return float(np.minimum(deviations, cap or largest).mean())
+
+
+def mean_distances(reference: Floats, points: Floats, count: int, threads: int) -> Floats:
+    """From each point to its `count` nearest in `reference`, leaving itself out, so old and new rows score alike."""
+    count = min(count, len(reference) - 1)
+
+    def smallest(squares: Floats) -> Floats:
+        if count > 3:
+            squares.partition(count, axis=1)
+            return np.sort(squares[:, : count + 1], axis=1)
+        found, rows = np.empty((len(squares), count + 1)), np.arange(len(squares))
+        for column in found.T:
+            closest = squares.argmin(axis=1)
+            column[:], squares[rows, closest] = squares[rows, closest], np.inf
+        return found
+
+    squares = reduce_distances(reference, points, smallest, threads)
+    itself = squares[:, 0] <= _ROUNDING * np.einsum("rd,rd->r", points, points)
+    distances = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+    return np.where(itself, distances[:, 1:].mean(axis=1), distances[:, :-1].mean(axis=1))
+
+
+def reduce_distances(reference: Floats, points: Floats, reduce: Callable[[Floats], Any], threads: int) -> Any:
+    """`reduce` of the squared distances [points, reference], which it gets a few rows at a time and may overwrite.
+
+    From many standardised points to a few, these matrix products are several times quicker than `nearest`.
+    """
+    reference, squares = _on_grid(reference)
+    right = np.vstack([-2 * reference.T, squares, np.ones(len(squares))])
+    step = _CACHED_CELLS // len(squares)
+
+    def work(rows: slice) -> Any:
+        chunk, squares = _on_grid(points[rows])
+        left = np.column_stack([chunk, np.ones(len(chunk)), squares])
+        return np.vstack([reduce(left[start : start + step] @ right) for start in range(0, len(left), step)])
+
+    with serial_blas():
+        return np.vstack(map_chunks(work, len(points), threads, 2_048) or [reduce(np.empty((0, len(squares))))])
+
+
+def _on_grid(points: Floats) -> tuple[Floats, Floats]:
+    """Rounded points and their squared lengths. Sums of products are exact up to a length of about 700.
+
+    So the batch that a point comes in, which sets the order of the sums, changes at most a far point's last digits.
+    """
+    points = np.rint(points * _GRID) / _GRID
+    return points, np.einsum("rd,rd->r", points, points)

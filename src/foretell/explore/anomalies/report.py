@@ -1,72 +1,66 @@
 """The report of `anomalies`."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import polars as pl
 
 from foretell.arrays import sample_rows
+from foretell.explore.anomalies.model import RowJudge
+from foretell.explore.anomalies.series import SeriesJudge, read_points
 from foretell.explore.maps import MAP_ROWS, flatten, is_flat
-from foretell.explore.outliers.rows import RowJudge
-from foretell.explore.outliers.series import SeriesJudge, read_points
 from foretell.report.blocks import Block, Chart, Figure, Grid, Listing, Prose, Section, Summary
 from foretell.report.charts import BLUE, GREY, INK, RED, Trace, chart, contour, line, scatter
 from foretell.series.keys import name_series
 from foretell.table.reading import read_table
+from foretell.table.source import Source
 from foretell.words import counted, number
 
-if TYPE_CHECKING:
-    from foretell.explore.anomalies import AnomalyResult
-
-_NAMES = {
-    "auto": "distance from like rows",
-    "isolation_forest": "isolation forest",
-    "lof": "local outlier factor",
-    "series": "distance from trend and seasons",
-}
 _MOST_LISTED = 1_000
 _MOST_SERIES = 6
 
 
-def summary(result: "AnomalyResult") -> Summary:
-    total, flagged = result.added.height, int(result.added["is_anomaly"].sum())
+def summary(model: RowJudge | SeriesJudge, source: Source, added: pl.DataFrame) -> Summary:
+    total, flagged = added.height, int(added["is_anomaly"].sum())
     rows = counted(total, "row")
     verdict = f"{flagged:,} of the {rows} {'does' if flagged == 1 else 'do'} not fit the rest."
     figures = [
         Figure("Anomalies", f"{flagged:,}", f"of {rows}", "caution" if flagged else "good"),
-        Figure("Threshold", number(result.threshold), f"by {_NAMES[result.model.method]}"),
-        Figure("Highest score", number(float(np.nanmax(result.added["anomaly_score"].to_numpy())))),
+        Figure("Threshold", number(model.threshold), f"by {model.title}"),
+        Figure("Highest score", number(float(np.nanmax(added["anomaly_score"].to_numpy())))),
     ]
-    grids = [Grid(_flagged(result), limit=10)] if flagged else []
-    title = f"Anomalies in {result.source.name}"
+    grids = [Grid(_flagged(model, source, added), limit=10)] if flagged else []
+    title = f"Anomalies in {source.name}"
     return Summary(title, verdict if flagged else f"No anomalies: none of the {rows} stands apart.", figures, grids)
 
 
-def sections(result: "AnomalyResult") -> list[Section]:
-    model, flagged = result.model, _flagged(result)
+def sections(model: RowJudge | SeriesJudge, source: Source, added: pl.DataFrame) -> list[Section]:
+    flagged = _flagged(model, source, added)
     if isinstance(model, SeriesJudge):
-        first = Section("Over time", _histories(result, model), "Red points are far from what was expected.")
+        first = Section("Over time", _histories(model, source, added), "Red points are far from what was expected.")
     else:
-        first = Section("Map", [_map(result, model)], "Each point is a row, and anomalies are red.")
+        first = Section("Map", [_map(model, source, added)], "Each point is a row, and anomalies are red.")
     listing: Block = Listing(flagged.head(_MOST_LISTED), "anomalies") if flagged.height else Prose("None.")
     lead = f"The oddest {_MOST_LISTED:,}." if flagged.height > _MOST_LISTED else "The oddest come first."
-    return [first, Section("Anomalies", [listing], f"{lead} Rows count from 1."), Section("Scores", [_scores(result)])]
+    return [
+        first,
+        Section("Anomalies", [listing], f"{lead} Rows count from 1."),
+        Section("Scores", [_scores(added, model.threshold)]),
+    ]
 
 
-def _flagged(result: "AnomalyResult") -> pl.DataFrame:
-    rows = result.added.with_row_index("row", 1).filter("is_anomaly")
+def _flagged(model: RowJudge | SeriesJudge, source: Source, added: pl.DataFrame) -> pl.DataFrame:
+    rows = added.with_row_index("row", 1).filter("is_anomaly")
     rows = rows.sort("anomaly_score", descending=True, maintain_order=True)
-    roles = (*result.model.roles.by, *result.model.roles.time) if isinstance(result.model, SeriesJudge) else ()
-    context = [result.source.frame[name][rows["row"] - 1] for name in roles if name not in ("row", "score", "reason")]
+    roles = (*model.roles.by, *model.roles.time) if isinstance(model, SeriesJudge) else ()
+    context = [source.frame[name][rows["row"] - 1] for name in roles if name not in ("row", "score", "reason")]
     return pl.DataFrame([rows["row"], *context, rows["anomaly_score"].alias("score"), rows["reason"]])
 
 
-def _map(result: "AnomalyResult", judge: RowJudge) -> Chart:
-    oddest = _flagged(result)["row"].head(_MOST_LISTED).to_numpy().astype(int) - 1
-    rows = np.union1d(sample_rows(result.added.height, MAP_ROWS, 0), oddest)
-    plane = flatten(judge.space, result.source.frame, rows, standardise=True)
-    flagged = result.added["is_anomaly"].to_numpy()[rows]
-    labels = [f"Row {row + 1}: {result.added[int(row), 'reason']}" for row in rows[flagged]]
+def _map(judge: RowJudge, source: Source, added: pl.DataFrame) -> Chart:
+    oddest = _flagged(judge, source, added)["row"].head(_MOST_LISTED).to_numpy().astype(int) - 1
+    rows = np.union1d(sample_rows(added.height, MAP_ROWS, 0), oddest)
+    plane = flatten(judge.space, source.frame, rows, standardise=True)
+    flagged = added["is_anomaly"].to_numpy()[rows]
+    labels = [f"Row {row + 1}: {added[int(row), 'reason']}" for row in rows[flagged]]
     traces = [
         scatter(plane.x[~flagged], plane.y[~flagged], "Ordinary", color=BLUE, size=5, most=MAP_ROWS),
         scatter(plane.x[flagged], plane.y[flagged], "Anomaly", color=RED, labels=labels, size=10),
@@ -92,10 +86,10 @@ def _contours(judge: RowJudge, x: np.ndarray, y: np.ndarray) -> list[Trace]:
     return [ground, ground | border]
 
 
-def _histories(result: "AnomalyResult", judge: SeriesJudge) -> list[Chart]:
+def _histories(judge: SeriesJudge, source: Source, added: pl.DataFrame) -> list[Chart]:
     """The series with the oddest points."""
-    rows = read_points(read_table(result.source.frame, text_columns=judge.text_columns), judge.roles)
-    added = result.added.filter(pl.col("point") >= 0)
+    rows = read_points(read_table(source.frame, text_columns=judge.text_columns), judge.roles)
+    added = added.filter(pl.col("point") >= 0)
     points, scores = added["point"].to_numpy(), added["anomaly_score"].fill_null(0).to_numpy()
     expected, flagged = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
     expected[points], flagged[points] = added["expected"].to_numpy(), added["is_anomaly"].to_numpy()
@@ -113,12 +107,12 @@ def _histories(result: "AnomalyResult", judge: SeriesJudge) -> list[Chart]:
     return charts
 
 
-def _scores(result: "AnomalyResult") -> Chart:
-    falling = result.added["anomaly_score"].drop_nulls().sort(descending=True).to_numpy()
+def _scores(added: pl.DataFrame, threshold: float) -> Chart:
+    falling = added["anomaly_score"].drop_nulls().sort(descending=True).to_numpy()
     ranks = np.unique(np.geomspace(1, len(falling), 300).round().astype(int))
     return chart(
         line(ranks, falling[ranks - 1], "Score", color=BLUE),
-        line([1, len(falling)], [result.threshold] * 2, "Threshold", color=RED, dash="dash"),
+        line([1, len(falling)], [threshold] * 2, "Threshold", color=RED, dash="dash"),
         caption="A steep drop marks a clear border between anomalies and ordinary rows.",
         x_title="Rows, from the oddest",
         y_title="Score",

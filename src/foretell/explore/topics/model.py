@@ -4,16 +4,23 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from foretell.arrays import Floats, Integers, sample_rows
-from foretell.explore.clustering import centres
+from foretell.explore import centres
 from foretell.explore.neighbours import one_thread, unit_rows
+from foretell.explore.topics.vocabulary import Vocabulary
 from foretell.kernels.threads import map_chunks
 from foretell.lazy import importing
+from foretell.notes import Note
+from foretell.notes import explore as told
+from foretell.table.names import require_columns
+from foretell.table.reading import Table
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+FIT_TEXTS = 50_000
 _MOST_CHOSEN = 20
 _CLEAR_DROP = 0.85
 _ROUNDS = 12
@@ -67,6 +74,8 @@ class Mixture:
     rarities: Floats
     sharpness: float
 
+    title = "a mixture of word weights"
+
     @classmethod
     def fit(cls, counts: "csr_array", k: int, seed: int) -> Self:
         rarities = _rarities(counts)
@@ -85,7 +94,7 @@ class Mixture:
                 break
         return model
 
-    def shares(self, counts: "csr_array", threads: int = 1) -> Floats:
+    def shares(self, counts: "csr_array") -> Floats:
         return self._shares(_weigh(counts, self.rarities))
 
     def _shares(self, weights: "csr_array") -> Floats:
@@ -107,6 +116,8 @@ class Allocation:
     terms: Floats
     expectations: Floats  # what scikit-learn infers shares from
 
+    title = "LDA"
+
     @classmethod
     def fit(cls, counts: "csr_array", k: int, seed: int) -> Self:
         """Started from the mixture's topics, since a random start often leaves two themes in one topic."""
@@ -127,7 +138,7 @@ class Allocation:
                 model.partial_fit(counts)
         return cls(model.components_ / model.components_.sum(axis=1, keepdims=True), model.exp_dirichlet_component_)
 
-    def shares(self, counts: "csr_array", threads: int = 1) -> Floats:
+    def shares(self, counts: "csr_array") -> Floats:
         model = _lda(len(self.terms))
         model.components_, model.exp_dirichlet_component_ = self.terms, np.ascontiguousarray(self.expectations)
         model.doc_topic_prior_, model.n_features_in_ = 1 / len(self.terms), self.terms.shape[1]
@@ -165,3 +176,53 @@ def top_terms(counts: "csr_array", shares: Floats, most: int) -> list[Integers]:
     )
     scores = inside * lifts
     return [np.argsort(-row, kind="stable")[: np.clip((row > 0).sum(), 1, most)] for row in scores]
+
+
+@dataclass(frozen=True)
+class Topics:
+    column: str
+    vocabulary: Vocabulary
+    fitted: TopicModel
+    words: list[list[str]]
+    add_shares: bool
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [self.column]
+
+    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
+        require_columns(table.frame, self.column, "the text column when the model was fitted")
+        added = self.assign(table.frame[self.column])
+        return added, wordless_notes(added)
+
+    def assign(self, texts: pl.Series) -> pl.DataFrame:
+        """`topic` and each topic's share, for every text. All are null for a text with no known word."""
+        parts = range(0, max(len(texts), 1), FIT_TEXTS)
+        return pl.concat([self.assign_counts(self.vocabulary.count(texts.slice(start, FIT_TEXTS))) for start in parts])
+
+    def assign_counts(self, counts: "csr_array") -> pl.DataFrame:
+        shares = self.fitted.shares(counts)
+        columns = {"topic": shares.argmax(axis=1)} | {f"share_{topic}": each for topic, each in enumerate(shares.T)}
+        return pl.DataFrame(columns).select(pl.when(pl.Series(np.diff(counts.indptr) > 0)).then(pl.all()))
+
+    def overview(self, added: pl.DataFrame) -> pl.DataFrame:
+        words = [", ".join(each) for each in self.words]
+        texts = np.bincount(added["topic"].drop_nulls().to_numpy(), minlength=len(words))
+        return pl.DataFrame({"topic": range(len(words)), "texts": texts, "words": words})
+
+    def typical_texts(self, frame: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+        """Of each topic's clearest texts, those that use the most of its words, and the shorter on a tie."""
+        rows = added.with_columns(frame[self.column].cast(pl.String).alias("text"))
+        text, found = pl.col("text"), []
+        for topic, words in enumerate(self.words):
+            own = rows.with_row_index("row").filter(topic=topic)
+            own = own.sort(f"share_{topic}", descending=True, maintain_order=True).head(max(own.height // 2, 3))
+            used = text.str.slice(0, 400).str.to_lowercase().str.extract_many(words).list.n_unique()
+            own = own.head(2_000).unique("text", keep="first", maintain_order=True)
+            found.append(own.sort([used, text.str.len_chars()], descending=[True, False], maintain_order=True).head(3))
+        return pl.concat(found).select("topic", pl.col("row").cast(pl.Int64), "text")
+
+
+def wordless_notes(added: pl.DataFrame) -> list[Note]:
+    count = added["topic"].null_count()
+    return [told.texts_without_topic(count)] if count else []

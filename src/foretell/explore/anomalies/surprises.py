@@ -6,7 +6,6 @@ lasts for days. The near one also follows the neighbouring points, so it sees a 
 
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -48,6 +47,7 @@ class Norms:
     profile: Floats  # [series, steps of a season]; the detail that the smooth seasons miss
     scales: Floats  # [series, 2]; of the distances from the slow and the near expectation
     threshold: float
+    design: int = Decomposition.design  # that `state` belongs to
 
     def judge(self, panel: Panel, series: Integers, threads: int = 1) -> Surprises:
         """Score rows of the learned series numbered `series`. Rows outside the history meet the slow expectation."""
@@ -74,17 +74,6 @@ class Norms:
 
         for_each(judge_some, batches(_MODEL, _bare(panel), state["length"]), threads)
         return Surprises(expected, score)
-
-    def to_saved(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-    @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> Self:
-        norms = cls(**saved)
-        per_series = (norms.first, norms.starts, norms.profile, norms.scales, *norms.state.values())
-        if any(len(array) != len(norms.lengths) for array in per_series) or len(norms.slow) != len(norms.near):
-            raise ValueError("the saved norms do not have one row for each series")
-        return norms
 
 
 def find_surprises(panel: Panel, threads: int = 1) -> tuple[Norms, Surprises]:

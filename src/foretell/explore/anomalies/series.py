@@ -1,28 +1,27 @@
 """Anomalies in time series: points far from what their series' trend and seasons lead one to expect."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.errors import InputError
-from foretell.explore.outliers.rows import verdict_columns
-from foretell.explore.outliers.threshold import threshold_for_share
+from foretell.errors import InputError, option
+from foretell.explore.anomalies.model import threshold_for_share, verdict_columns
 from foretell.explore.space import as_written, in_words
+from foretell.notes import Note
+from foretell.notes import explore as told
 from foretell.series.calendar import Calendar
 from foretell.series.keys import find_series, name_series
 from foretell.series.layout.roles import Names, Roles, infer_roles
 from foretell.series.layout.rows import LongRows, read_rows
 from foretell.series.panel import Panel
 from foretell.series.reading import read_series
-from foretell.series.schema import CALENDAR
 from foretell.table.reading import Table
-from foretell.words import counted
 
 if TYPE_CHECKING:
-    from foretell.explore.outliers.surprises import Norms
+    from foretell.explore.anomalies.surprises import Norms
 
 _BLOCK = 20_000
 _MOST_REPEATED = 0.02  # of the points; more rows than this sharing a time means that series are mixed together
@@ -36,16 +35,16 @@ class SeriesJudge:
     norms: "Norms"
     threshold: float
 
-    method = "series"
+    title = "distance from trend and seasons"
 
     @classmethod
     def fit(
         cls, table: Table, time: Names, target: Names, by: Names, share: float | None, threads: int
-    ) -> tuple[Self, pl.DataFrame, list[str]]:
+    ) -> tuple[Self, pl.DataFrame, list[Note]]:
         """The judge, its verdict on the table's rows, and notes."""
-        from foretell.explore.outliers.surprises import find_surprises
+        from foretell.explore.anomalies.surprises import find_surprises
 
-        notes: list[str] = []
+        notes: list[Note] = []
         roles = infer_roles(table, time, target, by, notes)
         rows = read_points(table, roles)
         panel = _panel(table, roles, rows, notes)
@@ -58,7 +57,7 @@ class SeriesJudge:
         scores, expected = (np.where(known, each[places], np.nan) for each in (surprises.score, surprises.expected))
         if np.isnan(scores).all():
             raise InputError(
-                "No series has enough values to judge them by. Give a longer history, or leave out --time."
+                f"No series has enough values to judge them by. Give a longer history, or leave out {option('time')}."
             )
         if share is not None:
             judge = replace(judge, threshold=threshold_for_share(_worst(rows, scores, table.frame.height)[1], share))
@@ -68,7 +67,7 @@ class SeriesJudge:
     def text_columns(self) -> list[str]:
         return [name for name in self.roles.by if self.keys.schema[name] == pl.String]
 
-    def judge(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[str]]:
+    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
         rows = read_points(table, self.roles)
         series = self._series(rows)
         known = np.flatnonzero((series >= 0) & np.isfinite(rows.columns[0]))
@@ -84,7 +83,7 @@ class SeriesJudge:
             surprises = self.norms.judge(points, series[chosen].astype(np.int64), threads)
             scores[chosen], expected[chosen] = surprises.score, surprises.expected
         new = np.unique(rows.series[series < 0])
-        notes = [f"No score for {len(new):,} new series, such as {name_series(rows.keys, new[0])}."] if len(new) else []
+        notes = [told.new_series_unscored(len(new), name_series(rows.keys, new[0]))] if len(new) else []
         return self._verdict(rows, scores, expected, table.frame.height), notes
 
     def _series(self, rows: LongRows) -> Integers:
@@ -103,18 +102,6 @@ class SeriesJudge:
         usual = in_words(expected, "number", abs(value - expected))
         return f"{name}{when} is {as_written(value)}, where its trend and seasons suggest about {usual}"
 
-    def to_saved(self) -> dict[str, Any]:
-        parts = {"roles": vars(self.roles), "calendar": CALENDAR.pack(self.calendar), "norms": self.norms.to_saved()}
-        return vars(self) | parts | {"method": self.method, "keys": self.keys if self.keys.width else None}
-
-    @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> Self:
-        from foretell.explore.outliers.surprises import Norms
-
-        keys = pl.DataFrame() if saved["keys"] is None else saved["keys"]
-        calendar, norms = CALENDAR.unpack(saved["calendar"]), Norms.from_saved(saved["norms"])
-        return cls(Roles(**saved["roles"]), calendar, keys, norms, saved["threshold"])
-
 
 def read_points(table: Table, roles: Roles) -> LongRows:
     """The table's points. Their columns are the value, and the row of the table that each came from."""
@@ -132,13 +119,11 @@ def _worst(rows: LongRows, scores: Floats, height: int) -> tuple[Integers, Float
     return points, np.where(points >= 0, scores[points], np.nan)
 
 
-def _panel(table: Table, roles: Roles, rows: LongRows, notes: list[str]) -> Panel:
+def _panel(table: Table, roles: Roles, rows: LongRows, notes: list[Note]) -> Panel:
     repeated = len(rows) - pl.DataFrame({"series": rows.series, "time": rows.times}).n_unique()
     few = 0 < repeated <= _MOST_REPEATED * len(rows)
     if few:
-        notes.append(
-            f"{counted(repeated, 'row')} shared a time with an earlier one; such rows were judged by their mean."
-        )
+        notes.append(told.shared_times_averaged(repeated))
     source = read_series(
         table,
         time=roles.time or None,

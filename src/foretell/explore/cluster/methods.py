@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from foretell.arrays import Flags, Floats, sample_rows
-from foretell.errors import InputError
-from foretell.explore.clustering import centres, density, peaks
-from foretell.explore.clustering.anchors import Anchors
+from foretell.errors import InputError, option, subject
+from foretell.explore import centres
+from foretell.explore.cluster import density
+from foretell.explore.cluster.model import Anchors
+from foretell.notes import Note
+from foretell.notes import explore as told
 
 _DENSITY_ROWS = 10_000
 _USUAL_K = range(2, 17)
@@ -16,7 +19,7 @@ _MANY_DIMENSIONS = 4.0
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClusterOptions:
     k: int | None = None
     eps: float | None = None
     neighbours: int = 5
@@ -31,32 +34,35 @@ class Settings:
 
 
 @dataclass
-class Answer:
-    method: str  # "kmeans", "dbscan", "hdbscan", "peaks" or "none"
+class Partition:
+    """What a method found. The fields are as in `Clustering`."""
+
+    method: str
     anchors: Anchors
-    notes: list[str]
-    used: Flags | None = None  # the features that the anchors hold, where not all
+    notes: list[Note]
+    used: Flags | None = None
     silhouettes: dict[int, float] = field(default_factory=dict)
     eps: float | None = None
-    reaches: Floats | None = None  # percentiles of DBSCAN's core distances, for the chart that justifies eps
+    reaches: Floats | None = None
 
 
-def by_kmeans(rows: Floats, settings: Settings) -> Answer:
+def by_kmeans(rows: Floats, settings: ClusterOptions) -> Partition:
     seed = settings.seed
     if settings.k is not None:
         sample = rows[sample_rows(len(rows), max(20_000, 20 * settings.k), seed)]
         distinct = centres.count_distinct(sample)
         if settings.k > distinct:
             raise InputError(
-                f"k is {settings.k:,}, but there are fewer rows than clusters: {distinct:,} distinct. Lower --k."
+                f"{subject('k')} is {settings.k:,}, but there are fewer rows than clusters: {distinct:,} distinct. "
+                f"Lower {option('k')}."
             )
         found = centres.kmeans(sample, settings.k, seed)[0]
-        return Answer("kmeans", Anchors.at_centres(centres.refine(rows, found, seed)), [])
+        return Partition("kmeans", Anchors.at_centres(centres.refine(rows, found, seed)), [])
     trials = centres.sweep(_small_sample(rows, seed), _USUAL_K, seed, settings.threads)
     return _kmeans_answer(rows, trials, seed, centres.best_k(trials)) if trials else _no_clusters(rows, trials)
 
 
-def by_dbscan(rows: Floats, settings: Settings) -> Answer:
+def by_dbscan(rows: Floats, settings: ClusterOptions) -> Partition:
     sample, notes = _bounded(rows, density.dbscan_rows(rows.shape[1]), "DBSCAN", settings)
     points, reaches, indices = density.core_distances(sample, settings.neighbours, settings.threads, settings.power)
     # Rows of length 1 that are a Euclidean distance d apart are a cosine distance d² / 2 apart.
@@ -65,28 +71,24 @@ def by_dbscan(rows: Floats, settings: Settings) -> Answer:
     if settings.eps is None:
         radius = density.suggest_eps(reaches)
         eps = radius**2 / 2 if cosine else radius
-        notes.append(
-            f"Chose eps = {eps:.3g}, just past the knee of the distances needed to reach {settings.neighbours} rows."
-        )
+        notes.append(told.eps_chosen(eps, settings.neighbours))
     else:
         eps, radius = settings.eps, np.sqrt(2 * settings.eps) if cosine else settings.eps
     anchors = density.dbscan(points, reaches, indices, radius, settings.threads, settings.power)
-    return Answer("dbscan", anchors, notes, eps=eps, reaches=np.quantile(shown, np.linspace(0, 1, 201)))
+    return Partition("dbscan", anchors, notes, eps=eps, reaches=np.quantile(shown, np.linspace(0, 1, 201)))
 
 
-def by_hdbscan(rows: Floats, settings: Settings) -> Answer:
+def by_hdbscan(rows: Floats, settings: ClusterOptions) -> Partition:
     sample, notes = _bounded(rows, density.HDBSCAN_ROWS, "HDBSCAN", settings)
     wanted = round(settings.least_size * len(sample) / len(rows)) if settings.least_size else max(5, len(sample) // 100)
     least = int(np.clip(wanted, 2, len(sample)))
     if settings.least_size is None:
-        notes.append(
-            f"A cluster needs {round(least * len(rows) / len(sample)):,} rows or more; --min-size changes that."
-        )
+        notes.append(told.min_size_chosen(round(least * len(rows) / len(sample))))
     neighbours = settings.neighbours
-    return Answer("hdbscan", density.hdbscan(sample, least, neighbours, settings.threads, settings.power), notes)
+    return Partition("hdbscan", density.hdbscan(sample, least, neighbours, settings.threads, settings.power), notes)
 
 
-def by_auto(rows: Floats, settings: Settings) -> Answer:
+def by_auto(rows: Floats, settings: ClusterOptions) -> Partition:
     """Numbers decide where they can: every mix of categories is an island, which says nothing about the rows."""
     sample = rows[sample_rows(len(rows), _DENSITY_ROWS, settings.seed)]
     numeric = np.array([len(np.unique(column)) > 3 for column in sample.T])
@@ -96,40 +98,39 @@ def by_auto(rows: Floats, settings: Settings) -> Answer:
         answer = _compare(rows[:, numeric], sample[:, numeric], settings)
         if answer.method != "none":
             answer.used = numeric
-            answer.notes.append("The measurements alone separate the rows; categories only describe the clusters.")
+            answer.notes.append(told.measurements_separate())
             return answer
     return _compare(rows, sample, settings, use_density=False)
 
 
-def _compare(rows: Floats, sample: Floats, settings: Settings, use_density: bool = True) -> Answer:
+def _compare(rows: Floats, sample: Floats, settings: ClusterOptions, use_density: bool = True) -> Partition:
     seed, threads = settings.seed, settings.threads
     spread = _spread_ties(sample, seed)
     found, dimensions = np.zeros(len(sample), int), float(rows.shape[1])
     if use_density:
-        found, dimensions = peaks.find_peaks(spread, threads, settings.power)
+        found, dimensions = density.find_peaks(spread, threads, settings.power)
     count = int(found.max()) + 1
     trials = {}
     if settings.power == 2:
         near_count = range(count - 2, count + 7) if count <= 100 else ()
         trials = centres.sweep(_small_sample(sample, seed), [*_USUAL_K, *near_count], seed, threads)
-    if trials and (remark := _case_for_finer_centres(sample, spread, trials, count, dimensions, seed)):
-        return _kmeans_answer(rows, trials, seed, centres.best_k(trials), remark)
-    if count in trials and peaks.agreement(Anchors.at_centres(trials[count].centres).label(sample), found) > 0.9:
-        return _kmeans_answer(rows, trials, seed, count, "The dense regions give the same clusters.")
+    if trials and (evidence := _case_for_finer_centres(sample, spread, trials, count, dimensions, seed)):
+        return _kmeans_answer(rows, trials, seed, centres.best_k(trials), evidence)
+    if count in trials and density.agreement(Anchors.at_centres(trials[count].centres).label(sample), found) > 0.9:
+        return _kmeans_answer(rows, trials, seed, count, "density")
     if count == 1 and use_density and (k := _parted_by_necks(spread, trials)):
-        return _kmeans_answer(rows, trials, seed, k, "The clusters touch, but only by narrow necks.")
+        return _kmeans_answer(rows, trials, seed, k, "necks")
     if count == 1:
         return _no_clusters(rows, trials)
-    note = "Clusters follow the dense regions, which fit these rows better than round groups about centres (k-means)."
-    return Answer("peaks", peaks.anchor_dense_rows(spread, found, threads, settings.power), [note])
+    return Partition("peaks", density.anchor_dense_rows(spread, found, threads, settings.power), [told.peaks_chosen()])
 
 
 def _case_for_finer_centres(
-    sample: Floats, spread: Floats, trials: dict[int, centres.Trial], count: int, dimensions: float, seed: int
+    sample: Floats, spread: Floats, trials: dict[int, centres.KMeansTrial], count: int, dimensions: float, seed: int
 ) -> str | None:
     """Why the best k-means answer is right to find more clusters than the `count` peaks, or None if it is not."""
     k = centres.best_k(trials)
-    if k <= count or not peaks.divides(trials[k].labels):
+    if k <= count or not density.divides(trials[k].labels):
         return None
     small = _small_sample(sample, seed)
     gain = trials[k].silhouette - centres.silhouette_by_chance(small, k, seed)
@@ -139,20 +140,20 @@ def _case_for_finer_centres(
     valleys = centres.valleys(spread, trials[k].centres, labels)
     # A handful of rows cannot reach two standard errors, however empty the space between them.
     if valleys.min() >= _CLEAR_VALLEY or (gain > 0.25 and len(sample) < 10 * k and valleys.min() >= 1):
-        return "The rows thin out between neighbouring clusters."
+        return "valleys"
     # In many dimensions valleys fill in, so a silhouette well above chance has to do.
     if (
         min(dimensions, _main_directions(small)) >= _MANY_DIMENSIONS
         and gain >= 0.09
         and np.median(valleys) > -_CLEAR_VALLEY
     ):
-        return "The clusters overlap: they are tighter than chance would make them, but no gap separates them all."
+        return "overlap"
     return None
 
 
-def _parted_by_necks(spread: Floats, trials: dict[int, centres.Trial]) -> int | None:
+def _parted_by_necks(spread: Floats, trials: dict[int, centres.KMeansTrial]) -> int | None:
     """The largest k that cuts the rows only where they narrow. Density does not dip there, so the peaks are one."""
-    sizes = [k for k in range(6, 1, -1) if k in trials and peaks.divides(trials[k].labels)]
+    sizes = [k for k in range(6, 1, -1) if k in trials and density.divides(trials[k].labels)]
     for k in sizes:
         found = trials[k].centres
         valleys = centres.valleys(spread, found, Anchors.at_centres(found).label(spread), dip=0.4)
@@ -181,27 +182,30 @@ def _small_sample(rows: Floats, seed: int) -> Floats:
     return rows[sample_rows(len(rows), centres.SILHOUETTE_ROWS, seed)]
 
 
-def _kmeans_answer(rows: Floats, trials: dict[int, centres.Trial], seed: int, k: int, remark: str = "") -> Answer:
-    sampled = f", on a sample of {centres.SILHOUETTE_ROWS:,} rows" if len(rows) > centres.SILHOUETTE_ROWS else ""
-    best = f", the best silhouette from k = 2 to {max(trials)}{sampled}" if k == centres.best_k(trials) else ""
-    note = f"Chose k-means with k = {k}{best}. {remark}".strip()
+def _kmeans_answer(
+    rows: Floats, trials: dict[int, centres.KMeansTrial], seed: int, k: int, evidence: str | None = None
+) -> Partition:
+    sample = centres.SILHOUETTE_ROWS if len(rows) > centres.SILHOUETTE_ROWS else None
+    note = told.kmeans_chosen(k, max(trials) if k == centres.best_k(trials) else None, sample, evidence)
     anchors = Anchors.at_centres(centres.refine(rows, trials[k].centres, seed))
-    return Answer("kmeans", anchors, [note], silhouettes={size: trial.silhouette for size, trial in trials.items()})
+    return Partition("kmeans", anchors, [note], silhouettes={size: trial.silhouette for size, trial in trials.items()})
 
 
-def _no_clusters(rows: Floats, trials: dict[int, centres.Trial]) -> Answer:
-    note = "No clusters: the rows form one group, so all are in cluster 0. To cut it into parts anyway, give --k."
+def _no_clusters(rows: Floats, trials: dict[int, centres.KMeansTrial]) -> Partition:
+    note = told.no_clusters()
     anchors = Anchors.at_centres(rows.mean(axis=0, keepdims=True))
-    return Answer("none", anchors, [note], silhouettes={size: trial.silhouette for size, trial in trials.items()})
+    return Partition("none", anchors, [note], silhouettes={size: trial.silhouette for size, trial in trials.items()})
 
 
-def _bounded(rows: Floats, most: int, name: str, settings: Settings) -> tuple[Floats, list[str]]:
+def _bounded(rows: Floats, most: int, name: str, settings: ClusterOptions) -> tuple[Floats, list[Note]]:
     if len(rows) < settings.neighbours:
         raise InputError(
-            f"{name} needs {settings.neighbours} neighbours, but there are {len(rows)} rows. Lower --neighbours."
+            f"{name} needs {settings.neighbours} neighbours, but there are {len(rows)} rows. "
+            f"Lower {option('neighbours')}."
         )
-    note = f"{name} ran on a sample of {most:,} rows; each other row joined the nearest cluster within reach."
-    return rows[sample_rows(len(rows), most, settings.seed)], [note] if len(rows) > most else []
+    return rows[sample_rows(len(rows), most, settings.seed)], [told.clustered_sample(name, most)] if len(
+        rows
+    ) > most else []
 
 
 METHODS = {"auto": by_auto, "kmeans": by_kmeans, "dbscan": by_dbscan, "hdbscan": by_hdbscan}

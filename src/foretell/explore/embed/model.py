@@ -1,49 +1,31 @@
-"""Ways to bring points down to a few dimensions, each held as arrays and applicable to new points."""
+"""A map of rows, held as arrays so that it can place new rows too."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from foretell.arrays import Floats, sample_rows
 from foretell.errors import import_extra
-from foretell.explore.neighbours import nearest, one_thread, transform_rows
-from foretell.lazy import importing
+from foretell.explore.neighbours import nearest, one_thread
+from foretell.explore.space import Principal, Space
+from foretell.notes import Note
 from foretell.quiet import no_warnings
+from foretell.table.reading import Table
 
 UMAP_ROWS = 20_000
 _UMAP_NEIGHBOURS = 15
 
 
 @dataclass(frozen=True)
-class Principal:
-    """Principal components."""
-
-    centre: Floats
-    loadings: Floats  # [features, dimensions], each column of length 1
-    explained: Floats  # each dimension's share of the variance
-
-    @classmethod
-    def fit(cls, points: Floats, dimensions: int, seed: int) -> Self:
-        with importing:
-            from sklearn.decomposition import PCA
-
-        centre = points.mean(axis=0)
-        with one_thread():
-            # Centred here, since the solver for long tables loses its digits on columns far from 0.
-            model = PCA(dimensions, copy=False, random_state=seed).fit(points - centre)
-        return cls(centre, model.components_.T, model.explained_variance_ratio_)
-
-    def place(self, points: Floats, threads: int = 1) -> Floats:
-        return transform_rows(points - self.centre, self.loadings)
-
-
-@dataclass(frozen=True)
-class Layout:
+class UmapLayout:
     """UMAP's places for some points. Any other point goes among its nearest of those, which needs no UMAP."""
 
     points: Floats
     places: Floats
+
+    least_rows = 5
 
     @classmethod
     def fit(cls, points: Floats, dimensions: int, seed: int) -> Self:
@@ -61,3 +43,35 @@ class Layout:
         # Relative to the nearest, whose weight is 1; a point that UMAP placed gives the others none.
         weights = np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0) ** 4
         return (self.places[indices] * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
+
+
+METHODS: dict[str, type[Principal] | type[UmapLayout]] = {"pca": Principal, "umap": UmapLayout}
+
+
+@dataclass(frozen=True)
+class Embedding:
+    space: Space
+    projection: Principal | UmapLayout
+    color: str | None
+
+    @property
+    def text_columns(self) -> list[str]:
+        return self.space.encoder.text_columns
+
+    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
+        frame, notes = self.space.read(table)
+        return self.columns_for(points_for(self.space, frame), threads), notes
+
+    def columns_for(self, points: Floats, threads: int) -> pl.DataFrame:
+        places = self.projection.place(points, threads)
+        return pl.DataFrame({f"dim{number}": column for number, column in enumerate(places.T, start=1)})
+
+
+def points_for(space: Space, frame: pl.DataFrame) -> Floats:
+    """Scaled, a category's levels weigh as much as numbers do, short of letting a rare level fling its rows away."""
+    points = space.points(frame)
+    if space.scale:
+        points /= [
+            max(each.centre * (1 - each.centre), 0.05) ** 0.5 if each.indicator else 1 for each in space.features
+        ]
+    return points

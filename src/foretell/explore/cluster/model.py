@@ -1,0 +1,90 @@
+"""The one form that every clustering takes, so that any of them labels new rows and saves as arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Flags, Floats, Integers
+from foretell.explore.neighbours import nearest, unit_rows
+from foretell.explore.space import Space
+from foretell.notes import Note
+from foretell.table.reading import Table
+
+NOISE = -1
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """A row takes the label of its nearest anchor if it lies within that anchor's reach, and is noise otherwise."""
+
+    points: Floats  # [anchors, features]: centres for k-means, rows in dense places for the others
+    labels: Integers
+    reach: Floats
+    power: int = 2
+
+    @classmethod
+    def at_centres(cls, centres: Floats) -> Self:
+        return cls(centres, np.arange(len(centres)), np.full(len(centres), np.inf))
+
+    @property
+    def count(self) -> int:
+        return int(self.labels.max(initial=NOISE)) + 1
+
+    def label(self, rows: Floats, threads: int = 1) -> Integers:
+        if not len(self.points):
+            return np.full(len(rows), NOISE)
+        distances, indices = nearest(self.points, rows, 1, threads, self.power)
+        closest = indices[:, 0]
+        return np.where(distances[:, 0] <= self.reach[closest], self.labels[closest], NOISE)
+
+    def largest_first(self, labels: Integers) -> tuple[Self, Integers]:
+        """Renumber the clusters by how many of `labels` they hold; those that hold none are dropped."""
+        sizes = np.bincount(labels[labels != NOISE], minlength=self.count)
+        numbers = np.append(np.argsort(np.argsort(-sizes, kind="stable")), NOISE)
+        kept = np.append(sizes > 0, True)[self.labels]
+        anchors = replace(self, points=self.points[kept], labels=numbers[self.labels[kept]], reach=self.reach[kept])
+        return anchors, numbers[labels]
+
+
+@dataclass(frozen=True)
+class Clustering:
+    space: Space
+    metric: str
+    method: str  # "kmeans", "dbscan", "hdbscan", "peaks" or "none"
+    anchors: Anchors
+    used: Flags | None  # the features that the anchors hold, where not all
+    silhouette: float | None
+    silhouettes: dict[int, float]
+    eps: float | None
+    reaches: Floats | None  # percentiles of DBSCAN's core distances, for the chart that justifies eps
+
+    @property
+    def text_columns(self) -> list[str]:
+        return self.space.encoder.text_columns
+
+    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
+        frame, notes = self.space.read(table)
+        points = points_for(self.space, frame, self.metric)
+        labels = label_rows(self.anchors, frame, points if self.used is None else points[:, self.used], threads)
+        return cluster_column(labels), notes
+
+
+def points_for(space: Space, frame: pl.DataFrame, metric: str) -> Floats:
+    points = space.points(frame)
+    if metric != "cosine":
+        return points
+    # A direction is taken from each column's own zero, not from its mean.
+    spreads = np.array([each.spread if space.scale else 1.0 for each in space.features])
+    return unit_rows(space.original_units(points) / spreads)
+
+
+def label_rows(anchors: Anchors, frame: pl.DataFrame, points: Floats, threads: int) -> Integers:
+    """A row that is blank throughout is in no cluster, wherever its estimates put it."""
+    blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    return np.where(blank, NOISE, anchors.label(points, threads))
+
+
+def cluster_column(labels: Integers) -> pl.DataFrame:
+    return pl.DataFrame({"cluster": labels.astype(np.int64)})

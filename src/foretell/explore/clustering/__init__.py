@@ -1,1 +1,0 @@
-"""The methods behind `cluster`, on plain arrays, and the words and report for their answers."""

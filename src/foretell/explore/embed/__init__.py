@@ -1,0 +1,133 @@
+"""`embed`: a table's rows as points in a few dimensions."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretell.arrays import Floats
+from foretell.errors import InputError, checks_keywords, option, require_choice, require_whole_number, subject
+from foretell.explore.embed.model import METHODS, UMAP_ROWS, Embedding, UmapLayout, points_for
+from foretell.explore.embed.schema import EMBED
+from foretell.explore.result import Exploration, check_run
+from foretell.explore.space import Principal, Space, choose_columns
+from foretell.notes import Note as Note
+from foretell.notes import explore as told
+from foretell.progress import Progress
+from foretell.report.blocks import Section, Summary
+from foretell.series.layout.roles import Names
+from foretell.table.names import require_columns
+from foretell.table.reading import ReadOptions, read_table
+from foretell.table.reading import Table as Table
+from foretell.table.source import Source
+
+
+class EmbedResult(Exploration):
+    """`table` has `dim1`, `dim2` and so on. `predict` places new rows by what was learned from these."""
+
+    kind = "embed"
+    _schema = EMBED
+    model: Embedding
+
+    @property
+    def explained(self) -> Floats | None:
+        """Each dimension's share of the variance; None for UMAP."""
+        projection = self.model.projection
+        return projection.explained if isinstance(projection, Principal) else None
+
+    @property
+    def loadings(self) -> Any:
+        """A row per feature, with its weight in each dimension; None for UMAP."""
+        projection = self.model.projection
+        if not isinstance(projection, Principal):
+            return None
+        names = pl.Series("feature", [feature.name for feature in self.model.space.features])
+        return self._for_caller(pl.DataFrame([names, *map(pl.Series, self.added.columns, projection.loadings.T)]))
+
+    @checks_keywords
+    def plot(self, color: str | None = None) -> Any:
+        """The first two dimensions as a Plotly figure.
+
+        Args:
+            color: Any column of the input, to colour the points by. By default, the one that the report uses.
+        """
+        from foretell.explore.embed.report import map_chart
+        from foretell.report.charts import to_plotly
+
+        return to_plotly(map_chart(self.model, self.source, self.added, self.model.color if color is None else color))
+
+    def summary(self) -> Summary:
+        from foretell.explore.embed.report import summary
+
+        return summary(self.model, self.source, self.added)
+
+    def sections(self) -> list[Section]:
+        from foretell.explore.embed.report import sections
+
+        return sections(self.model, self.source, self.added)
+
+
+@checks_keywords
+def embed(
+    data: Any,
+    method: str = "pca",
+    dimensions: int = 2,
+    *,
+    columns: Names = None,
+    exclude: Names = None,
+    color: str | None = None,
+    scale: bool = True,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool = False,
+) -> EmbedResult:
+    """Place each row in `dimensions` dimensions, so that like rows lie close together.
+
+    Args:
+        data: A path, a pandas or Polars frame, or an Arrow table.
+        method: "pca", or "umap", which needs the extra foretell[umap].
+        dimensions: How many columns to add.
+        columns, exclude: The columns to use, and those to leave out. By default, all that are usable.
+        color: The column that colours the plot. By default, the first category with up to ten values.
+        scale: Standardise the numbers. If False, they keep their own units.
+        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        seed, threads: The same data and seed give the same result for any number of threads.
+        progress: Show a progress bar on standard error.
+    """
+    require_choice("method", method, METHODS)
+    dimensions = require_whole_number("dimensions", dimensions)
+    seed, threads = check_run(seed, threads)
+    table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
+    if color is not None:
+        require_columns(table.frame, color, option("color"))
+    frame, notes = choose_columns(table, columns, exclude, METHODS[method].least_rows)
+    with Progress(progress, total=2) as bar:
+        space = Space.fit(frame, scale)
+        points = points_for(space, frame)
+        _check_dimensions(dimensions, points)
+        bar.advance("Fitting the map")
+        model = Embedding(space, METHODS[method].fit(points, dimensions, seed), color or _first_category(frame))
+        bar.advance("Placing the rows")
+        added = model.columns_for(points, threads)
+    if isinstance(model.projection, UmapLayout) and len(points) > UMAP_ROWS:
+        notes.append(told.mapped_sample(UMAP_ROWS))
+    return EmbedResult(Source.of(data, table), added, model, [*table.notes, *notes])
+
+
+def _check_dimensions(dimensions: int, points: Floats) -> None:
+    rows, features = np.shape(points)
+    if dimensions > min(rows, features):
+        raise InputError(
+            f"{subject('dimensions')} is {dimensions:,}, but the table gives {rows:,} rows of {features:,} features. "
+            f"Lower {subject('dimensions')} to {min(rows, features):,} or less."
+        )
+
+
+def _first_category(frame: pl.DataFrame) -> str | None:
+    categories = frame.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum())
+    return next((column.name for column in categories if column.n_unique() <= 10), None)

@@ -1,1 +1,0 @@
-"""The detectors behind `anomalies`, their threshold, reasons and report."""

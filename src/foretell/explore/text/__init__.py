@@ -1,1 +1,0 @@
-"""The words, models and report behind `topics`."""
