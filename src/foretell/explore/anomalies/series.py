@@ -133,5 +133,5 @@ def _panel(table: Table, roles: Roles, rows: LongRows, notes: list[Note]) -> Pan
         missing="unknown",
     )
     # The other notes are about forecasting.
-    notes += [note for note in source.notes if note.startswith("The history is")]
+    notes += [note for note in source.notes if note.code == "history_read"]
     return source.panel

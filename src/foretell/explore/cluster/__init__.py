@@ -11,7 +11,7 @@ from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.errors import InputError, checks_keywords, require_choice, require_whole_number, subject
 from foretell.errors import option as option
 from foretell.explore import centres
-from foretell.explore.cluster.methods import METHODS, ClusterOptions
+from foretell.explore.cluster.methods import METHODS, ClusterMethod, ClusterOptions
 from foretell.explore.cluster.model import NOISE, Clustering, cluster_column, label_rows, points_for
 from foretell.explore.cluster.schema import CLUSTER
 from foretell.explore.neighbours import one_thread
@@ -126,16 +126,16 @@ def cluster(
     """
     seed, threads = check_run(seed, threads)
     settings = ClusterOptions(k, eps, neighbours, min_size, metric, seed, threads)
-    method = _settle_method(method, settings)
+    chosen = _settle_method(method, settings)
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
     frame, notes = choose_columns(table, columns, exclude, least_rows=2)
     # Taken once here, since taking the limit costs milliseconds and every small step would repeat that.
     with Progress(progress, total=3) as bar, one_thread():
-        wild = _wild_rows(frame) if method == "auto" else np.zeros(frame.height, bool)
+        wild = _wild_rows(frame) if chosen.skips_wild_rows else np.zeros(frame.height, bool)
         space = Space.fit(frame.filter(~wild), scale)
         points = points_for(space, frame, metric)
         bar.advance("Finding clusters")
-        answer = METHODS[method](points[~wild], settings)
+        answer = chosen.find(points[~wild], settings)
         bar.advance("Labelling the rows")
         points = points if answer.used is None else points[:, answer.used]
         anchors, labels = answer.anchors.largest_first(label_rows(answer.anchors, frame, points, threads))
@@ -150,31 +150,28 @@ def cluster(
     return ClusterResult(Source.of(data, table), cluster_column(labels), model, [*table.notes, *notes, *answer.notes])
 
 
-def _settle_method(method: str, settings: ClusterOptions) -> str:
+def _settle_method(method: str, settings: ClusterOptions) -> ClusterMethod:
     require_choice("method", method, METHODS)
     require_choice("metric", settings.metric, _METRICS)
     require_whole_number("neighbours", settings.neighbours, least=2)
-    for name, value, least in (("k", settings.k, 1), ("min_size", settings.least_size, 2)):
+    for name, value, least in (("k", settings.k, 1), ("min_size", settings.min_size, 2)):
         if value is not None:
             require_whole_number(name, value, least)
     if settings.eps is not None and not (isinstance(settings.eps, Real) and 0 < settings.eps < np.inf):
         raise InputError(f"{subject('eps')} is {settings.eps!r}. Give a distance above 0.")
-    owners = (
-        ("k", settings.k, "kmeans"),
-        ("eps", settings.eps, "dbscan"),
-        ("min_size", settings.least_size, "hdbscan"),
-    )
-    for name, value, owner in owners:
-        if value is not None and method not in ("auto", owner):
-            raise InputError(
-                f"{subject(name)} is a setting of {owner}, but the method is {method}. Leave one of them out."
-            )
-        method = method if value is None else owner
-    if method == "kmeans" and settings.metric == "manhattan":
+    for owner, each in METHODS.items():
+        if each.selected_by and getattr(settings, each.selected_by) is not None:
+            if METHODS[method].selected_by not in (None, each.selected_by):
+                raise InputError(
+                    f"{subject(each.selected_by)} is a setting of {owner}, but the method is {method}. "
+                    "Leave one of them out."
+                )
+            method = owner
+    if settings.metric == "manhattan" and not METHODS[method].manhattan:
         raise InputError(
             f"k-means cannot use Manhattan distance. Choose another {subject('metric')}, or dbscan or hdbscan."
         )
-    return method
+    return METHODS[method]
 
 
 def _wild_rows(frame: pl.DataFrame) -> Flags:

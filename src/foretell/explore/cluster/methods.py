@@ -1,6 +1,8 @@
 """Each method of `cluster`, and the automatic choice between a centre-based answer, a density-based one and none."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +25,7 @@ class ClusterOptions:
     k: int | None = None
     eps: float | None = None
     neighbours: int = 5
-    least_size: int | None = None
+    min_size: int | None = None
     metric: str = "euclidean"
     seed: int = 0
     threads: int = 1
@@ -80,9 +82,9 @@ def by_dbscan(rows: Floats, settings: ClusterOptions) -> Partition:
 
 def by_hdbscan(rows: Floats, settings: ClusterOptions) -> Partition:
     sample, notes = _bounded(rows, density.HDBSCAN_ROWS, "HDBSCAN", settings)
-    wanted = round(settings.least_size * len(sample) / len(rows)) if settings.least_size else max(5, len(sample) // 100)
+    wanted = round(settings.min_size * len(sample) / len(rows)) if settings.min_size else max(5, len(sample) // 100)
     least = int(np.clip(wanted, 2, len(sample)))
-    if settings.least_size is None:
+    if settings.min_size is None:
         notes.append(told.min_size_chosen(round(least * len(rows) / len(sample))))
     neighbours = settings.neighbours
     return Partition("hdbscan", density.hdbscan(sample, least, neighbours, settings.threads, settings.power), notes)
@@ -208,4 +210,16 @@ def _bounded(rows: Floats, most: int, name: str, settings: ClusterOptions) -> tu
     ) > most else []
 
 
-METHODS = {"auto": by_auto, "kmeans": by_kmeans, "dbscan": by_dbscan, "hdbscan": by_hdbscan}
+class ClusterMethod(NamedTuple):
+    find: Callable[[Floats, ClusterOptions], Partition]
+    selected_by: str | None = None  # the option that only this method has
+    manhattan: bool = True
+    skips_wild_rows: bool = False
+
+
+METHODS = {
+    "auto": ClusterMethod(by_auto, skips_wild_rows=True),
+    "kmeans": ClusterMethod(by_kmeans, "k", manhattan=False),
+    "dbscan": ClusterMethod(by_dbscan, "eps"),
+    "hdbscan": ClusterMethod(by_hdbscan, "min_size"),
+}

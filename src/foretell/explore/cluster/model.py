@@ -29,6 +29,11 @@ class Anchors:
         return cls(centres, np.arange(len(centres)), np.full(len(centres), np.inf))
 
     @property
+    def are_centres(self) -> bool:
+        """If so, the clusters are round, and reach every row."""
+        return bool(len(self.reach) and np.isinf(self.reach).all())
+
+    @property
     def count(self) -> int:
         return int(self.labels.max(initial=NOISE)) + 1
 
@@ -59,6 +64,11 @@ class Clustering:
     silhouettes: dict[int, float]
     eps: float | None
     reaches: Floats | None  # percentiles of DBSCAN's core distances, for the chart that justifies eps
+
+    @property
+    def is_one_group(self) -> bool:
+        """Whether clusters were looked for, and the rows have none."""
+        return self.method == "none"
 
     @property
     def text_columns(self) -> list[str]:

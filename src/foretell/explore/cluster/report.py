@@ -21,23 +21,23 @@ _LEAST_SHIFT = 0.3  # standard deviations
 
 def summary(model: Clustering, name: str, added: pl.DataFrame, profiles: pl.DataFrame) -> Summary:
     rows, title, k = counted(added.height, "row"), f"Clusters in {name}", model.anchors.count
-    if model.method == "none":
+    if model.is_one_group:
         return Summary(title, f"No clusters: the {rows} form one group.", [Figure("Rows", f"{added.height:,}")])
     noise = int((added["cluster"] == NOISE).sum())
     figures = [Figure("Clusters", f"{k:,}", f"by {_NAMES[model.method]}")]
     if model.silhouette is not None:
-        figures.append(_separation(model.silhouette, model.method))
-    if noise or model.method != "kmeans":
+        figures.append(_separation(model.silhouette, model.anchors.are_centres))
+    if noise or not model.anchors.are_centres:
         figures.append(Figure("Noise", counted(noise, "row"), f"{percent(noise / added.height)}, in no cluster"))
     verdict = f"The {rows} form {counted(k, 'cluster')}." if k else f"No clusters: all {rows} are noise."
     return Summary(title, verdict, figures, [Grid(profiles[:, :4], percent=["share"], limit=15)])
 
 
-def _separation(silhouette: float, method: str) -> Figure:
+def _separation(silhouette: float, are_round: bool) -> Figure:
     value = f"{silhouette:.2f}"
     if silhouette >= 0.5:
         return Figure("Silhouette", value, "well apart", "good")
-    if method != "kmeans":
+    if not are_round:
         return Figure("Silhouette", value, "low for any cluster that is not round")
     if silhouette >= 0.25:
         return Figure("Silhouette", value, "close together")
@@ -87,7 +87,7 @@ def _silhouette_curve(model: Clustering) -> Chart:
     if model.anchors.count in curve:
         traces.append(scatter([model.anchors.count], [curve[model.anchors.count]], color=ORANGE, size=12))
     caption = "The higher, the better k-means separates the rows with that many clusters."
-    if model.method == "none":
+    if model.is_one_group:
         caption += " No k gave clusters with a gap between them: any single group can be cut into parts."
     return chart(*traces, caption=caption, x_title="k", y_title="Silhouette", xaxis={"dtick": 1 + len(curve) // 25})
 
