@@ -113,8 +113,8 @@ class Principal:
 def choose_columns(table: Table, columns: Names, exclude: Names, least_rows: int) -> tuple[pl.DataFrame, list[Note]]:
     """The columns to explore, and notes on that choice. One that is asked for is used even if it looks like an id."""
     frame, asked, left_out = table.frame, as_names(columns), as_names(exclude)
-    require_columns(frame, asked, option("columns"))
-    require_columns(frame, left_out, option("exclude"))
+    require_columns(frame, asked, "columns")
+    require_columns(frame, left_out, "exclude")
     if frame.height < least_rows:
         raise InputError(f"The table has {counted(frame.height, 'row')}. Give it at least {least_rows}.")
     candidates = [name for name in (frame.columns if columns is None else asked) if name not in left_out]

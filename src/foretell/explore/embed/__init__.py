@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.errors import InputError, checks_keywords, option, require_choice, require_whole_number, subject
+from foretell.errors import InputError, checks_keywords, require_choice, require_whole_number, subject
 from foretell.explore.embed.model import METHODS, UMAP_ROWS, Embedding, UmapLayout, points_for
 from foretell.explore.embed.schema import EMBED
 from foretell.explore.result import Exploration, check_run
@@ -104,7 +104,7 @@ def embed(
     seed, threads = check_run(seed, threads)
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
     if color is not None:
-        require_columns(table.frame, color, option("color"))
+        require_columns(table.frame, color, "color")
     frame, notes = choose_columns(table, columns, exclude, METHODS[method].least_rows)
     with Progress(progress, total=2) as bar:
         space = Space.fit(frame, scale)

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import sample_rows
-from foretell.errors import option
 from foretell.explore.embed.model import Embedding
 from foretell.explore.maps import MAP_ROWS, axis_title, grouped_scatter
 from foretell.explore.space import Principal
@@ -70,7 +69,7 @@ def map_chart(model: Embedding, source: Source, added: pl.DataFrame, color: str 
     if color is None:
         traces = [scatter(x, y, color=BLUE, most=MAP_ROWS)]
     else:
-        require_columns(source.frame, color, option("color"))
+        require_columns(source.frame, color, "color")
         traces = _coloured(x, y, source.frame[color][rows])
     title = "" if color is None else f"Coloured by {color}"
     return chart(*traces, title=title, caption=caption, x_title=x_title, y_title=y_title, height=520)

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from foretell.errors import InputError as InputError
-from foretell.errors import checks_keywords, option
+from foretell.errors import checks_keywords
 from foretell.errors import subject as subject
 from foretell.explore.inspect.columns import correlate, profile_columns
 from foretell.explore.inspect.model import Findings
@@ -98,8 +98,8 @@ def inspect(
     """
     usable_threads(threads)
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format), as_names(by))
-    require_columns(table.frame, as_names(time), option("time"))
-    require_columns(table.frame, as_names(by), option("by"))
+    require_columns(table.frame, as_names(time), "time")
+    require_columns(table.frame, as_names(by), "by")
     notes: list[Note] = []
     timing = study_times(table, time, by, notes)
     profiles = profile_columns(table)

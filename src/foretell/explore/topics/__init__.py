@@ -163,13 +163,13 @@ def _fit(
 def _choose_text(frame: pl.DataFrame, text: str | None, columns: Names) -> tuple[str, list[Note]]:
     """The column named, or else the one with by far the most distinct text; and a note if it was inferred."""
     if text is not None:
-        require_columns(frame, [text], option("text"))
+        require_columns(frame, [text], "text")
         if not _holds_text(frame[text]):
             raise InputError(
                 f"Column {text!r} holds no text: it is empty or of another kind. Choose another with {option('text')}."
             )
         return text, []
-    require_columns(frame, as_names(columns), option("columns"))
+    require_columns(frame, as_names(columns), "columns")
     sizes = {
         name: frame[name].head(5_000).cast(pl.String).unique().str.count_matches(r"\p{L}").sum()
         for name in as_names(columns) or frame.columns
