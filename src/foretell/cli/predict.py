@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+import foretell
 from foretell.cli.forecast import Future
 from foretell.cli.options import Texts, job, text_option
 from foretell.errors import InputError
@@ -24,10 +25,7 @@ def predict(
     A saved forecast takes FILE as the latest rows of its history and forecasts on from them, with no new search.
     If FILE holds only drivers, or --future is given alone, the answer is what those drivers would bring.
     """
-    from foretell import load
-    from foretell.cli.predictions import Predictions
-
-    saved = load(model, trusted or ())
+    saved = foretell.load(model, trusted or ())
     if saved.kind == "forecast":
         if file is not None:
             return saved.update(file, future=future, **common)
@@ -37,6 +35,4 @@ def predict(
     if file is None:
         raise InputError(f"There are no rows to apply {model} to. Give their file: foretell predict {model} FILE")
     del common["progress"]
-    if saved.kind != "fit":
-        del common["threads"]
-    return Predictions(saved, file, common)
+    return saved.apply(file, **common)
