@@ -1,3 +1,5 @@
+import inspect
+import re
 from datetime import date, time, timedelta
 
 import numpy as np
@@ -165,3 +167,12 @@ def test_a_class_spelt_in_two_ways_is_noted(houses):
 def test_one_pair_of_positions_is_a_split(houses):
     train, test = ft.ts_train_test_split(frame := houses(60))
     assert ft.fit(frame, target="price", models="ridge", split=(train, test)).held_out["row"].to_list() == sorted(test)
+
+
+@pytest.mark.parametrize("public", [ft.fit, ft.select_features, ft.ts_train_test_split, ft.MovingWindowKFold])
+def test_every_parameter_is_documented_and_a_mistyped_one_is_named(public):
+    described = re.findall(r"^    (\w[\w, ]*):", inspect.getdoc(public).partition("Args:")[2], re.MULTILINE)
+    parameters = list(inspect.signature(public).parameters)
+    assert sorted(", ".join(described).split(", ")) == sorted(parameters)
+    with pytest.raises(ft.InputError, match=f"Did you mean '{parameters[1]}'"):
+        public(**{parameters[1] + "x": 1})

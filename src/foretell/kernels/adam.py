@@ -12,7 +12,7 @@ def adam_update(
     weights: Any, anchor: Any, slope: Any, mean: Any, square: Any, rate: Any, pull: Any, forgetting: Any
 ) -> tuple[Any, Any, Any]:
     """Arrays change in place, `slope` too. Weights decay by `pull` towards `anchor`. `forgetting` is 1 - beta 2."""
-    # Statement by statement, since NumPy would take twice as long over the temporary arrays of a longer expression.
+    # Statement by statement, to keep few temporary arrays: with more, a small batch took twice as long.
     # The tiny constants keep an idle weight's moments out of the slow subnormal range.
     change = slope - mean
     change *= np.float32(0.1)
@@ -23,10 +23,10 @@ def adam_update(
     slope -= square
     slope *= forgetting
     square += slope
-    descent = rate * mean
-    descent /= np.sqrt(square)
-    change = anchor - weights
-    change *= pull
-    change -= descent
-    weights += change
+    change = rate * mean
+    change /= np.sqrt(square)
+    decay = anchor - weights
+    decay *= pull
+    decay -= change
+    weights += decay
     return weights, mean, square

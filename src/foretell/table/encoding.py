@@ -8,7 +8,7 @@ New rows first go through `read_table(data, text_columns=encoder.text_columns)` 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -166,15 +166,6 @@ class Encoder:
                 new = frame.get_column(feature.column).filter(np.isnan(codes))
                 notes.append(new_category(feature.column, len(new), new.unique(maintain_order=True)[:5].to_list()))
         return notes
-
-    def to_saved(self) -> dict[str, Any]:
-        lists = ({"levels": list(feature.levels), "shares": list(feature.shares)} for feature in self.features)
-        return {"features": [asdict(feature) | extra for feature, extra in zip(self.features, lists, strict=True)]}
-
-    @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> Self:
-        tuples = (item | {key: tuple(item[key]) for key in ("levels", "shares")} for item in saved["features"])
-        return cls(tuple(Feature(**item) for item in tuples))
 
 
 def _learn(series: pl.Series) -> Iterator[Feature]:

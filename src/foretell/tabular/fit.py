@@ -88,10 +88,8 @@ def fit(
     require_choice("select_by", select_by, METHODS)
     table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
     time = _splitters_time(split, table.frame) if time is None else time
-    labelled = read_labelled(
-        table, target, implied_task(models) if task is None else task, time, group, columns, exclude
-    )
-    labelled = _with_ties(labelled, split)
+    task = implied_task(models) if task is None else task
+    labelled = _with_ties(read_labelled(table, target, task, time, group, columns, exclude), split)
     candidates = choose_candidates(models, search, len(labelled.target), len(labelled.classes))
     planner = FoldPlanner.of(labelled, seed, split)
     folds = plan_folds(labelled, planner, split, table.frame)
@@ -102,10 +100,8 @@ def fit(
         scores = HeldOutScores(labelled, planner, results)
         rows, fitted = trainer.refit(_worth_refitting(candidates, scores), results)
         intervals, band = scores.intervals(rows, levels)
-        stack = Stack(
-            [fitted.get(each.name) if scores.weights[each.name] else None for each in candidates],
-            scores.combiner,
-        )
+        members = [fitted.get(each.name) if scores.weights[each.name] else None for each in candidates]
+        stack = Stack(members, scores.combiner)
         pipeline = FittedPipeline(labelled.target_name, labelled.classes, rows.encoder, stack, intervals)
         validation = planner.describe(len(results), split)
         tables = gather_tables(table, validation, scores, band, candidates, rows, fitted)

@@ -48,12 +48,13 @@ class Candidate:
             ) from error
 
 
-def _built_in(name: str, learner: Callable[..., TabularModel], task: str | None = None) -> tuple[str, Candidate]:
-    return name, Candidate(name, learner, tuple(inspect.signature(learner).parameters)[1:], task=task)
+def _built_in(name: str, learner: Callable[..., TabularModel], task: str | None = None) -> Candidate:
+    return Candidate(name, learner, tuple(inspect.signature(learner).parameters)[1:], task=task)
 
 
-_BUILT_IN = dict(
-    [
+_BUILT_IN = {
+    each.name: each
+    for each in [
         _built_in("boosted", learn_boosted),
         _built_in("neural", learn_network),
         _built_in("gaussian_process", learn_gaussian_process, "regression"),
@@ -66,7 +67,7 @@ _BUILT_IN = dict(
         _built_in("ridge", learn_ridge),
         _built_in("linear", learn_least_squares),
     ]
-)
+}
 
 
 def implied_task(models: Any) -> str | None:

@@ -75,14 +75,13 @@ class Trainer:
         for start in range(0, len(folds), wave):
             if results and time.monotonic() > self.deadline:
                 break
-            encodings = self._map(lambda fold: self._encode(fold, searching), folds[start : start + wave])
-            jobs = [(candidate, encoded, start < _KEPT_FOLDS) for encoded in encodings for candidate in candidates]
+            prepared = self._map(lambda fold: self._encode(fold, searching), folds[start : start + wave])
+            jobs = [(candidate, encoded, start < _KEPT_FOLDS) for encoded in prepared for candidate in candidates]
             trials = iter(self._map(lambda job: self._try(*job), jobs))
-            for encoded in encodings:
+            for encoded in prepared:
                 named = {candidate.name: next(trials) for candidate in candidates}
-                results.append(
-                    FoldResult(encoded.test, encoded.train[self._scored(encoded)], encoded.training.rows.encoder, named)
-                )
+                scored = encoded.train[self._scored(encoded)]
+                results.append(FoldResult(encoded.test, scored, encoded.training.rows.encoder, named))
         return results
 
     def refit(
@@ -115,18 +114,15 @@ class Trainer:
         )
         if self.select is None or self.select >= frame.width:
             return training
-        return replace(
-            training,
-            rows=EncodedRows.encode(frame, rows.encoder.keep(best_columns(training, self.select_by, self.select))),
-        )
+        encoder = rows.encoder.keep(best_columns(training, self.select_by, self.select))
+        return replace(training, rows=EncodedRows.encode(frame, encoder))
 
     def _encode(self, fold: Fold, searching: bool) -> _EncodedFold:
         train, test = fold
         training = self._training_set(train)
         inner = [self._encode(each, False) for each in self.planner.folds(train, 3)] if searching else []
-        return _EncodedFold(
-            train, test, training, EncodedRows.encode(self.labelled.frame[test], training.rows.encoder), inner
-        )
+        test_rows = EncodedRows.encode(self.labelled.frame[test], training.rows.encoder)
+        return _EncodedFold(train, test, training, test_rows, inner)
 
     def _try(self, candidate: Candidate, encoded: _EncodedFold, keep: bool) -> FoldPredictions:
         """Every setting is scored on the test rows, for the final choice; but the fold's own is chosen without them."""
