@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from foretell.forecasting import pipeline
+from foretell.forecasting.options import ForecastOptions
+from foretell.forecasting.window import TrainingWindow
+from types import SimpleNamespace
 from foretell.arrays import offsets
 from foretell.models import Model, Prediction, Task
 from foretell.models.base import fill_gaps
@@ -30,7 +34,7 @@ def sales(length: int, seed: int = 0, period: float = 12, noise: float = 0.03) -
 
 
 def shown_to(model: Model, panel: Panel) -> Panel:
-    return panel if model.handles_gaps else fill_gaps(panel)
+    return TrainingWindow(panel, Task(1), ForecastOptions()).shown_to(model)
 
 
 def run(model: Model, panel: Panel, horizon: int, threads: int = 1) -> Prediction:
@@ -41,3 +45,14 @@ def run(model: Model, panel: Panel, horizon: int, threads: int = 1) -> Predictio
 def held_out_error(model: Model, series: np.ndarray, horizon: int, calendar: Calendar = MONTHLY) -> float:
     forecast = run(model, panel_of(series[:-horizon], calendar=calendar), horizon).mean[0]
     return float(np.abs(forecast - series[-horizon:]).mean())
+
+
+def learned(panel, horizon, **options):
+    """The ensemble and the backtest."""
+    return pipeline.learn(panel, Task(horizon), ForecastOptions(threads=1, **options))
+
+
+def forecast_of(panel, horizon, **options):
+    ensemble, backtest = learned(panel, horizon, **options)
+    ensemble, forecasts, notes = pipeline.predict(ensemble, panel, Task(horizon), ForecastOptions(threads=1, **options))
+    return SimpleNamespace(ensemble=ensemble, backtest=backtest, forecasts=forecasts, notes=notes)

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from foretell.explore.embed import EmbedResult, embed
     from foretell.explore.inspect import InspectResult, inspect
     from foretell.explore.topics import TopicsResult, topics
-    from foretell.forecasting.forecast import forecast
+    from foretell.forecasting.api import forecast
+    from foretell.forecasting.result import ForecastResult
+    from foretell.notes import Note
+    from foretell.results import Predictions
     from foretell.loading import load
     from foretell.tabular.fit import fit
     from foretell.tabular.result import FitResult
@@ -28,6 +31,9 @@ __all__ = [
     "EmbedResult",
     "FitResult",
     "InputError",
+    "ForecastResult",
+    "Note",
+    "Predictions",
     "InputWarning",
     "InspectResult",
     "MovingWindowKFold",
@@ -46,25 +52,21 @@ __all__ = [
 ]
 
 # Each job's libraries take up to a second to import, so a name is loaded when first used.
-_HOMES = {
-    "FitResult": "tabular.result",
-    "MovingWindowKFold": "tabular.validation.splitters",
-    "anomalies": "explore.anomalies",
-    "AnomalyResult": "explore.anomalies",
-    "cluster": "explore.cluster",
-    "ClusterResult": "explore.cluster",
-    "embed": "explore.embed",
-    "EmbedResult": "explore.embed",
-    "fit": "tabular.fit",
-    "forecast": "forecasting.forecast",
-    "inspect": "explore.inspect",
-    "InspectResult": "explore.inspect",
-    "load": "loading",
-    "select_features": "tabular.selection",
-    "topics": "explore.topics",
-    "TopicsResult": "explore.topics",
-    "ts_train_test_split": "tabular.validation.splitters",
+_MODULES = {
+    "explore.anomalies": ("anomalies", "AnomalyResult"),
+    "explore.cluster": ("cluster", "ClusterResult"),
+    "explore.embed": ("embed", "EmbedResult"),
+    "explore.inspect": ("inspect", "InspectResult"),
+    "explore.topics": ("topics", "TopicsResult"),
+    "forecasting.api": ("forecast", "ForecastResult"),
+    "loading": ("load",),
+    "notes": ("Note",),
+    "results": ("Predictions",),
+    "tabular.fit": ("fit", "FitResult"),
+    "tabular.selection": ("select_features",),
+    "tabular.validation.splitters": ("MovingWindowKFold", "ts_train_test_split"),
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:

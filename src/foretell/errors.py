@@ -43,10 +43,14 @@ def options_as_flags(flags: bool = True) -> Iterator[None]:
         _AS_FLAGS.reset(token)
 
 
+def names_flags() -> bool:
+    return _AS_FLAGS.get()
+
+
 def option(name: str, value: object = None) -> str:
     """An option as its user would write it: `by=` or `missing="zero"` in Python, `--by` or `--missing zero`."""
     values = list(value) if isinstance(value, list | tuple) else [value]
-    if _AS_FLAGS.get():
+    if names_flags():
         flag = f"--{'no-' * (value is False)}{_FLAGS.get(name, name).replace('_', '-')}"
         return " ".join([flag, *(shlex.quote(str(each)) for each in values if not isinstance(each, bool | None))])
     written = ", ".join(json.dumps(each, ensure_ascii=False) if isinstance(each, str) else str(each) for each in values)

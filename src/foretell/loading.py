@@ -5,9 +5,10 @@ from importlib import import_module
 from os import PathLike
 from typing import Any
 
-from foretell.errors import InputError
+from foretell.errors import InputError, checks_keywords, option
 from foretell.saving.archive import damage_reported, read_archive
 from foretell.saving.migrations import migrate
+from foretell.words import listing
 
 # A file names only its kind. Which code rebuilds it is decided here, never by the file.
 _CLASSES = {
@@ -20,10 +21,14 @@ _CLASSES = {
 }
 
 
+@checks_keywords
 def load(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Any:
     """Open a file written by `.save()` or `--save`, and return the result that was saved.
 
-    `trusted` names types that your own estimator is built from, where the error from a plain `load` asks for them.
+    Args:
+        path: The saved file.
+        trusted: The types that your own estimator is built from, and any pretrained model other than the default.
+            The error from a plain `load` lists them.
     """
     version, kind, contents = read_archive(path, trusted)
     if kind not in _CLASSES:
@@ -31,4 +36,10 @@ def load(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Any:
     module, name = _CLASSES[kind]
     result_class = getattr(import_module(f"foretell.{module}"), name)
     with damage_reported(path):
-        return result_class.from_saved(migrate(version, kind, contents))
+        result = result_class.from_saved(migrate(version, kind, contents))
+    if unknown := sorted(set(result.downloads()) - set(trusted)):
+        raise InputError(
+            f"{path} names the pretrained model {listing(unknown)}, which would be downloaded or loaded. If you trust "
+            f"the file, name it: {option('trusted', unknown)}."
+        )
+    return result

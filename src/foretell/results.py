@@ -64,6 +64,10 @@ class Result(ABC):
         """Rebuild from `to_saved`. `load` reports any error raised here as a damaged file."""
         raise InputError("This kind of result cannot be loaded.")
 
+    def downloads(self) -> list[str]:
+        """What its settings name to download or load, beyond the default. `load` asks that these be trusted."""
+        return []
+
     def plot(self) -> Any:
         """The main chart, as a Plotly figure."""
         from foretell.report.charts import to_plotly

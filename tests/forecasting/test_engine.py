@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_series import panel_of, sales
+from made_series import forecast_of, learned, panel_of, sales
 from numpy.testing import assert_allclose, assert_array_equal
 
-from foretell.forecasting import engine
-from foretell.forecasting.calibration import at_levels, learn_stretch
-from foretell.forecasting.cutoffs import choose_cutoffs
-from foretell.forecasting.members import NORMAL_SCORES, Past
-from foretell.forecasting.outcome import Settings
+from foretell.forecasting import pipeline
+from foretell.forecasting.distribution import NORMAL_SCORES, Distribution
+from foretell.forecasting.learning.calibration import learn_stretch
+from foretell.forecasting.learning.cutoffs import choose_cutoffs
+from foretell.forecasting.options import ForecastOptions
+from foretell.forecasting.window import TrainingWindow
 from foretell.models import ETS, Drift, Model, Naive, Neural, Prediction, Task, Theta
 from foretell.models.base import LEVELS
 from foretell.series.panel import DriverColumn, Drivers
@@ -40,17 +41,17 @@ class Fussy(Model):
         return Prediction(np.repeat(np.where(last > 200, last, self.otherwise), task.horizon, axis=1))
 
 
-def weights(evidence):
-    return dict(evidence.leaderboard.select("model", "weight").iter_rows())
+def weights(backtest):
+    return dict(backtest.leaderboard.select("model", "weight").iter_rows())
 
 
 @pytest.mark.parametrize("horizon", [6, 24], ids=["apart", "overlapping"])
 def test_later_values_change_no_forecast_weight_or_band_at_a_cutoff(horizon):
-    settings = Settings(horizon, models=(Naive(), ETS(), Neural()), windows=3)
-    clean = engine.learn(PANEL, settings).backtest
+    settings = {"models": (Naive(), ETS(), Neural()), "windows": 3}
+    clean = learned(PANEL, horizon, **settings)[1]
     positions = np.concatenate([first + np.arange(72) for first in PANEL.first])
     poisoned = replace(PANEL, values=np.where(positions > clean.cutoffs[1], 3 * PANEL.values[::-1], PANEL.values))
-    changed = engine.learn(poisoned, settings).backtest
+    changed = learned(poisoned, horizon, **settings)[1]
     for name, forecasts in clean.forecasts.items():
         assert_array_equal(changed.forecasts[name].mean[:2], forecasts.mean[:2])
         assert_array_equal(changed.forecasts[name].quantiles[:2], forecasts.quantiles[:2])
@@ -59,23 +60,23 @@ def test_later_values_change_no_forecast_weight_or_band_at_a_cutoff(horizon):
 
 
 def test_the_weight_goes_to_the_model_that_backtests_best():
-    evidence, outcome = engine.run(PANEL, Settings(12, models=(Naive(), Drift(), ETS())))
-    assert weights(evidence)["ets"] > 0.8
-    assert evidence.leaderboard["model"][0] == "ets"
-    assert "ets" in outcome.fitted
+    ensemble, backtest = learned(PANEL, 12, models=(Naive(), Drift(), ETS()))
+    assert weights(backtest)["ets"] > 0.8
+    assert backtest.leaderboard["model"][0] == "ets"
+    assert "ets" in ensemble.members
 
 
 def test_one_short_series_moves_the_weights_less_than_a_panel():
-    settings = Settings(6, models=(Naive(), ETS()), windows=1)
+    settings = {"models": (Naive(), ETS()), "windows": 1}
     assert (
-        weights(engine.learn(PANEL.take(slice(0, 1)), settings))["naive"]
-        > weights(engine.learn(PANEL, settings))["naive"]
+        weights(learned(PANEL.take(slice(0, 1)), 6, **settings)[1])["naive"]
+        > weights(learned(PANEL, 6, **settings)[1])["naive"]
     )
 
 
 @pytest.mark.parametrize("otherwise", [np.nan, 1e30], ids=["no answer", "explosion"])
 def test_a_failure_falls_back_and_is_told_once(otherwise):
-    _, outcome = engine.run(PANEL, Settings(12, models=(Fussy(otherwise),)))
+    outcome = forecast_of(PANEL, 12, models=(Fussy(otherwise),))
     low = PANEL.recent(1)[:, 0] <= 200
     assert 0 < low.sum() < len(PANEL)
     assert_array_equal(outcome.forecasts.mean[low], PANEL.recent(12)[low])
@@ -83,24 +84,23 @@ def test_a_failure_falls_back_and_is_told_once(otherwise):
 
 
 def test_the_time_limit_skips_what_would_overrun_it():
-    evidence = engine.learn(PANEL, Settings(6, models=(Naive(), Fussy(seconds=0.3)), time_limit=0.2))
-    assert list(evidence.recipe.models) == ["naive"]
-    assert any("skipped: fussy" in note for note in evidence.notes)
+    ensemble, backtest = learned(PANEL, 6, models=(Naive(), Fussy(seconds=0.3)), time_limit=0.2)
+    assert list(ensemble.members) == ["naive"]
+    assert any("skipped: fussy" in note for note in backtest.notes)
 
 
 def test_chunks_change_nothing(monkeypatch):
-    settings = Settings(6, models=(Theta(), ETS()))
-    evidence, whole = engine.run(PANEL, settings)
-    monkeypatch.setattr(engine, "_CHUNK_FORECAST_POINTS", 50)
-    chunked = engine.apply(evidence.recipe, PANEL, settings)
-    assert_allclose(chunked.forecasts.quantiles, whole.forecasts.quantiles)
-    assert_allclose(engine.apply(evidence.recipe, PANEL, settings, chunked.fitted).forecasts.mean, whole.forecasts.mean)
+    whole = forecast_of(PANEL, 6, models=(Theta(), ETS()))
+    monkeypatch.setattr(pipeline, "_CHUNK_FORECAST_POINTS", 50)
+    fitted, chunked, _ = pipeline.predict(whole.ensemble.for_other_series(), PANEL, Task(6), ForecastOptions())
+    assert_allclose(chunked.quantiles, whole.forecasts.quantiles)
+    assert_allclose(pipeline.predict(fitted, PANEL, Task(6), ForecastOptions())[1].mean, whole.forecasts.mean)
 
 
 def test_the_default_band_holds_on_values_it_never_saw():
     panel = panel_of(*(sales(84, seed, noise=0.08) for seed in range(150)))
     cutoff = int(panel.last[0]) - 12
-    band = engine.run(panel.until(cutoff), Settings(12, preset="fast"))[1].forecasts.band
+    band = forecast_of(panel.until(cutoff), 12, preset="fast").forecasts.band
     actual = panel.recent(12)
     assert ((band[..., 0] <= actual) & (actual <= band[..., 1])).mean() == pytest.approx(0.8, abs=0.04)
 
@@ -108,8 +108,8 @@ def test_the_default_band_holds_on_values_it_never_saw():
 def test_sparse_demand_gets_whole_packs_and_a_positive_mean():
     random = np.random.default_rng(0)
     panel = panel_of(*(6.0 * random.poisson(0.4, 60) for _ in range(30)))
-    forecasts = engine.run(panel, Settings(6, preset="fast"))[1].forecasts
-    assert (forecasts.quantiles % 6 == 0).all() and forecasts.quantiles.max() >= 6
+    forecasts = forecast_of(panel, 6, preset="fast").forecasts
+    assert (forecasts.band % 6 == 0).all() and forecasts.band.max() >= 6
     assert forecasts.mean.mean() == pytest.approx(2.4, rel=0.15)
 
 
@@ -117,8 +117,8 @@ def test_a_spike_is_hidden_unless_an_event_explains_it():
     values = sales(60)
     values[40] *= 50
     event = Drivers((DriverColumn("fair", "holidays", "event"),), (np.arange(66) == 40)[:, None] * 1.0, np.array([0]))
-    assert Past(panel_of(values), Task(6)).spiked.all()
-    assert not Past(replace(panel_of(values), drivers=event), Task(6)).spiked.any()
+    assert TrainingWindow(panel_of(values), Task(6), ForecastOptions()).spikes[40]
+    assert not TrainingWindow(replace(panel_of(values), drivers=event), Task(6), ForecastOptions()).spikes.any()
 
 
 def test_calibration_finds_how_much_too_narrow_a_band_is():
@@ -131,7 +131,7 @@ def test_calibration_finds_how_much_too_narrow_a_band_is():
 
 
 def test_any_level_of_a_normal_distribution_is_read_exactly():
-    assert_allclose(at_levels(NORMAL_SCORES, (0.001, 0.2, 0.5, 0.99)), [-3.0902, -0.8416, 0, 2.3263], atol=1e-4)
+    assert_allclose(Distribution(np.zeros(1), NORMAL_SCORES).at((0.001, 0.2, 0.5, 0.99)), [-3.0902, -0.8416, 0, 2.3263], atol=1e-4)
 
 
 @given(st.lists(st.integers(1, 200), min_size=1, max_size=5), st.integers(1, 100))

@@ -5,13 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made_series import panel_of, run, sales
+from made_series import forecast_of, learned, panel_of, run, sales
 from numpy.testing import assert_allclose, assert_array_equal
 
+from foretell.forecasting import pipeline
+from foretell.forecasting.distribution import NORMAL_SCORES, Distribution
+from foretell.forecasting.learning.calibration import learn_stretch
+from foretell.forecasting.learning.cutoffs import choose_cutoffs
+from foretell.forecasting.options import ForecastOptions
+from foretell.forecasting.window import TrainingWindow
 import foretell as ft
 from foretell import metrics
-from foretell.forecasting import engine
-from foretell.forecasting.outcome import Settings
 from foretell.models import MSTL, NeuralPrior
 from foretell.series.calendar import Calendar
 from foretell.series.panel import DriverColumn, Drivers
@@ -21,43 +25,43 @@ SEASON = 20 * np.sin(2 * np.pi * STEPS / 12)
 
 
 def default(*series):
-    return engine.run(panel_of(*series), Settings(12))
+    return forecast_of(panel_of(*series), 12)
 
 
 @pytest.mark.parametrize(
     "values", [10.0 + 2 * STEPS, 100 + SEASON, 100 + STEPS + SEASON], ids=["line", "season", "both"]
 )
 def test_an_exact_pattern_is_continued(values):
-    assert_allclose(default(values[:60])[1].forecasts.mean[0], values[60:], atol=0.02)
+    assert_allclose(default(values[:60]).forecasts.mean[0], values[60:], atol=0.02)
 
 
 def test_a_break_in_the_backtest_is_not_counted_twice_in_the_band():
     values = 100 + 50 * (STEPS[:60] > 42) + np.random.default_rng(0).normal(size=60)
-    forecasts = default(values)[1].forecasts
+    forecasts = default(values).forecasts
     assert_allclose(forecasts.mean, 150, atol=6)
     assert np.abs(forecasts.band - 150).max() < 60
 
 
 def test_a_last_value_near_zero_is_left_out_and_named():
     values = sales(60)
-    outcome = default(np.append(values[:-1], 1e-3))[1]
-    assert_allclose(outcome.forecasts.mean, default(values)[1].forecasts.mean, rtol=0.06)
+    outcome = default(np.append(values[:-1], 1e-3))
+    assert_allclose(outcome.forecasts.mean, default(values).forecasts.mean, rtol=0.06)
     assert any("0.001 at" in note for note in outcome.notes)
 
 
 def test_stubs_do_not_shorten_the_backtest_of_a_long_series():
     stubs = [sales(length) for length in (1, 2, 5) * 3]
-    assert_array_equal(default(sales(60), *stubs)[0].backtest.cutoffs, default(sales(60))[0].backtest.cutoffs)
+    assert_array_equal(default(sales(60), *stubs).backtest.cutoffs, default(sales(60)).backtest.cutoffs)
 
 
 def test_nothing_dated_after_a_cutoff_reaches_it_from_any_series():
     panel = panel_of(*(sales(60 + 2 * seed, seed) for seed in range(12)))
     panel = replace(panel, first=np.full(12, 500))
-    clean = engine.learn(panel, Settings(6, windows=3)).backtest
+    clean = learned(panel, 6, windows=3)[1]
     positions = np.concatenate([500 + np.arange(length) for length in panel.lengths])
     poisoned = np.where(positions > clean.cutoffs[1], 3 * panel.values[::-1], panel.values)
     poisoned[panel.starts[-1] + clean.cutoffs[1] + 1 - 500] = 1e9
-    changed = engine.learn(replace(panel, values=poisoned), Settings(6, windows=3)).backtest
+    changed = learned(replace(panel, values=poisoned), 6, windows=3)[1]
     for name, forecasts in clean.forecasts.items():
         assert_array_equal(changed.forecasts[name].quantiles[:2], forecasts.quantiles[:2])
 

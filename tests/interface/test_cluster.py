@@ -11,7 +11,7 @@ from interface.samples import priced, shops
 from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.forecasting import cutoffs
+from foretell.forecasting.learning import cutoffs
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -44,7 +44,7 @@ def test_it_agrees_with_one_machine_whatever_the_partitioning(client):
     for count in (1, 5):
         rows = dd.from_pandas(table.sort("month").to_pandas(), npartitions=count)
         spread = ft.forecast(rows, 3, by="shop", models=MODELS, client=client)
-        assert len(spread.sample.source.panel) < len(alone.source.panel)
+        assert len(spread.sample.table) < len(alone.table)
         assert_frame_equal(collected(spread), alone.table)
         assert spread.leaderboard["mase"].tolist() == pytest.approx(alone.leaderboard["mase"].to_list())
 
@@ -84,7 +84,7 @@ def test_the_command_reads_a_folder_and_writes_one(client, tmp_path):
 
 def test_what_cannot_be_done_is_refused_and_leaves_nothing(client, tmp_path):
     folder = in_files(shops(), tmp_path / "sales", 2)
-    for options, cause in [({}, "--by"), ({"by": "store"}, "store"), ({"by": "shop", "hierarchy": True}, "hierarchy")]:
+    for options, cause in [({}, "by="), ({"by": "store"}, "store"), ({"by": "shop", "hierarchy": True}, "hierarchy")]:
         with pytest.raises(ft.InputError, match=cause):
             ft.forecast(folder, 3, client=client, **options)
     result = ft.forecast(folder, 3, by="shop", models="naive", client=client)

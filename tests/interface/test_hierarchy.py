@@ -7,10 +7,11 @@ from interface.samples import QUICK, monthly, months, priced, seasonal, shops
 from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.forecasting.outcome import Forecasts
+from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.totals.hierarchy import find_hierarchy
 from foretell.forecasting.totals.reconciliation import reconcile
 
+KNOTS = np.array([0.1, 0.5, 0.9])
 BY = ["state", "town", "item"]
 KEYS = pl.DataFrame({"state": ["N", "N", "S", "S"], "town": list("abcd")}).join(
     pl.DataFrame({"item": ["x", "y"]}), how="cross"
@@ -92,7 +93,7 @@ def test_totals_follow_the_drivers_of_their_parts():
 
 
 def test_one_series_is_refused():
-    with pytest.raises(ft.InputError, match="--by"):
+    with pytest.raises(ft.InputError, match="by="):
         ft.forecast(shops(1).drop("shop"), 3, hierarchy=True)
 
 
@@ -102,7 +103,8 @@ def test_reconciliation_is_weighted_least_squares(seed):
     dense = np.vstack([np.eye(8), summing.toarray()])
     mean, deviation = dense @ random.normal(size=(8, 1)) + random.normal(size=(21, 1)), random.uniform(0.3, 3, (21, 1))
     band = np.stack([mean - deviation, mean + deviation], axis=-1)
-    found = reconcile(Forecasts(mean, mean, band, band), summing, np.full(8, -np.inf), np.inf)
+    forecasts = Distribution(mean, np.insert(band, 1, mean, axis=-1), np.tile([-np.inf, np.inf, 0], (21, 1)), KNOTS)
+    found = reconcile(forecasts, find_hierarchy(KEYS), None)
     expected = dense @ np.linalg.lstsq(dense / np.sqrt(deviation), mean / np.sqrt(deviation))[0]
     np.testing.assert_allclose(found.mean, expected, atol=1e-7)
     np.testing.assert_allclose(found.band[..., 1], expected + deviation, atol=1e-7)

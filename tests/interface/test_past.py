@@ -44,7 +44,7 @@ def test_a_backtest_sees_nothing_of_the_driver_after_its_cutoff(extra):
 def test_the_second_stage_trains_on_forecasts_made_before_each_day(result):
     day = 100
     changed = ft.forecast(poisoned_after(weather(), date(2023, 1, 1) + timedelta(day - 1)), **OPTIONS)
-    seen, seen_changed = (one.source.panel.drivers.values[:150, -1] for one in (result, changed))
+    seen, seen_changed = (one._forecast.dataset.panel.drivers.values[:150, -1] for one in (result, changed))
     assert np.isfinite(seen[30:]).all()
     np.testing.assert_array_equal(seen[: day + 1], seen_changed[: day + 1])
     assert (seen_changed[day + 14 :] > seen[day + 14 :] + 100).all()

@@ -1,16 +1,34 @@
-"""Blend the members' opinions into one."""
+"""The members, what each learned, and how their forecasts are blended into one."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.forecasting.calibration import stretched
-from foretell.forecasting.members import NORMAL_SCORES, Opinion
+from foretell.forecasting.distribution import NORMAL_SCORES, Distribution
+from foretell.models.base import MIDDLE, Model, State
 
+# The version of what the training window shows the members and of what a blend means. See `Model.design`.
+DESIGN = 1
 # Dense and sparse series want different members, so each kind has its own weights and calibration.
 KINDS = 2
 _DISCORD = 1.7  # the error that the members' mean distance from the median foretells, as a standard deviation
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A model of the ensemble.
+
+    Attributes:
+        model: Its settings.
+        state: What it learned, as arrays; None while a per-series model is yet to be fitted.
+        design: The version of the model that learned it.
+    """
+
+    model: Model
+    state: State | None
+    design: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +38,9 @@ class Blend:
     median_weights: Floats  # [KINDS, members]
     mean_weights: Floats  # [KINDS, members]
     spread_weights: Floats  # [KINDS, members]
-    stretch: Floats  # [KINDS, horizon, LEVELS]
+    stretch: Floats  # [KINDS, horizon, LEVELS]; the calibration
 
+    @property
     def needs(self) -> Flags:
         """[members]; which ones are worth fitting again."""
         return (self.median_weights + self.mean_weights + self.spread_weights).sum(axis=0) > 0
@@ -31,34 +50,49 @@ class Blend:
         rows = np.clip(np.arange(KINDS), kinds.min(), kinds.max())
         return Blend(self.median_weights[rows], self.mean_weights[rows], self.spread_weights[rows], self.stretch[rows])
 
-    def for_horizon(self, horizon: int) -> "Blend":
-        """A clock change can add a step after the blend was learned; it is calibrated as the last one was."""
-        return replace(self, stretch=self.stretch[:, np.minimum(np.arange(horizon), self.stretch.shape[1] - 1)])
-
-    def keeping(self, members: Flags) -> "Blend":
+    def without_idle_members(self) -> "Blend":
         weights = (self.median_weights, self.mean_weights, self.spread_weights)
-        return Blend(weights[0][:, members], weights[1][:, members], weights[2][:, members], self.stretch)
+        return Blend(weights[0][:, self.needs], weights[1][:, self.needs], weights[2][:, self.needs], self.stretch)
+
+    def apply(self, forecasts: list[Distribution], failed: Flags, kinds: Integers) -> Distribution:
+        """One calibrated forecast [series], from the members' and where each `failed` [members, series]."""
+        median, offsets = pool(self.median_weights[kinds].T, self.spread_weights[kinds].T, failed, forecasts)
+        # A change of the clock can add a step after the blend was learned; it is calibrated as the last one was.
+        offsets *= self.stretch[:, np.minimum(np.arange(median.shape[1]), self.stretch.shape[1] - 1)][kinds]
+        for outward in range(1, MIDDLE + 1):
+            above, below = MIDDLE + outward, MIDDLE - outward
+            np.maximum(offsets[..., above], offsets[..., above - 1], out=offsets[..., above])
+            np.minimum(offsets[..., below], offsets[..., below + 1], out=offsets[..., below])
+        mean = mix(self.mean_weights[kinds].T, failed, [forecast.mean for forecast in forecasts])
+        return Distribution(mean, median[..., None] + offsets)
 
 
-def blend_opinions(blend: Blend, opinions: list[Opinion], kinds: Integers) -> Opinion:
-    """One opinion [series] from the members', calibrated."""
-    failed = np.stack([opinion.failed for opinion in opinions])
-    median, offsets = distribution(blend.median_weights[kinds].T, blend.spread_weights[kinds].T, failed, opinions)
-    return Opinion(
-        mean=mix(blend.mean_weights[kinds].T, failed, [opinion.mean for opinion in opinions]),
-        median=median,
-        offsets=stretched(offsets, blend.stretch[kinds]),
-        failed=np.logical_and.reduce(failed),
-    )
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    members: dict[str, Member]  # by leaderboard name
+    blend: Blend
+    design: int = DESIGN
+
+    @property
+    def retired(self) -> list[str]:
+        """The members whose saved state this release would misread."""
+        return [name for name, own in self.members.items() if (own.design, self.design) != (own.model.design, DESIGN)]
+
+    def for_other_series(self) -> Self:
+        """With nothing left that belongs to particular series."""
+        members = {name: own if own.model.pooled else replace(own, state=None) for name, own in self.members.items()}
+        return replace(self, members=members)
 
 
-def distribution(
-    median_weights: Floats, spread_weights: Floats, failed: Flags, opinions: list[Opinion]
+def pool(
+    median_weights: Floats, spread_weights: Floats, failed: Flags, forecasts: list[Distribution]
 ) -> tuple[Floats, Floats]:
-    """The median and its offsets, which widen where the members disagree."""
-    median = mix(median_weights, failed, [opinion.median for opinion in opinions])
-    offsets = mix(spread_weights, failed, [opinion.offsets for opinion in opinions])
-    discord = mix(median_weights, failed, [np.abs(opinion.median - median) for opinion in opinions])
+    """The median and the quantiles' offsets from it, which widen where the members disagree."""
+    median = mix(median_weights, failed, [forecast.centre for forecast in forecasts])
+    offsets = mix(spread_weights, failed, [forecast.offsets for forecast in forecasts])
+    if len(forecasts) == 1:
+        return median, offsets
+    discord = mix(median_weights, failed, [np.abs(forecast.centre - median) for forecast in forecasts])
     return median, np.sign(NORMAL_SCORES) * np.hypot(offsets, _DISCORD * discord[..., None] * NORMAL_SCORES)
 
 

@@ -4,20 +4,17 @@ A driver's history is replaced by forecasts of each step from the one before, wh
 its effect. A backtest window gets a forecast of the horizon from its own cutoff, and nothing that was made later.
 """
 
-from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Self
+from dataclasses import replace
 
 import numpy as np
 
 from foretell.arrays import Floats, Integers, offsets, spans
-from foretell.forecasting.outcome import Settings
 from foretell.models import Task
 from foretell.models.decomposition import Decomposition
 from foretell.models.decomposition.batches import LONGEST_HISTORY
+from foretell.notes import forecasting as wording
+from foretell.series.dataset import Dataset
 from foretell.series.panel import DriverColumn, Drivers, Panel
-
-if TYPE_CHECKING:
-    from foretell.series.dataset import Dataset
 
 _MODEL = Decomposition()
 _FIRST_FIT = 8  # steps
@@ -45,29 +42,32 @@ def _write_history(driver: Panel, task: Task, column: Floats, starts: Integers) 
         fitted += ahead
 
 
-class _FirstStage:
+class PastDrivers:
     """Every past driver's forecasts, in rows that run from each series' first step to the end of the horizon."""
 
-    def __init__(self, source: "Dataset", task: Task) -> None:
-        lengths = source.panel.lengths
-        self.task, self.first, self.starts = task, source.panel.first, offsets(lengths + task.horizon)
-        self.past = [replace(driver, drivers=None) for driver in source.past.values()]
-        self.values = np.full(((lengths + task.horizon).sum(), len(self.past)), np.nan)
-        for column, driver in zip(self.values.T, self.past, strict=True):
+    def __init__(self, dataset: Dataset, task: Task) -> None:
+        lengths = dataset.panel.lengths
+        self.task, self.first, self.starts = task, dataset.panel.first, offsets(lengths + task.horizon)
+        self.past = [replace(driver, drivers=None) for driver in dataset.past.values()]
+        self.forecasts = np.full(((lengths + task.horizon).sum(), len(self.past)), np.nan)
+        for column, driver in zip(self.forecasts.T, self.past, strict=True):
             _write_history(driver, task, column, self.starts)
-        self._look_ahead(self.values, np.arange(len(self.starts)), source.panel.last)
+        self._look_ahead(self.forecasts, np.arange(len(self.starts)), dataset.panel.last)
 
-    def as_of(self, panel: Panel, drivers: Drivers) -> Drivers:
-        """The drivers of `panel`, which is some of the series up to a cutoff, as they were known at its end."""
+    def until(self, panel: Panel, cutoff: int) -> Panel:
+        """Some of the series up to a cutoff, with their past drivers forecast afresh from there."""
+        panel = panel.until(cutoff)
+        drivers = panel.drivers
+        assert drivers is not None
         series = np.searchsorted(self.starts, drivers.starts, side="right") - 1
-        ends = np.append(self.starts[1:], len(self.values))[series]
+        ends = np.append(self.starts[1:], len(self.forecasts))[series]
         values = drivers.values.copy()
         ours = values[:, -len(self.past) :]
         later = drivers.starts + panel.lengths
         ours[spans(later, ends - later)] = np.nan
         begun = panel.lengths > 0
         self._look_ahead(ours, series[begun], panel.last[begun])
-        return replace(drivers, values=values)
+        return replace(panel, drivers=replace(drivers, values=values))
 
     def _look_ahead(self, values: Floats, series: Integers, origins: Integers) -> None:
         lengths = origins + 1 - self.first[series]
@@ -77,38 +77,21 @@ class _FirstStage:
             column[rows] = _MODEL.predict(_MODEL.fit(known, self.task), known, self.task).mean
 
 
-@dataclass(frozen=True, eq=False)
-class _TwoStagePanel(Panel):
-    stage: _FirstStage = field(kw_only=True)
-
-    def until(self, cutoff: int) -> Self:
-        known = super().until(cutoff)
-        return replace(known, drivers=known.drivers and self.stage.as_of(known, known.drivers))
-
-
-def add_past_drivers(source: "Dataset", settings: Settings, forecasts: Floats | None = None) -> "Dataset":
-    """The same data, with forecasts of its `past` columns as further drivers.
-
-    `forecasts`, from `past_forecasts` on the same history, saves the fits; the answer then cannot be backtested.
-    """
-    panel, horizon = source.panel, settings.horizon
+def with_past_forecasts(dataset: Dataset, forecasts: Floats | None) -> Dataset:
+    """The same data, with the forecasts of its `past` columns, if it has any, as further drivers."""
     if forecasts is None:
-        stage = _FirstStage(source, Task(horizon, settings.seed, settings.threads))
-        panel = _TwoStagePanel(**{part.name: getattr(panel, part.name) for part in fields(Panel)}, stage=stage)
-        forecasts = stage.values
-    columns = tuple(DriverColumn(f"{name} (forecast)", name) for name in source.past)
+        return dataset
+    panel, horizon = dataset.panel, dataset.grid_horizon
+    columns = tuple(DriverColumn(f"{name} (forecast)", name) for name in dataset.past)
     if panel.drivers is not None:
         columns = (*panel.drivers.columns, *columns)
         forecasts = np.hstack([panel.drivers.values[spans(panel.drivers.starts, panel.lengths + horizon)], forecasts])
-    note = (
-        f"Forecast {', '.join(source.past)} first. The target's models and backtests saw only out-of-sample "
-        "forecasts of them, never their true values."
-    )
+    note = wording.past_drivers_forecast(list(dataset.past))
     drivers = Drivers(columns, forecasts, offsets(panel.lengths + horizon))
-    return replace(source, panel=replace(panel, drivers=drivers), notes=[*source.notes, note])
+    return replace(dataset, panel=replace(panel, drivers=drivers), notes=[*dataset.notes, note])
 
 
-def past_forecasts(source: "Dataset") -> Floats | None:
-    """[rows, past columns]; the first stage's forecasts, from data that `add_past_drivers` gave."""
-    drivers = source.panel.drivers
-    return drivers.values[:, -len(source.past) :] if source.past and drivers else None
+def past_forecasts(dataset: Dataset) -> Floats | None:
+    """[rows, past columns]; what `with_past_forecasts` was given."""
+    drivers = dataset.panel.drivers
+    return drivers.values[:, -len(dataset.past) :] if dataset.past and drivers else None

@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from foretell.errors import require_whole_number
-from foretell.forecasting import tables
-from foretell.forecasting.outcome import Evidence, Outcome
-from foretell.forecasting.problem import Problem
+from foretell.errors import checks_keywords
+from foretell.forecasting import pipeline, tables
+from foretell.forecasting.ensemble import Member
 from foretell.kernels.threads import usable_threads
-from foretell.models.base import Fitted
+from foretell.notes import forecasting as wording
 from foretell.quantiles import quantile_name
 from foretell.report.blocks import Chart, Section, Summary
 from foretell.results import Result
-from foretell.series.updating import append
+from foretell.series.updating import append, with_future
 from foretell.table.frames import to_library
+from foretell.table.names import free_name
 from foretell.table.reading import ReadOptions, Table, read_table
 
 if TYPE_CHECKING:
     from foretell.forecasting.explaining.components import Explanation
+    from foretell.forecasting.report.sections import ForecastReport
 
 
 class ForecastResult(Result):
@@ -30,77 +31,75 @@ class ForecastResult(Result):
 
     kind = "forecast"
 
-    def __init__(
-        self, problem: Problem, evidence: Evidence, outcome: Outcome, inputs: Sequence[Path | None] = ()
-    ) -> None:
-        self.problem, self.evidence, self.outcome, self.inputs = problem, evidence, outcome, inputs
-        self.source, self.settings = problem.source, problem.settings
-        self.names = tables.column_names(self.source, self.settings.levels)
-        shown = ["forecast", *map(quantile_name, self.settings.levels), "cutoff", "model", "actual"]
-        renamed = [name for name in shown if self.names[name] != name]
-        self.notes = [
-            *self.source.notes,
-            *evidence.notes,
-            *outcome.notes,
-            *(note for own in outcome.fitted.values() if self.settings.models for note in own.model.choices(own.state)),
-            *(f"Your data has a column {name!r}, so Foretell's own is {self.names[name]!r}." for name in renamed),
-        ]
-        self._unchecked = False
-
-    @cached_property
-    def frame(self) -> pl.DataFrame:
-        """`table`, always in Polars."""
-        return tables.forecast_table(self.problem, self.outcome.forecasts, self.names)
+    def __init__(self, forecast: pipeline.Forecast, inputs: Sequence[Path | None] = (), loaded: bool = False) -> None:
+        self._forecast, self.inputs, self._unchecked = forecast, inputs, loaded
+        names = tables.column_names(forecast.dataset, forecast.options.levels)
+        shown = ["forecast", *map(quantile_name, forecast.options.levels), "cutoff", "model", "actual"]
+        renamed = [wording.our_column_renamed(name, names[name]) for name in shown if names[name] != name]
+        self.notes = [*forecast.dataset.notes, *forecast.backtest.notes, *forecast.notes, *renamed]
 
     @cached_property
     def table(self) -> Any:
         """The `by` columns, the time, `forecast` (the expected value) and the quantiles; by series, then time."""
-        return self._handed_back(self.frame)
+        return self._for_caller(self._frame)
 
     @cached_property
     def leaderboard(self) -> Any:
         """Each model's errors in the backtest, and the ensemble's; best first."""
-        return self._handed_back(self.evidence.leaderboard)
+        return self._for_caller(self._forecast.backtest.leaderboard)
 
     @cached_property
     def backtest(self) -> Any:
         """Every held-out forecast beside what happened: a row per series, cutoff, time and model."""
-        return self._handed_back(tables.backtest_table(self.problem, self.evidence.backtest, self.names))
+        return self._for_caller(tables.backtest_table(self._forecast))
 
     @cached_property
     def explanation(self) -> "Explanation":
+        """The parts of each series, and its effects in words."""
         from foretell.forecasting.explaining.components import explain
 
-        panel, mean = self.source.panel, self.outcome.forecasts.mean
-        return explain(panel, mean, self.settings.models or (), threads=self.settings.threads)
+        forecast, options = self._forecast, self._forecast.options
+        return explain(forecast.dataset.panel, forecast.distribution.mean, options.models or (), None, options.threads)
 
     @cached_property
     def components(self) -> Any:
         """The trend, each season, holidays, each driver and what they leave unexplained. They add up to `forecast`."""
-        return self._handed_back(tables.components_table(self.source, self.explanation.future))
+        return self._for_caller(tables.components_table(self._forecast.dataset, self.explanation.future))
 
     @cached_property
     def modes(self) -> Any:
         """A row per series: whether its components were found to be "additive" or "multiplicative"."""
-        modes = pl.Series(tables.free_name("mode", self.source.by), self.explanation.modes)
-        return self._handed_back(pl.DataFrame([*self.source.panel.keys, modes]))
+        keys = self._forecast.dataset.panel.keys
+        return self._for_caller(
+            pl.DataFrame([*keys, pl.Series(free_name("mode", keys.columns), self.explanation.modes)])
+        )
 
     @property
-    def models(self) -> dict[str, Fitted]:
+    def models(self) -> dict[str, Member]:
         """The fitted members of the ensemble by leaderboard name, each with its `.model` and learned `.state`."""
-        return dict(self.outcome.fitted)
+        return dict(self._forecast.ensemble.members)
 
     @cached_property
     def lagged_table(self) -> Any:
         """What autoregression was trained on: a row per series and time, with the target, its fit and its lags."""
-        return self._handed_back(tables.lagged_table(self.problem, self._fitted()))
+        forecast = self._checked()
+        if forecast.ensemble.retired:
+            forecast = pipeline.run(forecast.given, forecast.options)
+        return self._for_caller(tables.lagged_table(forecast))
 
+    @checks_keywords
     def total(self, over: str | Sequence[str] = "time", by: str | Sequence[str] | None = None) -> Any:
-        """Totals with their own quantiles: over "time", "series" or both. `by` names columns to keep apart."""
+        """Totals with their own quantiles.
+
+        Args:
+            over: "time", "series" or both.
+            by: Columns whose groups of series are kept apart.
+        """
         from foretell.forecasting.totals.tables import total_table
 
-        return self._handed_back(total_table(self.problem, self.evidence.backtest, self.outcome.forecasts, over, by))
+        return self._for_caller(total_table(self._forecast, over, by))
 
+    @checks_keywords
     def update(
         self,
         new_rows: Any,
@@ -109,91 +108,108 @@ class ForecastResult(Result):
         seed: int | None = None,
         threads: int | None = None,
         progress: bool = False,
-        **reading: Any,
+        sheet: str | int | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
     ) -> "ForecastResult":
         """A new forecast from the history with these rows added, by the same models, weights and calibration.
 
-        Rows that hold drivers and no target column are a what-if, as in `predict`.
-        `future` gives the drivers for the new horizon. `seed` is for anything that must be fitted again; by default, it
-        is the first run's. `reading` takes sheet, encoding, separator and so on.
+        Args:
+            new_rows: A path or a table. Rows that hold drivers and no target column are a what-if, as in `predict`.
+            future: The drivers for the new horizon.
+            seed: For anything that must be fitted again. By default, the first run's.
+            threads: How many cores to use. By default, all.
+            progress: Show a progress bar on standard error.
+            sheet, encoding, separator, decimal, date_format: Override how a file is read.
         """
-        seed = self.settings.seed if seed is None else require_whole_number("seed", seed, least=0)
-        settings = replace(self.settings, seed=seed, threads=usable_threads(threads), progress=progress)
-        rows = self._read(new_rows, reading)
-        if future is None and self._holds_only_drivers(rows):
-            return self._continued(self.problem.with_future(rows, settings), [rows.path])
-        ahead = None if future is None else self._read(future, reading | {"sheet": None})
-        problem = self.problem.updated(append(self.problem.given, rows, ahead), settings)
-        return self._continued(problem, [rows.path, None if ahead is None else ahead.path])
+        earlier, reading = self._checked(), ReadOptions(sheet, encoding, separator, decimal, date_format)
+        seed = earlier.options.seed if seed is None else seed
+        options = replace(earlier.options, seed=seed, threads=usable_threads(threads), progress=progress)
+        rows, schema = self._read(new_rows, reading), earlier.given.schema
+        targets = set(schema.roles.targets)
+        what_if = future is None and bool(schema.drivers and targets) and targets.isdisjoint(rows.frame.columns)
+        ahead = None if future is None else self._read(future, replace(reading, sheet=None))
+        given = with_future(earlier.given, rows) if what_if else append(earlier.given, rows, ahead)
+        inputs = [*self.inputs, rows.path, None if ahead is None else ahead.path]
+        return ForecastResult(pipeline.resume(earlier, given, options, same_history=what_if), inputs)
 
+    @checks_keywords
     def predict(
-        self, future: Any, *, threads: int | None = None, progress: bool = False, **reading: Any
+        self,
+        future: Any,
+        *,
+        threads: int | None = None,
+        progress: bool = False,
+        sheet: str | int | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
     ) -> "ForecastResult":
-        """What if: the forecast for the same dates with other values of the drivers. Nothing is refitted."""
-        ahead = self._read(future, reading)
-        settings = replace(self.settings, threads=usable_threads(threads), progress=progress)
-        return self._continued(self.problem.with_future(ahead, settings), [ahead.path])
+        """What if: the forecast for the same dates with other values of the drivers. Nothing is refitted.
 
-    def _holds_only_drivers(self, rows: Table) -> bool:
-        schema = self.problem.given.schema
-        return bool(schema.drivers and schema.roles.targets) and set(schema.roles.targets).isdisjoint(
-            rows.frame.columns
-        )
-
-    def _read(self, data: Any, reading: dict[str, Any]) -> Table:
-        return read_table(data, ReadOptions(**reading, date_order=self.source.schema.date_order), self.source.by)
-
-    def _continued(self, problem: Problem, inputs: list[Path | None]) -> "ForecastResult":
-        keys, evidence = self.source.panel.keys, self.evidence
-        fitted: dict[str, Fitted] | None = self._fitted()
-        if problem.settings.horizon != self.settings.horizon:
-            # Models are trained for a number of steps on the local clock, which a change of the clock alters.
-            evidence, fitted = problem.learn(), None
-            evidence.notes.append("A change of the clock entered or left the horizon, so the models were tried afresh.")
-        elif not problem.source.panel.keys.equals(keys):
-            evidence, fitted = problem.carry_over(evidence, keys), None
-        return ForecastResult(problem, evidence, problem.apply(evidence.recipe, fitted), [*self.inputs, *inputs])
-
-    def _fitted(self) -> dict[str, Fitted]:
-        if self._unchecked:
-            from foretell.forecasting.saving import check_states
-            from foretell.saving.archive import damage_reported
-
-            with damage_reported("The saved forecast"):
-                check_states(self.problem, self.outcome.fitted)
-            self._unchecked = False
-        return self.outcome.fitted
-
-    def _handed_back(self, frame: pl.DataFrame) -> Any:
-        return to_library(frame, self.source.library)
+        Args:
+            future: A path or a table of the drivers, with the `by` and time columns.
+            threads: How many cores to use. By default, all.
+            progress: Show a progress bar on standard error.
+            sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        """
+        earlier = self._checked()
+        ahead = self._read(future, ReadOptions(sheet, encoding, separator, decimal, date_format))
+        options = replace(earlier.options, threads=usable_threads(threads), progress=progress)
+        forecast = pipeline.resume(earlier, with_future(earlier.given, ahead), options, same_history=True)
+        return ForecastResult(forecast, [*self.inputs, ahead.path])
 
     def main_table(self) -> pl.DataFrame:
-        return self.frame
+        return self._frame
 
     def summary(self) -> Summary:
-        from foretell.forecasting.reporting import sections
-
-        return sections.summary(self)
+        return self._report().summary()
 
     def sections(self) -> list[Section]:
-        from foretell.forecasting.reporting import sections
-
-        return sections.sections(self)
+        return self._report().sections()
 
     def main_chart(self) -> Chart:
-        from foretell.forecasting.reporting import sections
+        return self._report().main_chart()
 
-        return sections.main_chart(self)
+    def downloads(self) -> list[str]:
+        models = [*(self._forecast.options.models or ()), *(member.model for member in self.models.values())]
+        return [name for model in models for name in model.downloads()]
 
     def to_saved(self) -> dict[str, Any]:
-        from foretell.forecasting.saving import to_saved
+        from foretell.forecasting.schema import FORECAST
 
-        return to_saved(self.problem, self.evidence, self.outcome)
+        return FORECAST.pack(self._forecast)
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
-        from foretell.forecasting.saving import from_saved
+        from foretell.forecasting.schema import FORECAST
 
-        result = cls(*from_saved(saved))
-        result._unchecked = True
-        return result
+        return cls(FORECAST.unpack(saved), loaded=True)
+
+    @cached_property
+    def _frame(self) -> pl.DataFrame:
+        return tables.forecast_table(self._forecast)
+
+    def _for_caller(self, frame: pl.DataFrame) -> Any:
+        return to_library(frame, self._forecast.given.library)
+
+    def _report(self) -> "ForecastReport":
+        from foretell.forecasting.report.sections import ForecastReport
+
+        return ForecastReport(self._forecast, self.main_table, self._forecast.given.name if any(self.inputs) else "")
+
+    def _read(self, data: Any, reading: ReadOptions) -> Table:
+        given = self._forecast.given
+        return read_table(data, replace(reading, date_order=given.schema.date_order), given.by)
+
+    def _checked(self) -> pipeline.Forecast:
+        """A loaded file's states are checked before their first use, since reading its tables needs no kernel."""
+        if self._unchecked:
+            from foretell.forecasting.schema import check_states
+
+            check_states(self._forecast)
+            self._unchecked = False
+        return self._forecast

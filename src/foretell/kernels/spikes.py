@@ -1,6 +1,6 @@
-"""Tame lone spikes, which would otherwise decide every least-squares fit."""
+"""Find lone spikes, which would otherwise decide every least-squares fit."""
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Flags, Floats, Integers
 from foretell.kernels.compiler import kernel
 
 _LIMIT = 6.0  # in typical steps
@@ -23,10 +23,10 @@ def _typical_step(series: Floats) -> float:
 
 
 @kernel
-def tame_spikes(values: Floats, starts: Integers, ends: Integers, lags: Integers, tamed: Floats) -> None:
-    """Pull in each value that lies far outside all those `lags` steps before and after it.
+def find_spikes(values: Floats, starts: Integers, ends: Integers, lags: Integers, spikes: Flags) -> None:
+    """Mark each value that lies far outside all those `lags` steps before and after it.
 
-    `lags` holds 1 and the seasons, so level shifts and seasonal peaks stay. `tamed` starts as a copy of `values`.
+    `lags` holds 1 and the seasons, so level shifts and seasonal peaks stay.
     """
     for row in range(len(starts)):
         series = values[starts[row] : ends[row]]
@@ -41,7 +41,8 @@ def tame_spikes(values: Floats, starts: Integers, ends: Integers, lags: Integers
                     low, high = min(low, series[step - lag]), max(high, series[step - lag])
                 if step + lag < length:
                     low, high = min(low, series[step + lag]), max(high, series[step + lag])
-            edge = min(max(series[step], low), high)
+            value = series[step]
+            edge = min(max(value, low), high)
             if low > 0:
                 # Where a series is otherwise flat, the spike's own two changes are the typical ones.
                 pace = min(pace, high)
@@ -49,11 +50,10 @@ def tame_spikes(values: Floats, starts: Integers, ends: Integers, lags: Integers
                 pace = max(pace, abs(series[step - 1] - series[step - 2]))
             if step + 2 < length:
                 pace = max(pace, abs(series[step + 2] - series[step + 1]))
-            excess = series[step] - edge
             limit = _LIMIT * pace
             if step == length - 1:
                 # The last value may be the start of a new level, so it gets more room.
                 limit = max(3 * limit, 0.5 * abs(edge))
-            if abs(excess) > limit:
-                # The further out a value is, the less of it is kept.
-                tamed[starts[row] + step] = edge + limit * (limit / excess)
+            near_zero = 0 < 100 * value < low and low > 3 * pace
+            # Among zeros a large value is a sale.
+            spikes[starts[row] + step] = near_zero or (abs(value - edge) > limit and (low != 0 or high != 0))

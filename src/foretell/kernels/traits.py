@@ -51,33 +51,3 @@ def measure(values: Floats, starts: Integers, ends: Integers, season: int, trait
         traits[index, ZERO_SHARE] = zeros / max(known, 1)
         traits[index, SCALE] = scale if scale > 1e-12 * max(abs(low), abs(high)) else np.nan
         traits[index, UNIT] = _common_unit(series, high) if low == 0 else 0.0
-
-
-@kernel
-def find_spikes(values: Floats, starts: Integers, ends: Integers, ratio: float, spikes: Integers) -> None:
-    """Fill `spikes` [series] with the index of a lone value, or -1.
-
-    It lies `ratio` times the others' range outside it, or next to 0 while all the others keep well above.
-    """
-    for index in range(len(starts)):
-        lowest, low, high, highest = np.inf, np.inf, -np.inf, -np.inf
-        lowest_at, highest_at, known, zeros = -1, -1, 0, 0
-        for at in range(starts[index], ends[index]):
-            value = values[at]
-            if np.isnan(value):
-                continue
-            known += 1
-            zeros += value == 0
-            low, high = min(low, max(value, lowest)), max(high, min(value, highest))
-            if value < lowest:
-                lowest, lowest_at = value, at
-            if value > highest:
-                highest, highest_at = value, at
-        spikes[index] = -1
-        # Among zeros a large value is a sale, and in a short series nothing is typical yet.
-        if known >= 12 and 3 * zeros < known:
-            reach = ratio * (high - low if high > low else abs(high))
-            if highest - high > reach:
-                spikes[index] = highest_at
-            elif low - lowest > reach or (100 * abs(lowest) < low and 10 * low > high):
-                spikes[index] = lowest_at

@@ -124,12 +124,6 @@ class Model(ABC):
         """
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    model: Model
-    state: State
-
-
 def fill_gaps(panel: Panel) -> Panel:
     """The panel with every gap estimated from its own series' visible values."""
     if not np.isnan(panel.values).any():

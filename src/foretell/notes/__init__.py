@@ -78,4 +78,4 @@ def warning(wording: Callable[Facts, str]) -> Callable[Facts, Note]:
 
 
 def warnings_among(notes: Iterable[Note]) -> list[Note]:
-    return [each for each in notes if getattr(each, "level", "") == "warning"]
+    return [each for each in notes if each.level == "warning"]

@@ -1,7 +1,7 @@
 """Column names: making them usable, and finding the ones a caller asks for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
@@ -28,6 +28,12 @@ def unique_names(labels: Sequence[str | None]) -> list[str]:
 
 def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def with_usable_names(frame: pl.DataFrame) -> pl.DataFrame:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foretell.series.calendar.wording import moment
 from foretell.arrays import Floats, Integers
-from foretell.forecasting.time_words import moment
 from foretell.metrics import mean_of_known
 from foretell.models.base import State
 from foretell.models.decomposition.projection import UNEXPLAINED, final_slope

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers, offsets, spans
-from foretell.errors import InputError
-from foretell.forecasting.tables import free_name
+from foretell.errors import InputError, option
 from foretell.lazy import importing
+from foretell.notes import Note
+from foretell.notes import forecasting as wording
+from foretell.series.dataset import Dataset
 from foretell.series.panel import Drivers, Panel
-from foretell.words import counted
+from foretell.table.names import free_name
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-    from foretell.series.dataset import Dataset
 
 TOTAL = "Total"
 MOST_LEVELS = 64
@@ -46,10 +46,6 @@ class Hierarchy:
         cells = self.parents.ravel(), np.tile(np.arange(self.parts), len(self.levels))
         return csr_array((np.ones(self.parents.size), cells), shape=(self.totals, self.parts))
 
-    def with_totals(self, parts: Floats) -> Floats:
-        """[parts + totals, ...] from [parts, ...]"""
-        return np.concatenate([parts, self.summing() @ parts])
-
     def level_names(self) -> pl.Series:
         """For each stacked series, the columns that tell its level's series apart."""
         names = [" × ".join(level) or TOTAL for level in (self.keys.columns, *self.levels)]
@@ -59,7 +55,9 @@ class Hierarchy:
 
 def find_hierarchy(keys: pl.DataFrame) -> Hierarchy:
     if not keys.width:
-        raise InputError("hierarchy needs several series to add up, and the data holds one. Name them with --by.")
+        raise InputError(
+            f"A hierarchy needs several series to add up, and the data holds one. Name them with {option('by')}."
+        )
     levels = _levels(keys)
     frames, parents, count = [keys], [], 0
     for level in levels:
@@ -103,14 +101,14 @@ def _levels(keys: pl.DataFrame) -> list[tuple[str, ...]]:
         if len(found) > MOST_LEVELS:
             raise InputError(
                 f"The columns {', '.join(keys.columns)} cross in more than {MOST_LEVELS} ways, too many for a "
-                "hierarchy. Give --by fewer columns."
+                f"hierarchy. Give {option('by')} fewer columns."
             )
     return sorted(found, key=lambda level: (-found[level], level))
 
 
-def stack_totals(source: "Dataset", hierarchy: Hierarchy) -> "Dataset":
+def stack_totals(dataset: Dataset, hierarchy: Hierarchy) -> Dataset:
     """The same data with the totals as further series, all ending on the last date of any. Drivers are averaged."""
-    panel = source.panel
+    panel = dataset.panel
     layout = _Layout(panel, hierarchy, 0)
     values = layout.spread(panel.values, panel.starts, panel.lengths)
     stacked = replace(
@@ -120,13 +118,13 @@ def stack_totals(source: "Dataset", hierarchy: Hierarchy) -> "Dataset":
         ends=layout.starts + layout.lengths,
         first=layout.first,
         keys=hierarchy.keys,
-        drivers=panel.drivers and _stack_drivers(panel, panel.drivers, hierarchy, source.grid_horizon),
+        drivers=panel.drivers and _stack_drivers(panel, panel.drivers, hierarchy, dataset.grid_horizon),
     )
     past = {
         name: replace(stacked, values=layout.with_means(own.values, own.starts, own.lengths), drivers=None)
-        for name, own in source.past.items()
+        for name, own in dataset.past.items()
     }
-    return replace(source, panel=stacked, past=past, notes=[*source.notes, *_notes(panel, hierarchy, values)])
+    return replace(dataset, panel=stacked, past=past, notes=[*dataset.notes, *_notes(panel, hierarchy, values)])
 
 
 class _Layout:
@@ -179,14 +177,12 @@ def _stack_drivers(panel: Panel, drivers: Drivers, hierarchy: Hierarchy, horizon
     return replace(drivers, values=np.column_stack(columns), starts=layout.starts)
 
 
-def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats) -> list[str]:
-    levels = "; ".join(" × ".join(level) or "the grand total" for level in hierarchy.levels)
-    notes = [f"Forecast {counted(hierarchy.totals, 'total')} ({levels}) beside the series, and made them add up."]
+def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats) -> list[Note]:
+    notes = [
+        wording.totals_forecast(hierarchy.totals, [" × ".join(each) or "the grand total" for each in hierarchy.levels])
+    ]
     if early := int((panel.last < panel.last.max()).sum()):
-        notes.append(
-            f"Totals need one last date, so {early:,} series that end earlier are forecast from it too, "
-            "with their values since taken as unknown. If they have stopped, use --missing zero."
-        )
+        notes.append(wording.totals_share_one_end(early))
     if gaps := int(np.isnan(padded).sum()):
-        notes.append(f"In the totals' history, {gaps:,} unknown values count as the last known value of their series.")
+        notes.append(wording.totals_gaps_carried(gaps))
     return notes

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foretell.arrays import Floats
-from foretell.forecasting.outcome import Forecasts
+from foretell.forecasting.distribution import CEILING, FLOOR, Distribution
+from foretell.forecasting.options import Bounds
+from foretell.forecasting.totals.hierarchy import Hierarchy
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -14,19 +16,25 @@ _BOUND_ROUNDS = 3
 _SOLVER_ROUNDS = 200
 
 
-def reconcile(forecasts: Forecasts, summing: "csr_array", low: Floats, high: float) -> Forecasts:
-    """Coherent forecasts [parts + totals, horizon], by weighted least squares.
+def reconcile(forecasts: Distribution, hierarchy: Hierarchy, bounds: Bounds | None) -> Distribution:
+    """Coherent forecasts [parts + totals], by weighted least squares.
 
-    `summing` [totals, parts] says which parts each total adds. Parts stay between `low` [parts] and `high`, and
-    totals are their sums. A series without a forecast, as in an early backtest window, counts as 0 and stays NaN.
+    Parts stay within their bounds, and totals are their sums. A series without a forecast, as in an early backtest
+    window, counts as 0 and stays NaN.
     """
-    count = summing.shape[1]
+    assert forecasts.support is not None
+    summing, count, support = hierarchy.summing(), hierarchy.parts, forecasts.support.copy()
+    if bounds is not None:
+        support[:, FLOOR] = -np.inf if bounds[0] is None else bounds[0]
+        support[:, CEILING] = np.inf if bounds[1] is None else bounds[1]
+    support[np.isnan(forecasts.mean[:, 0])] = 0.0
+    support[count:, [FLOOR, CEILING]] = summing @ support[:count, [FLOOR, CEILING]]
     mean = np.nan_to_num(forecasts.mean)
     slack = _slack(forecasts)
     parts, loose = mean[:count], slack[:count]
     for _ in range(_BOUND_ROUNDS):
         moved = parts + loose * (summing.T @ _solve(summing, loose, slack[count:], mean[count:] - summing @ parts))
-        bounded = np.clip(moved, low[:, None], high)
+        bounded = np.clip(moved, support[:count, [FLOOR]], support[:count, [CEILING]])
         outside = bounded != moved
         if not outside.any():
             break
@@ -34,18 +42,13 @@ def reconcile(forecasts: Forecasts, summing: "csr_array", low: Floats, high: flo
         parts, loose = np.where(outside, bounded, parts), np.where(outside, 0.0, loose)
     bounded = np.where(np.isnan(forecasts.mean[:count]), 0.0, bounded)
     coherent = np.where(np.isnan(forecasts.mean), np.nan, np.vstack([bounded, summing @ bounded]))
-    floor = np.concatenate([low, summing @ low])[:, None, None]
-    ceiling = np.concatenate([np.ones(count), summing.sum(axis=1)])[:, None, None] * high
-
-    def follow(quantiles: Floats) -> Floats:
-        return np.clip(_follow(quantiles, forecasts.mean[..., None], coherent[..., None], floor), floor, ceiling)
-
-    return Forecasts(
-        coherent, follow(forecasts.median[..., None])[..., 0], follow(forecasts.quantiles), follow(forecasts.band)
+    floor = support[:, FLOOR, None, None]
+    return Distribution(
+        coherent, _follow(forecasts.quantiles, forecasts.mean[..., None], coherent[..., None], floor), support
     )
 
 
-def _slack(forecasts: Forecasts) -> Floats:
+def _slack(forecasts: Distribution) -> Floats:
     """How freely each forecast may move: by its band's width, and by its skew for a sparse series, whose band is 0.
 
     The textbook uses the variance. That takes the parts' errors as independent, so it trusts their sum too much and

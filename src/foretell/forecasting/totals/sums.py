@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.forecasting.outcome import ENSEMBLE, Backtest, Forecasts
+from foretell.forecasting.distribution import Distribution
+from foretell.forecasting.learning.backtest import ENSEMBLE, Backtest
 
 _BAND_WIDTH = 2 * NormalDist().inv_cdf(0.9)
 # In standard deviations. A few wild errors must not decide the correlation.
@@ -19,17 +20,17 @@ _LARGEST_ERROR = 4.0
 
 
 @dataclass(frozen=True)
-class _Prior:
+class _CorrelationPrior:
     correlation: float
     weight: float  # as so many backtested totals
 
 
-_ACROSS_STEPS = _Prior(0.4, 4.0)
-_ACROSS_SERIES = _Prior(0.1, 2.0)
+_ACROSS_STEPS = _CorrelationPrior(0.4, 4.0)
+_ACROSS_SERIES = _CorrelationPrior(0.1, 2.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Summands:
     """Forecasts to be added, or their sums."""
 
     mean: Floats  # [terms]
@@ -37,9 +38,9 @@ class Terms:
     quantiles: Floats  # [terms, levels]
 
     @classmethod
-    def of(cls, forecasts: Forecasts) -> Self:
+    def of(cls, forecasts: Distribution, levels: tuple[float, ...]) -> Self:
         mean = forecasts.mean.ravel()
-        quantiles = forecasts.quantiles.reshape(len(mean), forecasts.quantiles.shape[-1])
+        quantiles = forecasts.at(levels).reshape(len(mean), len(levels))
         return cls(mean, _deviation(forecasts).ravel(), quantiles)
 
 
@@ -47,7 +48,7 @@ def sum_by(total: Integers, values: Floats) -> Floats:
     return np.asarray(np.bincount(total, values), dtype=np.float64)
 
 
-def _deviation(forecasts: Forecasts) -> Floats:
+def _deviation(forecasts: Distribution) -> Floats:
     """A sparse series' band may have no width and lie below its mean. Cantelli's inequality then gives a floor."""
     return np.maximum(np.diff(forecasts.band)[..., 0] / _BAND_WIDTH, 3 * (forecasts.mean - forecasts.band[..., 1]))
 
@@ -66,12 +67,12 @@ class Joint:
         self._windows, _, self._horizon = known.shape
         self._levels = levels
 
-    def over_steps(self, terms: Terms, total: Integers) -> Terms:
+    def over_steps(self, terms: Summands, total: Integers) -> Summands:
         held_out = self._series * self._windows + self._window
         evidence = len(np.unique(held_out))
         return self._add(terms, total, _correlation(self._error, self._deviation, held_out, evidence, _ACROSS_STEPS))
 
-    def over_series(self, terms: Terms, total: Integers, groups: Integers) -> Terms:
+    def over_series(self, terms: Summands, total: Integers, groups: Integers) -> Summands:
         """`groups` [series] says which series are added together. Series beyond it are left out."""
         added = self._series < len(groups)
         held_out = groups[self._series[added]] * self._windows + self._window[added]
@@ -81,7 +82,7 @@ class Joint:
         correlation = _correlation(self._error[added], self._deviation[added], held_out, evidence, _ACROSS_SERIES)
         return self._add(terms, total, correlation)
 
-    def _add(self, terms: Terms, total: Integers, correlation: float) -> Terms:
+    def _add(self, terms: Summands, total: Integers, correlation: float) -> Summands:
         mean, together = sum_by(total, terms.mean), sum_by(total, terms.deviation)
         share = terms.deviation / np.where(together > 0, together, 1.0)[total]
         # Each sum's deviation, as a share of what it would be if the errors moved as one.
@@ -90,10 +91,10 @@ class Joint:
         for index, level in enumerate(self._levels):
             skewed = sum_by(total, terms.quantiles[:, index]) - mean
             quantiles[:, index] = mean + unity * (unity * skewed + (1 - unity) * together * NormalDist().inv_cdf(level))
-        return Terms(mean, unity * together, quantiles)
+        return Summands(mean, unity * together, quantiles)
 
 
-def _correlation(error: Floats, deviation: Floats, total: Integers, evidence: float, prior: _Prior) -> float:
+def _correlation(error: Floats, deviation: Floats, total: Integers, evidence: float, prior: _CorrelationPrior) -> float:
     """The one correlation, between every two terms of a sum, that gives the backtested sums their variance."""
     share = 1 / sum_by(total, deviation)[total]
     several = np.bincount(total) > 1

@@ -1,6 +1,6 @@
 """Examples for the pooled models: moments in a series' past, scaled alike, with what came next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -10,7 +10,6 @@ from foretell.arrays import Floats, Integers
 from foretell.kernels import examples as kernels
 from foretell.metrics import mean_of_known
 from foretell.models.base import Model
-from foretell.models.statistical.per_series import without_spikes
 from foretell.models.traits import measure_traits
 from foretell.series.panel import Panel
 
@@ -62,9 +61,7 @@ class Examples:
     """
 
     def __init__(self, panel: Panel, horizon: int, linear_effects: bool = True) -> None:
-        panel = panel.tail(_LONGEST_HISTORY).compact()
-        # With drivers, a spike may be a promotion to learn from.
-        self.panel = panel = panel if panel.drivers else replace(panel, values=without_spikes(panel))
+        self.panel = panel = panel.tail(_LONGEST_HISTORY).compact()
         self.horizon = horizon
         self.traits = traits = measure_traits(panel)
         calendar = panel.calendar

@@ -18,7 +18,7 @@ _NOISE_MARGIN = 1.5
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """The recent past of some series, end to end, without lone spikes and with a mean absolute value of 1."""
+    """The recent past of some series, end to end, with a mean absolute value of 1."""
 
     values: Floats  # [points]
     starts: Integers  # [series]
@@ -71,22 +71,11 @@ class History:
         return figures[series, phases], np.take_along_axis(figures, ahead, axis=1)
 
 
-def without_spikes(packed: Panel) -> Floats:
-    """A copy of a gap-free panel's values, with lone spikes pulled in."""
-    from foretell.kernels.spikes import tame_spikes
-
-    values, seasons = packed.values.copy(), packed.calendar.seasons
-    # A peak in a season of 52.18 steps comes back after 52 or 53.
-    lags = np.unique([1, *np.floor(seasons), *np.ceil(seasons)]).astype(np.int64)
-    tame_spikes(packed.values, packed.starts, packed.ends, lags, values)
-    return values
-
-
 def prepare_history(panel: Panel, length: int) -> History:
     """The last `length` steps of series that have no gaps and at least one value."""
     packed = panel.tail(length).compact()
     seasons = tuple(float(season) for season in panel.calendar.seasons if season >= 2)
-    values = without_spikes(packed)
+    values = packed.values
     # Floors on variances are set against the mean, and would swamp readings such as 1,000,000 ± 1.
     lowest, highest = np.minimum.reduceat(values, packed.starts), np.maximum.reduceat(values, packed.starts)
     margin = 100 * (highest - lowest)

@@ -2,8 +2,56 @@
 
 from typing import Any
 
+import numpy as np
+
+from foretell.notes.models import setting_chosen
 from foretell.saving.migrations.dataset import dataset_from_format_1
+from foretell.saving.migrations.notes import notes_from_format_1
 
 
 def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
-    return saved | {"data": dataset_from_format_1(saved["data"])}
+    settings, backtest = saved["settings"], saved["backtest"]
+    held_out = {name: _distribution(own, saved) for name, own in backtest["forecasts"].items()}
+    notes = notes_from_format_1(saved["backtest_notes"])
+    return {
+        "options": settings | {"models": saved["asked_models"] or None, "hierarchy": saved["hierarchy"]},
+        "given": dataset_from_format_1(saved["data"]),
+        "past": saved["past_forecasts"],
+        "ensemble": {
+            "members": {name: member | {"design": 1} for name, member in saved["members"].items()},
+            "blend": saved["blend"],
+            "design": 1,
+        },
+        "backtest": backtest | {"forecasts": held_out, "leaderboard": saved["leaderboard"], "notes": notes},
+        "distribution": _distribution(saved["forecasts"], saved),
+        "notes": notes_from_format_1([*saved["forecast_notes"], *_choices(saved)]),
+    }
+
+
+def _distribution(forecasts: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept the quantiles that were shown. They become the knots, and so are read back exactly."""
+    shown = np.concatenate([forecasts["quantiles"], forecasts["band"], forecasts["median"][..., None]], axis=-1)
+    knots, columns = np.unique([*saved["settings"]["levels"], 0.1, 0.9, 0.5], return_index=True)
+    # The bounds served only totals from here on. A hierarchy's were on its parts alone.
+    low, high = (None, None) if saved["hierarchy"] else saved["settings"]["bounds"] or (None, None)
+    support = np.zeros((*shown.shape[:-2], 3))
+    support[..., 0] = np.where((shown < 0).any(axis=(-2, -1)), -np.inf, 0.0) if low is None else low
+    support[..., 1] = np.inf if high is None else high
+    return {"mean": forecasts["mean"], "quantiles": shown[..., columns], "support": support, "knots": knots}
+
+
+def _choices(saved: dict[str, Any]) -> list[str]:
+    """Format 1 worded these from the states when a file was opened."""
+    told = []
+    for name, member in saved["members"].items() if saved["asked_models"] else ():
+        model, settings, state = member["model"]["name"], member["model"]["settings"], member["state"]
+        if model == "decomposition" and settings["mode"] == "auto":
+            setting, made = "mode", state["length"] > 0
+            choices = np.where(state["multiplicative"], "multiplicative", "additive")
+        elif model == "autoregression" and not isinstance(settings["window"], int):
+            setting, choices, made = "window", state["windows"], state["windows"] > 0
+        else:
+            continue
+        counts = dict(zip(*np.unique(choices[made].astype(str), return_counts=True), strict=True))
+        told += [setting_chosen(name, setting, counts, len(choices)).text] if counts else []
+    return told

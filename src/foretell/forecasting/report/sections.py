@@ -1,23 +1,24 @@
 """The sections of a forecast's report, in order, and its summary."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from foretell.forecasting.outcome import ENSEMBLE
-from foretell.forecasting.reporting import charts as drawn
-from foretell.forecasting.reporting.evidence import leaderboard_grid, leaderboard_section, residuals_section
-from foretell.forecasting.reporting.scores import Scores, series_names
-from foretell.forecasting.reporting.verdict import judge
-from foretell.forecasting.time_words import moment, next_span, span
+from foretell.forecasting.learning.backtest import ENSEMBLE
+from foretell.forecasting.pipeline import Forecast
+from foretell.forecasting.report import charts as drawn
+from foretell.forecasting.report.evidence import leaderboard_grid, leaderboard_section, residuals_section
+from foretell.forecasting.report.scores import Scores, series_names
+from foretell.forecasting.report.verdict import judge
 from foretell.report.blocks import Beside, Block, Bullets, Chart, Grid, Listing, Section, Summary
+from foretell.series.calendar.wording import moment, next_span, span
 from foretell.words import counted, listed
 
 if TYPE_CHECKING:
     from foretell.forecasting.explaining.components import Explanation
-    from foretell.forecasting.result import ForecastResult
 
 _LEADING = 6  # series drawn at the top
 _LARGEST, _WORST = 50, 150  # series drawn in the list
@@ -25,26 +26,12 @@ _MOST_PARTS = 12
 _BAND = "The band is meant to hold eight outcomes in ten."
 
 
-def summary(result: "ForecastResult") -> Summary:
-    return _Report(result).summary()
-
-
-def sections(result: "ForecastResult") -> list[Section]:
-    return _Report(result).sections()
-
-
-def main_chart(result: "ForecastResult") -> Chart:
-    """Of several series, the largest."""
-    report = _Report(result)
-    return report.forecast_chart(report.largest, report.name(report.largest))
-
-
-class _Report:
-    def __init__(self, result: "ForecastResult") -> None:
-        self.result = result
-        self.panel = result.source.panel
-        self.target = result.source.target
-        self.scores = Scores(self.panel, result.outcome.forecasts, result.evidence.backtest)
+class ForecastReport:
+    def __init__(self, forecast: Forecast, table: Callable[[], pl.DataFrame], name: str) -> None:
+        """`table` gives the forecast's rows, and `name` is the file's, if there was one."""
+        self.forecast, self._table, self._name = forecast, table, name
+        self.panel, self.target = forecast.dataset.panel, forecast.dataset.target
+        self.scores = Scores(self.panel, forecast.distribution, forecast.backtest)
         self.alone = len(self.panel) == 1
         self.largest = int(self.scores.largest_first[0])
 
@@ -53,30 +40,30 @@ class _Report:
 
     @cached_property
     def _names(self) -> pl.Series:
-        return series_names(self.panel.keys, self.result.problem.hierarchy)
+        return series_names(self.panel.keys, self.forecast.hierarchy)
 
     def summary(self) -> Summary:
-        board = self.result.evidence.leaderboard
+        board = self.forecast.backtest.leaderboard
         ensemble = board.row(by_predicate=pl.col("model") == ENSEMBLE, named=True)
-        verdict, figures = judge(self.scores, ensemble, has_total=self.result.problem.hierarchy is not None)
-        grids = [Grid(self.result.frame, "Forecast", limit=12)]
+        verdict, figures = judge(self.scores, ensemble, has_total=self.forecast.hierarchy is not None)
+        grids = [Grid(self._table(), "Forecast", limit=12)]
         if self.scores.compared:
             grids.insert(0, leaderboard_grid(board, brief=True))
         return Summary(self._title(), verdict, figures, grids, self._subtitle())
 
     def _title(self) -> str:
-        targets = self.result.source.schema.roles.targets or (self.target,)
+        targets = self.forecast.dataset.schema.roles.targets or (self.target,)
         return f"Forecast of {listed(targets) if len(targets) <= 3 else counted(len(targets), 'column')}"
 
     def _subtitle(self) -> str:
-        source, calendar = self.result.source, self.panel.calendar
+        dataset, calendar = self.forecast.dataset, self.panel.calendar
         first, last = moment(calendar, int(self.panel.first.min())), moment(calendar, int(self.panel.last.max()))
-        by = [column for column in source.by if column not in (source.schema.roles.target_key, "series")]
+        by = [column for column in dataset.by if column not in (dataset.schema.roles.target_key, "series")]
         parts = [
-            source.name if any(self.result.inputs) else "",
+            self._name,
             "" if self.alone else f"{len(self.panel):,} series" + (f" by {listed(by)}" if by else ""),
             f"{calendar.describe()}, {first} to {last}",
-            f"{span(calendar, source.horizon)} ahead",
+            f"{span(calendar, dataset.horizon)} ahead",
         ]
         return " · ".join(filter(None, parts))
 
@@ -84,20 +71,24 @@ class _Report:
         sections = [self._forecast()] if self.alone else [self._largest_forecasts(), self._every_series()]
         sections.append(self._components())
         if self.scores.compared:
-            leaders = leaderboard_section(self.scores, self.result.evidence.leaderboard, self.result.problem.hierarchy)
+            leaders = leaderboard_section(self.scores, self.forecast.backtest.leaderboard, self.forecast.hierarchy)
             sections += [self._backtests(), leaders, residuals_section(self.scores)]
         return [section for section in sections if section.blocks]
 
+    def main_chart(self) -> Chart:
+        """Of several series, the largest."""
+        return self.forecast_chart(self.largest, self.name(self.largest))
+
     def forecast_chart(self, series: int, title: str = "", compact: bool = False) -> Chart:
-        return drawn.forecast_chart(self.scores, series, self.result.settings.levels, self.target, title, compact)
+        return drawn.forecast_chart(self.scores, series, self.forecast.options.levels, self.target, title, compact)
 
     def _forecast(self) -> Section:
         blocks: list[Block] = [self.forecast_chart(0)]
         if self.panel.lengths[0] > drawn.recent_steps(self.scores):
             blocks.append(drawn.whole_history_chart(self.scores, 0, self.target))
         quantiles = " A column such as p90 is the value that the outcome should stay under 90 times in 100."
-        caption = "The forecast is the expected value." + (quantiles if self.result.settings.levels else "")
-        blocks.append(Grid(self.result.frame, caption=caption, limit=400))
+        caption = "The forecast is the expected value." + (quantiles if self.forecast.options.levels else "")
+        blocks.append(Grid(self._table(), caption=caption, limit=400))
         return Section("Forecast", blocks, _BAND)
 
     def _largest_forecasts(self) -> Section:
@@ -148,7 +139,7 @@ class _Report:
     def _explanation(self) -> "Explanation":
         from foretell.forecasting.explaining.components import explain
 
-        models = self.result.settings.models or ()
+        models = self.forecast.options.models or ()
         return explain(self.panel, self.scores.forecasts.mean, models=models, chosen=np.array(self._drawn_series))
 
     def _components(self) -> Section:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Integers
-from foretell.errors import InputError
+from foretell.errors import InputError, subject
 from foretell.series.panel import Panel
 
 _MOST_SERIES = 3000
@@ -47,7 +47,9 @@ def choose_cutoffs(panel: Panel, horizon: int, windows: int | None) -> Integers:
     two_seasons = 2 * panel.calendar.season
     room = length - max(3, length // 2, two_seasons if length >= two_seasons + min(horizon, 4) else 0)
     if windows is not None and windows > max(room, 0):
-        raise InputError(f"windows is {windows}, but the history has room for {max(room, 0)}. Ask for fewer.")
+        raise InputError(
+            f"{subject('windows')} is {windows}, but the history has room for {max(room, 0)}. Ask for fewer."
+        )
     if room < 1:
         return np.zeros(0, dtype=np.int64)
     # Few series or a short horizon give little evidence per window, so they get more windows.

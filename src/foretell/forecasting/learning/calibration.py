@@ -1,11 +1,8 @@
-"""Stretch a blend's quantiles until they hold as often as they claim to, and read them at any level."""
-
-from statistics import NormalDist
+"""Stretch a blend's quantiles until they hold as often as they claim to."""
 
 import numpy as np
 
 from foretell.arrays import Floats
-from foretell.forecasting.members import NORMAL_SCORES
 from foretell.metrics import mean_of_known
 from foretell.models.base import LEVELS, MIDDLE
 
@@ -53,21 +50,3 @@ def _growth_with_step(sizes: Floats, evidence: float) -> Floats:
         return np.ones(len(steps))
     power = np.clip(2 * np.polyfit(steps[seen], np.log(typical[seen]), 1)[0], -0.5, 0.5)
     return np.exp(0.7 * power * evidence / (evidence + 2 * _PRIOR_EVIDENCE) * (steps - steps[seen].mean()))
-
-
-def stretched(offsets: Floats, stretch: Floats) -> Floats:
-    """Calibrated offsets, put back in order from the median outwards."""
-    offsets = offsets * stretch
-    for outward in range(1, MIDDLE + 1):
-        above, below = MIDDLE + outward, MIDDLE - outward
-        np.maximum(offsets[..., above], offsets[..., above - 1], out=offsets[..., above])
-        np.minimum(offsets[..., below], offsets[..., below + 1], out=offsets[..., below])
-    return offsets
-
-
-def at_levels(offsets: Floats, levels: tuple[float, ...]) -> Floats:
-    """[..., levels] from [..., LEVELS], by straight lines against the normal score, carried on into the tails."""
-    scores = np.array([NormalDist().inv_cdf(level) for level in levels])
-    left = np.clip(np.searchsorted(NORMAL_SCORES, scores, side="right") - 1, 0, len(LEVELS) - 2)
-    along = (scores - NORMAL_SCORES[left]) / np.diff(NORMAL_SCORES)[left]
-    return offsets[..., left] + along * (offsets[..., left + 1] - offsets[..., left])

@@ -2,15 +2,14 @@
 
 import polars as pl
 
-from foretell.forecasting.leaderboard import BASELINE
-from foretell.forecasting.outcome import ENSEMBLE
-from foretell.forecasting.reporting.charts import residual_charts
-from foretell.forecasting.reporting.scores import Scores
-from foretell.forecasting.time_words import naive_rule
+from foretell.forecasting.learning.backtest import BASELINE, ENSEMBLE
+from foretell.forecasting.report.charts import residual_charts
+from foretell.forecasting.report.scores import Scores
 from foretell.forecasting.totals.hierarchy import Hierarchy
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Beside, Block, Grid, Section
 from foretell.report.charts import BLUE, GREY, PALE_BLUE, bars, chart
+from foretell.series.calendar.wording import naive_rule
 from foretell.words import number, percent
 
 _BRIEF = {"model": "Model", "mase": "MASE", "mae": "MAE", "rmse": "RMSE", "coverage": "Band held", "weight": "Weight"}

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from foretell.forecasting.reporting.scores import Scores
-from foretell.forecasting.time_words import naive_rule, next_span, span
+from foretell.forecasting.report.scores import Scores
 from foretell.report.blocks import Figure, Tone
+from foretell.series.calendar.wording import naive_rule, next_span, span
 from foretell.words import MISSING, counted, number, percent
 
 BAND = 0.8

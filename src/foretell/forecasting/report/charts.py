@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from foretell.arrays import Floats, Integers
-from foretell.forecasting.leaderboard import BASELINE
-from foretell.forecasting.outcome import ENSEMBLE
-from foretell.forecasting.reporting.scores import Scores, ratio
+from foretell.forecasting.learning.backtest import BASELINE, ENSEMBLE
+from foretell.forecasting.report.scores import Scores, ratio
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Chart
 from foretell.report.charts import (
@@ -75,7 +74,7 @@ def forecast_chart(
         band(ahead, low, high, "80% band", opacity=0.2, most=most),
     ]
     if len(levels) > 1 and (levels[0] < 0.1 or levels[-1] > 0.9):
-        low, high = forecasts.quantiles[series].T[[0, -1]]
+        low, high = forecasts.take([series]).at((levels[0], levels[-1]))[0].T
         traces.append(band(ahead, low, high, f"{100 * levels[0]:g}% to {100 * levels[-1]:g}%", opacity=0.1, most=most))
     ends = [*scores.panel.series(series)[-1:], forecasts.mean[series, 0]]
     if np.isfinite(ends).all():

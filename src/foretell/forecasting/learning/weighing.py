@@ -1,4 +1,4 @@
-"""Learn a blend from held-out opinions. It reads stored predictions and never touches a model."""
+"""Learn a blend from held-out forecasts. It reads stored predictions and never touches a model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.forecasting.calibration import learn_stretch, prior_stretch
-from foretell.forecasting.ensemble import KINDS, Blend, distribution, mix
-from foretell.forecasting.members import Opinion
+from foretell.forecasting.distribution import Distribution
+from foretell.forecasting.ensemble import KINDS, Blend, mix, pool
+from foretell.forecasting.learning.calibration import learn_stretch, prior_stretch
+from foretell.forecasting.learning.presets import Candidate
 from foretell.learners.weights import Loss, absolute_loss, learn_weights, squared_loss
 from foretell.metrics import mean_of_known, pinball
 from foretell.models.base import LEVELS
@@ -22,21 +23,27 @@ _BAND = [1, len(LEVELS) - 2]
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
-    weights: Floats  # [KINDS, members]
-    knows_spread: Flags  # [members]; False for those that only borrow the baseline's spread
+class Trial:
+    """One candidate's held-out forecasts, before calibration."""
+
+    candidate: Candidate
+    forecasts: Distribution  # [windows, series]
+    failed: Flags  # [windows, series]; where the baseline stands in
 
 
 class _HeldOut:
     """The members' held-out forecasts [forecasts, horizon] for one kind of series, and the weights they call for."""
 
-    def __init__(self, opinions: list[Opinion], actual: Floats, scale: Floats, periods: int) -> None:
-        self.opinions, self.actual, self.periods = opinions, actual, periods
-        self.failed = np.stack([opinion.failed for opinion in opinions])
+    def __init__(self, trials: list[Trial], chosen: Flags, actual: Floats, scale: Floats) -> None:
+        """Of [windows, series], those `chosen`."""
+        self.forecasts = [trial.forecasts.take(chosen) for trial in trials]
+        self.failed = np.stack([trial.failed[chosen] for trial in trials])
+        self.actual = actual = actual[chosen]
+        self.periods = int(chosen.any(axis=1).sum())
         # Errors along one forecast move together, so a longer horizon adds evidence only slowly.
         self.evidence = float((np.isfinite(actual).sum(axis=1) ** 0.3).sum())
         self._shrinkage = _LEAST_SHRINKAGE + max(self.evidence, 1) ** -0.6
-        self._scale = scale[:, None]
+        self._scale = scale[chosen][:, None]
         rows = np.flatnonzero(np.isfinite(actual))
         self._rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_ROWS)).astype(int)]
 
@@ -50,40 +57,37 @@ class _HeldOut:
         return _pruned(learn_weights(errors, loss(np.zeros(len(self._rows))), prior, shrinkage))
 
     def median_weights(self, prior: Floats) -> Floats:
-        errors = self._errors([opinion.median for opinion in self.opinions], prior)
+        errors = self._errors([own.centre for own in self.forecasts], prior)
         # A few wild series must not choose the weights for all.
         size = mean_of_known(np.abs(np.tensordot(prior, errors, 1)), axis=1)
         errors /= np.maximum(size / max(4 * size.mean(), 1e-12), 1.0)[:, None]
         return self._learn(errors, absolute_loss, prior, self._shrinkage)
 
     def mean_weights(self, prior: Floats) -> Floats:
-        errors = self._errors([opinion.mean for opinion in self.opinions], prior)
+        errors = self._errors([own.mean for own in self.forecasts], prior)
         # Each forecast then counts by its root mean squared error, not by the square of it.
         size = np.sqrt(mean_of_known(np.tensordot(prior, errors, 1) ** 2, axis=1))
         errors /= np.sqrt(size + 0.1)[:, None]
         return self._learn(errors, squared_loss, prior, 2 * self._shrinkage)
 
     def spread_weights(self, prior: Floats, median_weights: Floats) -> Floats:
-        median = mix(median_weights[:, None], self.failed, [opinion.median for opinion in self.opinions])
+        median = mix(median_weights[:, None], self.failed, [own.centre for own in self.forecasts])
         loss = _band_loss(((self.actual - median) / self._scale).ravel()[self._rows])
-        bands = [(opinion.offsets[..., _BAND] / self._scale[..., None]).reshape(-1, 2) for opinion in self.opinions]
+        bands = [(own.offsets[..., _BAND] / self._scale[..., None]).reshape(-1, 2) for own in self.forecasts]
         return _pruned(
             learn_weights(np.stack([band[self._rows].ravel() for band in bands]), loss, prior, self._shrinkage)
         )
 
 
-def learn_blend(
-    opinions: list[Opinion], actual: Floats, scale: Floats, scale_now: Floats, kinds: Integers, prior: Prior
-) -> Blend:
-    """From held-out opinions [windows, series], with `actual` NaN wherever it may not be used."""
+def learn_blend(trials: list[Trial], actual: Floats, scale: Floats, scale_now: Floats, kinds: Integers) -> Blend:
+    """`actual` [windows, series, horizon] is NaN wherever it may not be used."""
+    priors = np.maximum([[trial.candidate.dense, trial.candidate.sparse] for trial in trials], 1e-6).T
+    knows_spread = np.array([trial.candidate.model.knows_spread for trial in trials])
     parts = []
     upheaval = np.fmax(scale_now / scale / _ORDINARY_RISE, 1.0)
     for kind in range(KINDS):
         chosen = (kinds == kind) & np.isfinite(scale) & np.isfinite(actual).any(axis=-1)
-        held_out = _HeldOut(
-            [opinion.take(chosen) for opinion in opinions], actual[chosen], scale[chosen], int(chosen.any(axis=1).sum())
-        )
-        parts.append(_learn_kind(held_out, prior.weights[kind], prior.knows_spread, upheaval[chosen]))
+        parts.append(_learn_kind(_HeldOut(trials, chosen, actual, scale), priors[kind], knows_spread, upheaval[chosen]))
     return Blend(*(np.stack(arrays) for arrays in zip(*parts, strict=True)))
 
 
@@ -101,7 +105,7 @@ def _learn_kind(
         median_weights = held_out.median_weights(prior)
         mean_weights = held_out.mean_weights((prior + median_weights) / 2)
         spread_weights = held_out.spread_weights(spread_weights, median_weights)
-    median, offsets = distribution(median_weights[:, None], spread_weights[:, None], held_out.failed, held_out.opinions)
+    median, offsets = pool(median_weights[:, None], spread_weights[:, None], held_out.failed, held_out.forecasts)
     errors = _discounted(held_out.actual - median, offsets, upheaval)
     stretch = learn_stretch(errors, offsets, held_out.evidence, held_out.periods)
     return median_weights, mean_weights, spread_weights, stretch

@@ -5,33 +5,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foretell.forecasting.outcome import Settings
-from foretell.forecasting.weighing import Prior
+from foretell.forecasting.window import TrainingWindow
 from foretell.models import model_class
 from foretell.models.base import Model
 from foretell.models.traits import Traits
 from foretell.series.panel import Panel
 
-PRESETS = ("fast", "default", "best")
 # How many values it takes for training to improve the shipped network, and to train a model from nothing.
 _POINTS_FOR_TUNING, _POINTS_FOR_POOLING = 500, 5000
 _FEW_SERIES = 10
 
 
 @dataclass(frozen=True)
-class Member:
+class Candidate:
     model: Model
     dense: float = 1.0  # prior weights, for each kind of series
     sparse: float = 1.0
 
 
-def choose_members(panel: Panel, traits: Traits, settings: Settings) -> dict[str, Member]:
+def choose_candidates(window: TrainingWindow) -> dict[str, Candidate]:
     """By leaderboard name, the quickest first."""
-    if settings.models is not None:
-        return _named(settings.models)
-    beliefs = _beliefs(panel, traits, settings.preset, settings.horizon)
+    traits, options = window.traits, window.options
+    if options.models is not None:
+        return _named(options.models)
+    beliefs = _beliefs(window.panel, traits, options.preset, window.task.horizon)
     kinds = np.array([not traits.sparse.all(), traits.sparse.any()])
-    return {name: Member(model_class(name)(), *weights) for name, weights in beliefs.items() if kinds @ weights > 0}
+    return {name: Candidate(model_class(name)(), *weights) for name, weights in beliefs.items() if kinds @ weights > 0}
 
 
 def _beliefs(panel: Panel, traits: Traits, preset: str, horizon: int) -> dict[str, tuple[float, float]]:
@@ -77,16 +76,11 @@ def _beliefs(panel: Panel, traits: Traits, preset: str, horizon: int) -> dict[st
     return beliefs
 
 
-def prior_of(members: list[Member]) -> Prior:
-    weights = np.array([[member.dense for member in members], [member.sparse for member in members]])
-    return Prior(np.maximum(weights, 1e-6), np.array([member.model.knows_spread for member in members]))
-
-
-def _named(models: tuple[Model, ...]) -> dict[str, Member]:
+def _named(models: tuple[Model, ...]) -> dict[str, Candidate]:
     """A second model of one kind is told apart by a number."""
     seen: Counter[str] = Counter()
     members = {}
     for model in models:
         seen[model.name] += 1
-        members[model.name if seen[model.name] == 1 else f"{model.name}_{seen[model.name]}"] = Member(model)
+        members[model.name if seen[model.name] == 1 else f"{model.name}_{seen[model.name]}"] = Candidate(model)
     return members

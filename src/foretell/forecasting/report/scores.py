@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers
-from foretell.forecasting.leaderboard import BASELINE
-from foretell.forecasting.outcome import ENSEMBLE, Backtest, Forecasts
+from foretell.forecasting.distribution import Distribution
+from foretell.forecasting.learning.backtest import BASELINE, ENSEMBLE, Backtest
 from foretell.forecasting.totals.hierarchy import TOTAL, Hierarchy
 from foretell.metrics import mean_of_known
 from foretell.series.panel import Panel
@@ -24,7 +24,7 @@ class Scores:
     """Arrays have an entry for every series of the panel, and NaN for those that were not backtested."""
 
     panel: Panel
-    forecasts: Forecasts
+    forecasts: Distribution
     backtest: Backtest
 
     @cached_property

@@ -1,23 +1,21 @@
 """The public `forecast`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
-from foretell.errors import require_whole_number
-from foretell.forecasting import engine, options
-from foretell.forecasting.outcome import Settings
-from foretell.forecasting.request import Request
+from foretell.errors import checks_keywords, require_whole_number
+from foretell.forecasting import pipeline
+from foretell.forecasting.distributed import DistributedResult, is_dask_frame
+from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.result import ForecastResult
-from foretell.forecasting.spreading.result import ClusterResult
-from foretell.forecasting.spreading.spread import Spread, is_dask_frame
 from foretell.kernels.threads import usable_threads
 from foretell.models import Model
-from foretell.quantiles import read_levels
 from foretell.table.reading import ReadOptions
 
 Columns = str | Sequence[str] | None
 
 
+@checks_keywords
 def forecast(
     data: Any,
     horizon: int | None = None,
@@ -77,40 +75,31 @@ def forecast(
         progress: Show a progress bar on standard error.
         sheet, encoding, separator, decimal, date_format: Override how a file is read.
     """
-    spread = client is not None or is_dask_frame(data)
-    settings = Settings(
-        horizon=1 if horizon is None else require_whole_number("horizon", horizon),
-        levels=read_levels(quantiles),
-        bounds=options.read_bounds(bounds),
-        models=options.read_models(models),
+    on_cluster = client is not None or is_dask_frame(data)
+    columns = {"time": time, "target": target, "by": by, "past": past, "holidays": holidays}
+    horizon = None if horizon is None else require_whole_number("horizon", horizon)
+    steps = {"horizon": horizon, "freq": freq, "aggregate": aggregate, "missing": missing, "rolling": rolling}
+    options = ForecastOptions(
+        levels=cast(Any, quantiles),
+        bounds=bounds,
+        models=cast(Any, models),
         preset=preset,
+        hierarchy=hierarchy,
         windows=windows,
         window_length=window_length,
         time_limit=time_limit,
-        seed=require_whole_number("seed", seed, least=0),
+        seed=seed,
         # A cluster's workers already run a task on each core.
-        threads=1 if spread and threads is None else usable_threads(threads),
-        progress=options.read_switch("progress", progress) and not spread,
-    )
-    engine.check_settings(settings)
-    columns = {"time": time, "target": target, "by": by, "past": past}
-    steps = {"horizon": horizon, "freq": freq, "aggregate": aggregate, "missing": missing, "rolling": rolling}
-    request = Request(
-        series_options=columns | steps | {"holidays": holidays},
+        threads=1 if on_cluster and threads is None else usable_threads(threads),
+        progress=progress and not on_cluster,
         reading=ReadOptions(sheet, encoding, separator, decimal, date_format),
-        settings=settings,
-        hierarchy=options.read_switch("hierarchy", hierarchy),
+        series=columns | steps,
     )
-    if spread:
-        return ClusterResult(Spread(data, future, request, client))
-    return _on_this_machine(data, future, request)
-
-
-def _on_this_machine(data: Any, future: Any, request: Request) -> ForecastResult:
-    table = request.read(data)
-    ahead = request.read_future(future, table.options.date_order)
-    inputs = [table.path, None if ahead is None else ahead.path]
-    problem = request.pose(request.read_series(table, ahead))
+    options.check_installed()
+    if on_cluster:
+        return cast(ForecastResult, DistributedResult(data, future, options, client))
+    table = options.read(data)
+    ahead = options.read_beside(future, table.options.date_order)
+    inputs, dataset = [table.path, None if ahead is None else ahead.path], options.read_dataset(table, ahead)
     del table, ahead  # a large file's rows need not stay in memory while the models run
-    evidence = problem.learn()
-    return ForecastResult(problem, evidence, problem.apply(evidence.recipe), inputs)
+    return ForecastResult(pipeline.run(dataset, options), inputs)

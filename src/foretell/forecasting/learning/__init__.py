@@ -1,0 +1,1 @@
+"""Backtests, and the weights and calibration that are learned from them."""

@@ -1,0 +1,172 @@
+"""The way from a dataset to its forecast. `run` is the whole of it; `learn` and `predict` are its two long steps."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from foretell.arrays import Flags, Floats
+from foretell.errors import InputError
+from foretell.forecasting.distribution import Distribution
+from foretell.forecasting.ensemble import Ensemble, Member
+from foretell.forecasting.findings import Findings
+from foretell.forecasting.learning.backtest import ENSEMBLE, Backtest, BacktestWindows
+from foretell.forecasting.learning.cutoffs import choose_cutoffs, choose_series
+from foretell.forecasting.learning.presets import choose_candidates
+from foretell.forecasting.learning.runner import Runner
+from foretell.forecasting.options import ForecastOptions
+from foretell.forecasting.past import PastDrivers, past_forecasts, with_past_forecasts
+from foretell.forecasting.totals.hierarchy import Hierarchy, find_hierarchy, stack_totals
+from foretell.forecasting.totals.reconciliation import reconcile
+from foretell.forecasting.window import TrainingWindow
+from foretell.kernels.threads import map_in_threads, serial_blas
+from foretell.models.base import State, Task, join_states, state_rows
+from foretell.notes import Note
+from foretell.notes import forecasting as wording
+from foretell.progress import Progress
+from foretell.series.dataset import Dataset
+from foretell.series.panel import Panel
+
+_CHUNK_FORECAST_POINTS = 100_000
+_CHUNK_HISTORY_POINTS = 4_000_000
+_LARGEST_VALUE = 1e150  # beyond it, squared errors overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """All that a run makes. Frames and column names are the result's business."""
+
+    options: ForecastOptions
+    given: Dataset  # as read
+    dataset: Dataset  # as forecast: with a hierarchy's totals as series, and past drivers' forecasts as drivers
+    hierarchy: Hierarchy | None
+    ensemble: Ensemble
+    backtest: Backtest
+    distribution: Distribution  # [series]
+    notes: list[Note]  # on this prediction; the dataset and the backtest have their own
+
+
+def run(
+    given: Dataset,
+    options: ForecastOptions,
+    learned: tuple[Ensemble, Backtest] | None = None,
+    past: Floats | None = None,
+) -> Forecast:
+    """With `learned`, nothing is backtested; with `past` too, the past drivers are not forecast again either."""
+    task = Task(given.grid_horizon, options.seed, options.threads)
+    hierarchy = find_hierarchy(given.keys) if options.hierarchy else None
+    dataset = stack_totals(given, hierarchy) if hierarchy else given
+    until: Callable[[Panel, int], Panel] = Panel.until
+    if dataset.past and (past is None or learned is None):
+        drivers = PastDrivers(dataset, task)
+        past, until = drivers.forecasts, drivers.until
+    dataset = with_past_forecasts(dataset, past)
+
+    ensemble, backtest = learned or learn(dataset.panel, task, options, hierarchy, until)
+    ensemble, distribution, notes = predict(ensemble, dataset.panel, task, options)
+    if hierarchy:
+        distribution = reconcile(distribution, hierarchy, options.bounds)
+    return Forecast(options, given, dataset, hierarchy, ensemble, backtest, distribution, notes)
+
+
+def learn(
+    panel: Panel,
+    task: Task,
+    options: ForecastOptions,
+    hierarchy: Hierarchy | None = None,
+    until: Callable[[Panel, int], Panel] = Panel.until,
+) -> tuple[Ensemble, Backtest]:
+    """Backtest the candidates on a sample of the series. `until` gives what was known of it at a cutoff."""
+    if (largest := max(np.fmax.reduce(panel.values), -np.fmin.reduce(panel.values))) > _LARGEST_VALUE:
+        raise InputError(
+            f"The target reaches {largest:.3g} in size, past the limit of 1e+150. Give it in larger units."
+        )
+    began = time.monotonic()
+    chosen = choose_series(panel, task.horizon, task.seed)
+    sample = panel.take(chosen)
+    cutoffs = choose_cutoffs(sample, task.horizon, options.windows)
+    pasts = [TrainingWindow(until(sample, cutoff), replace(task, rehearsal=True), options) for cutoff in cutoffs]
+    windows, present = BacktestWindows(sample, cutoffs, pasts, task.horizon), TrainingWindow(sample, task, options)
+    candidates = choose_candidates(present)
+
+    with serial_blas(), Progress(options.progress, len(candidates) * (len(cutoffs) + 1)) as progress:
+        runner = Runner(options, began, len(panel) / len(sample), progress)
+        trials = runner.backtest(candidates, windows)
+        blend = windows.learn(list(trials.values()), present).for_kinds(present.kinds)
+        kept = {name: candidates[name].model for name, needed in zip(trials, blend.needs, strict=True) if needed}
+        states = runner.fit_pooled(kept, present)
+        held_out = windows.replay_all(trials, options.threads)
+    members = {name: Member(model, states.get(name), model.design) for name, model in kept.items()}
+
+    notes = [*runner.notes(), *windows.notes(len(panel))]
+    if hierarchy and len(cutoffs) and len(sample) < len(panel):
+        notes.append(wording.backtest_not_reconciled())
+    elif hierarchy:
+        coherent = [reconcile(held_out[ENSEMBLE].take(each), hierarchy, options.bounds) for each in range(len(cutoffs))]
+        held_out[ENSEMBLE] = Distribution.stack(coherent, windows.actual.shape)
+    weights = dict(zip(trials, blend.mean_weights[present.kinds].mean(axis=0).tolist(), strict=True)) | {ENSEMBLE: 1.0}
+    leaderboard = windows.leaderboard(held_out, weights, runner.seconds | {ENSEMBLE: time.monotonic() - began})
+    backtest = Backtest(chosen, cutoffs, windows.actual, windows.scale, held_out, leaderboard, notes)
+    return Ensemble(members, blend.without_idle_members()), backtest
+
+
+def predict(
+    ensemble: Ensemble, panel: Panel, task: Task, options: ForecastOptions
+) -> tuple[Ensemble, Distribution, list[Note]]:
+    """Forecast every series, a chunk at a time. Members that lack a state are fitted, and come back with it."""
+    interrupted = threading.Event()
+    task, members = replace(task, must_stop=interrupted.is_set), list(ensemble.members.values())
+    distribution, findings = Distribution.blank((len(panel), task.horizon)), Findings(panel, list(ensemble.members))
+    states: list[list[State]] = []
+    with serial_blas(), Progress(options.progress, len(panel)) as progress:
+        for chunk in _chunks(panel, task.horizon):
+            window = TrainingWindow(panel.take(chunk), task, options)
+            answers = map_in_threads(partial(_ask, window, chunk), members, options.threads, interrupted)
+            failed = np.stack([failed for *_, failed in answers])
+            blended = ensemble.blend.apply([forecast for _, forecast, _ in answers], failed, window.kinds)
+            distribution.put(chunk, window.finish(blended))
+            states.append([state for state, *_ in answers])
+            findings.add(chunk, window, failed)
+            progress.advance("Forecasting", len(window.panel))
+    fitted = {
+        name: replace(member, state=join_states(list(own))) if member.state is None else member
+        for (name, member), own in zip(ensemble.members.items(), zip(*states, strict=True), strict=True)
+    }
+    notes = findings.notes()
+    if panel.drivers is not None and not any(member.model.uses_drivers for member in members):
+        notes.append(wording.drivers_unused())
+    if options.models:
+        notes += [note for member in fitted.values() for note in member.model.choices(member.state or {})]
+    return replace(ensemble, members=fitted), distribution, notes
+
+
+def resume(earlier: Forecast, given: Dataset, options: ForecastOptions, same_history: bool = False) -> Forecast:
+    """Forecast from new rows or other drivers by what `earlier` learned, wherever that still holds."""
+    ensemble, backtest = earlier.ensemble, earlier.backtest
+    if ensemble.retired or given.grid_horizon != earlier.given.grid_horizon:
+        # Models are trained for a number of steps on the local clock, which a change of the clock alters.
+        why = wording.design_retired(ensemble.retired) if ensemble.retired else wording.clock_changed()
+        afresh = run(given, options)
+        return replace(afresh, notes=[why, *afresh.notes])
+    if not given.keys.equals(earlier.given.keys):
+        keys = find_hierarchy(given.keys).keys if options.hierarchy else given.keys
+        ensemble, backtest = ensemble.for_other_series(), backtest.renumbered(earlier.dataset.panel.keys, keys)
+    return run(given, options, (ensemble, backtest), past_forecasts(earlier.dataset) if same_history else None)
+
+
+def _ask(window: TrainingWindow, chunk: slice, member: Member) -> tuple[State, Distribution, Flags]:
+    if member.state is None:
+        state = window.fit(member.model)
+    else:
+        state = member.state if member.model.pooled else state_rows(member.state, chunk)
+    return state, *window.ask(member.model, state)
+
+
+def _chunks(panel: Panel, horizon: int) -> list[slice]:
+    load = np.cumsum(np.maximum(panel.lengths / _CHUNK_HISTORY_POINTS, horizon / _CHUNK_FORECAST_POINTS))
+    edges = [0, *(np.flatnonzero(np.diff(load.astype(np.int64))) + 1).tolist(), len(panel)]
+    return [slice(start, end) for start, end in pairwise(edges)]

@@ -1,1 +1,0 @@
-"""Forecasting on a Dask cluster."""
