@@ -1,17 +1,16 @@
 """Series and panels made up for the tests of models and kernels."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 
+from foretell.arrays import offsets
 from foretell.forecasting import pipeline
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.window import TrainingWindow
-from types import SimpleNamespace
-from foretell.arrays import offsets
 from foretell.models import Model, Prediction, Task
-from foretell.models.base import fill_gaps
 from foretell.series.calendar import Calendar
 from foretell.series.panel import Panel
 
@@ -34,7 +33,7 @@ def sales(length: int, seed: int = 0, period: float = 12, noise: float = 0.03) -
 
 
 def shown_to(model: Model, panel: Panel) -> Panel:
-    return TrainingWindow(panel, Task(1), ForecastOptions()).shown_to(model)
+    return panel if model.handles_gaps else TrainingWindow(panel, Task(1), ForecastOptions()).shown_to(model)
 
 
 def run(model: Model, panel: Panel, horizon: int, threads: int = 1) -> Prediction:

@@ -1,8 +1,10 @@
 """Imports run one way, and heavy libraries wait until they are needed."""
 
 import ast
+import graphlib
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -57,6 +59,48 @@ def test_imports_run_one_way():
         for path in PACKAGE.rglob("*.py")
     }
     assert {path: parts for path, parts in faults.items() if parts} == {}
+
+
+def import_graph(sources):
+    """Which modules each one imports, anywhere in it. The package's own lazy names are left out."""
+    graph = {}
+    for module, source in sources.items():
+        found = set()
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.ImportFrom):
+                found |= {
+                    name if (name := f"{node.module}.{each.name}") in sources else node.module for each in node.names
+                }
+            elif isinstance(node, ast.Import):
+                found |= {each.name for each in node.names}
+        graph[module] = found & set(sources) - {"foretell"}
+    return graph
+
+
+def modules():
+    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    return {name.removesuffix(".__init__"): path.read_bytes() for name, path in paths.items()}
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    graphlib.TopologicalSorter(import_graph(modules())).prepare()
+
+
+def test_a_cycle_is_noticed():
+    sources = {"a": "def late():\n from b import x", "b": "import a"}
+    with pytest.raises(graphlib.CycleError):
+        graphlib.TopologicalSorter(import_graph(sources)).prepare()
+
+
+def test_class_names_and_note_codes_each_stand_for_one_thing():
+    names = Counter(
+        node.name
+        for module, source in modules().items()
+        for node in ast.parse(source).body
+        if isinstance(node, ast.ClassDef)
+        or (module.startswith("foretell.notes.") and getattr(node, "decorator_list", 0))
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_an_upward_import_is_noticed():

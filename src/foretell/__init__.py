@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from foretell.explore.topics import TopicsResult, topics
     from foretell.forecasting.api import forecast
     from foretell.forecasting.result import ForecastResult
+    from foretell.loading import load
     from foretell.notes import Note
     from foretell.results import Predictions
-    from foretell.loading import load
     from foretell.tabular.fit import fit
     from foretell.tabular.result import FitResult
     from foretell.tabular.selection import select_features
@@ -30,13 +30,13 @@ __all__ = [
     "ClusterResult",
     "EmbedResult",
     "FitResult",
-    "InputError",
     "ForecastResult",
-    "Note",
-    "Predictions",
+    "InputError",
     "InputWarning",
     "InspectResult",
     "MovingWindowKFold",
+    "Note",
+    "Predictions",
     "TopicsResult",
     "anomalies",
     "cluster",

@@ -61,7 +61,7 @@ class Result(ABC):
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
-        """Rebuild from `to_saved`. `load` reports any error raised here as a damaged file."""
+        """Rebuild from what `to_saved` gave, as `saved`. `load` reports any error raised here as a damaged file."""
         raise InputError("This kind of result cannot be loaded.")
 
     def downloads(self) -> list[str]:
@@ -75,7 +75,7 @@ class Result(ABC):
         return to_plotly(self.main_chart())
 
     def report(self, path: str | PathLike[str]) -> Path:
-        """Write the report as one HTML file that opens offline."""
+        """Write the report to `path`, as one HTML file that opens offline."""
         from foretell.destinations import atomic_write
         from foretell.report.page import render_page
 
@@ -86,7 +86,7 @@ class Result(ABC):
         return destination
 
     def save(self, path: str | PathLike[str]) -> Path:
-        """Write the model to one file, which `foretell.load` and `foretell predict` open."""
+        """Write the model to one file at `path`, which `foretell.load` and `foretell predict` open."""
         from foretell.saving.archive import write_archive
 
         destination = check_destination(path, self.inputs)

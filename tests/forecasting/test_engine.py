@@ -131,7 +131,9 @@ def test_calibration_finds_how_much_too_narrow_a_band_is():
 
 
 def test_any_level_of_a_normal_distribution_is_read_exactly():
-    assert_allclose(Distribution(np.zeros(1), NORMAL_SCORES).at((0.001, 0.2, 0.5, 0.99)), [-3.0902, -0.8416, 0, 2.3263], atol=1e-4)
+    assert_allclose(
+        Distribution(np.zeros(1), NORMAL_SCORES).at((0.001, 0.2, 0.5, 0.99)), [-3.0902, -0.8416, 0, 2.3263], atol=1e-4
+    )
 
 
 @given(st.lists(st.integers(1, 200), min_size=1, max_size=5), st.integers(1, 100))

@@ -8,12 +8,6 @@ import pytest
 from made_series import forecast_of, learned, panel_of, run, sales
 from numpy.testing import assert_allclose, assert_array_equal
 
-from foretell.forecasting import pipeline
-from foretell.forecasting.distribution import NORMAL_SCORES, Distribution
-from foretell.forecasting.learning.calibration import learn_stretch
-from foretell.forecasting.learning.cutoffs import choose_cutoffs
-from foretell.forecasting.options import ForecastOptions
-from foretell.forecasting.window import TrainingWindow
 import foretell as ft
 from foretell import metrics
 from foretell.models import MSTL, NeuralPrior

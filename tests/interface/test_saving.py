@@ -79,14 +79,14 @@ def each_array(holder, change):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda saved: each_array(saved["members"]["ets"]["state"], lambda array: array[:-1]),
-        lambda saved: each_array(saved["members"]["ets"]["state"], lambda array: array[..., None]),
-        lambda saved: each_array(saved["blend"], lambda array: array[..., :-1]),
-        lambda saved: each_array(saved["forecasts"], lambda array: array[:, 1:]),
+        lambda saved: each_array(saved["ensemble"]["members"]["ets"]["state"], lambda array: array[:-1]),
+        lambda saved: each_array(saved["ensemble"]["members"]["ets"]["state"], lambda array: array[..., None]),
+        lambda saved: each_array(saved["ensemble"]["blend"], lambda array: array[..., :-1]),
+        lambda saved: each_array(saved["distribution"], lambda array: array[..., 1:]),
         lambda saved: saved["backtest"].update(series=saved["backtest"]["series"] + 1),
-        lambda saved: saved["settings"].update(horizon=10**9),
-        lambda saved: saved["members"]["ets"]["model"].update(name="os.system"),
-        lambda saved: saved.pop("leaderboard"),
+        lambda saved: saved["given"].update(horizon=1000),
+        lambda saved: saved["ensemble"]["members"]["ets"]["model"].update(name="os.system"),
+        lambda saved: saved["backtest"].pop("leaderboard"),
     ],
 )
 def test_parts_that_do_not_fit_together_are_refused(damage, tmp_path):
@@ -113,3 +113,46 @@ def test_a_file_of_format_1_opens_and_forecasts_as_it_did(tmp_path):
     assert loaded.report(tmp_path / "report.html").exists()
     updated = loaded.update(FIXTURES / "format-1-new-rows.csv")
     np.testing.assert_allclose(values(updated.table), values(expected.filter(stage="updated")), rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["hierarchy", "past", "zone"])
+def test_format_1_keeps_every_table_and_note_and_can_be_saved_again(name, tmp_path):
+    loaded = ft.load(FIXTURES / f"{name}.foretell")
+    for result in (loaded, ft.load(loaded.save(tmp_path / "again.foretell"))):
+        for part in ("table", "backtest"):
+            assert_frame_equal(
+                getattr(result, part), pl.read_parquet(FIXTURES / f"{name}-{part}.parquet"), check_exact=True
+            )
+        assert result.notes == (FIXTURES / f"{name}-notes.txt").read_text("utf-8").splitlines()
+        assert result.report(tmp_path / "report.html").exists()
+        updated = result.update(FIXTURES / f"{name}-new-rows.parquet")
+        assert len(updated.table) == len(result.table)
+        assert updated.table["forecast"].mean() == pytest.approx(result.table["forecast"].mean(), rel=0.1)
+
+
+def test_a_retired_design_opens_unchanged_and_learns_again_when_used(result, tmp_path, monkeypatch):
+    path = result.save(tmp_path / "saved.foretell")
+    for member in result.models.values():
+        monkeypatch.setattr(type(member.model), "design", member.design + 1)
+    loaded = ft.load(path)
+    assert_frame_equal(loaded.backtest, result.backtest, check_exact=True)
+    assert loaded.notes == result.notes
+    updated = loaded.update(NEW_MONTH)
+    assert "design_retired" in [note.code for note in updated.notes]
+    assert_frame_equal(updated.table, ft.forecast(shops(length=61), 6, models=["ets", "theta", "linear"]).table)
+    assert not updated._forecast.ensemble.retired
+
+
+def test_a_file_cannot_choose_what_is_downloaded(tmp_path):
+    def ask_for_another(saved):
+        saved["options"]["models"] = [{"name": "chronos", "settings": {"source": "someone/model", "context": 64}}]
+
+    path = resaved(ft.forecast(shops(1), 2, models="naive"), tmp_path / "saved.foretell", ask_for_another)
+    with pytest.raises(ft.InputError, match=r"someone/model.*trusted="):
+        ft.load(path)
+    assert len(ft.load(path, trusted=["someone/model"]).table) == 2
+
+
+def test_a_saved_forecast_is_small_for_any_quantiles(tmp_path):
+    result = ft.forecast(shops(2000), 12, quantiles=np.arange(1, 200) / 200)
+    assert result.save(tmp_path / "saved.foretell").stat().st_size < 12e6

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 from made_series import sales
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 from foretell.kernels import arima, ets, seasons
 from foretell.kernels.arima import forecast
 from foretell.kernels.seasons import moving_average, seasonal_figures
-from foretell.kernels.spikes import tame_spikes
+from foretell.kernels.spikes import find_spikes
 from foretell.kernels.theta import theta_moments
 
 SERIES = sales(150, period=4) / 500
@@ -49,16 +49,16 @@ def test_seasonal_noise_is_the_variance_of_the_figures_of_noise():
     assert noise.mean() == pytest.approx(figures.var(), rel=0.1)
 
 
-def tamed(series, *lags):
+def spikes_in(series, *lags):
     values, starts, ends = packed(series)
-    result = values.copy()
-    tame_spikes(values, starts, ends, np.array([1, *lags]), result)
-    return result[1:-1]
+    found = np.zeros(len(values), dtype=bool)
+    find_spikes(values, starts, ends, np.array([1, *lags]), found)
+    return np.flatnonzero(found[1:-1]).tolist()
 
 
-def test_only_the_spike_is_tamed():
+def test_only_the_spike_is_found():
     for clean in (SERIES, np.full(150, 3.0)):
-        assert_allclose(tamed(np.where(np.arange(150) == 70, 1e8, clean), 4), clean, rtol=0.3)
+        assert spikes_in(np.where(np.arange(150) == 70, 1e8, clean), 4) == [70]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_only_the_spike_is_tamed():
     ids=["noise", "level shift", "seasonal peak", "growth", "rare demand"],
 )
 def test_what_is_no_spike_is_kept(series):
-    assert_array_equal(tamed(series, 12), series)
+    assert spikes_in(series, 12) == []
 
 
 def holt_winters(series, season, multiplicative, alpha, beta, gamma, phi, trended):

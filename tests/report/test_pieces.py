@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foretell import InputError, words
+from foretell.notes import warning
 from foretell.report import charts
 from foretell.report.blocks import Beside, Bullets, Figure, Grid, Listing, Prose, Section, Summary, charts_in
 from foretell.results import Result
@@ -17,9 +18,14 @@ HOSTILE = "</script><b>x</b><img src=x onerror=alert(1)>&lt;[red]"
 ESCAPE = "\x1b[2J\x9b"
 
 
+@warning
+def told(text):
+    return text
+
+
 class Example(Result):
     def __init__(self, blocks, name="Example"):
-        self.blocks, self.name, self.notes = blocks, name, [name]
+        self.blocks, self.name, self.notes = blocks, name, [told(name)]
 
     def summary(self):
         name = self.name
@@ -109,7 +115,7 @@ def test_no_input_makes_a_report_too_big_to_send(tmp_path):
     listing = Listing(names, details={row: [heavy] for row in range(100)})
     result = Example([])
     result.sections = lambda: [Section("List", [listing]), *[Section("Charts", [heavy] * 8)] * 6]
-    result.notes = ["<" * 10_000] * 1000
+    result.notes = [told("<" * 10_000)] * 1000
     page = result.report(tmp_path / "report.html").read_bytes()
     assert len(page) < 15_000_000
     assert b"of 30,000 rows are listed" in page and b"left out, to keep the report small" in page

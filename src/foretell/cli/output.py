@@ -49,8 +49,7 @@ class Outputs:
         self._write_files(result)
         if not self.quiet:
             for note in result.notes:
-                label, text = getattr(note, "level", "note").capitalize(), getattr(note, "for_terminal", note)
-                tell(f"{label}: {text}".replace("\n", " "))
+                tell(f"{note.level.capitalize()}: {note.for_terminal}".replace("\n", " "))
         with _standard_output():
             if self.table == "-" or (self.table is None and not sys.stdout.isatty()):
                 write_table(result.main_table(), sys.stdout.buffer)

@@ -12,7 +12,7 @@ _NAMED = 3
 _SHORT_HISTORY = 8
 
 
-class Findings:
+class SeriesFindings:
     def __init__(self, panel: Panel, members: list[str]) -> None:
         self._panel, self._members = panel, members
         self._short = np.zeros(len(panel), dtype=bool)

@@ -13,7 +13,7 @@ from foretell.arrays import Flags, Floats
 from foretell.errors import InputError
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.ensemble import Ensemble, Member
-from foretell.forecasting.findings import Findings
+from foretell.forecasting.findings import SeriesFindings
 from foretell.forecasting.learning.backtest import ENSEMBLE, Backtest, BacktestWindows
 from foretell.forecasting.learning.cutoffs import choose_cutoffs, choose_series
 from foretell.forecasting.learning.presets import choose_candidates
@@ -120,7 +120,10 @@ def predict(
     """Forecast every series, a chunk at a time. Members that lack a state are fitted, and come back with it."""
     interrupted = threading.Event()
     task, members = replace(task, must_stop=interrupted.is_set), list(ensemble.members.values())
-    distribution, findings = Distribution.blank((len(panel), task.horizon)), Findings(panel, list(ensemble.members))
+    distribution, findings = (
+        Distribution.blank((len(panel), task.horizon)),
+        SeriesFindings(panel, list(ensemble.members)),
+    )
     states: list[list[State]] = []
     with serial_blas(), Progress(options.progress, len(panel)) as progress:
         for chunk in _chunks(panel, task.horizon):

@@ -31,7 +31,7 @@ class Note(str):
         made.code, made.level, made.facts, made.for_terminal = code, level, facts, for_terminal
         return made
 
-    def __getnewargs__(self) -> tuple[Any, ...]:  # type: ignore[override]
+    def __getnewargs__(self) -> tuple[Any, ...]:
         return self.text, self.code, self.level, self.facts, self.for_terminal
 
     @property

@@ -16,7 +16,7 @@ def models_skipped(models: list[str], seconds: float) -> str:
 
 
 @note
-def training_cut_short(models: list[str]) -> str:
+def models_cut_short(models: list[str]) -> str:
     return f"To stay near the time limit, these stopped training early: {', '.join(models)}."
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers
 from foretell.kernels.threads import serial_blas
-from foretell.series.cleaning.suspects import find_codes, lone_spikes
+from foretell.series.cleaning.suspects import find_codes
 from foretell.series.layout.rows import LongRows
 from foretell.table.labels import other_spellings
 from foretell.table.reading import Table
@@ -68,11 +68,23 @@ def _numbers(values: pl.Series) -> ColumnProfile:
     usable = written.copy()
     usable[infinities] = np.nan
     usable[codes] = np.nan
-    _, spikes = lone_spikes(usable, np.array([0]), np.array([len(usable)]))
     suspects = _grouped(written, codes, "looks like a code for a missing reading")
     suspects += _grouped(written, infinities, "is not a finite number")
-    suspects += _grouped(written, spikes, "lies far from all the other values")
+    suspects += _grouped(written, _far_out(usable), "lies far from all the other values")
     return ColumnProfile(values, "whole number" if values.dtype.is_integer() else "number", usable, suspects)
+
+
+def _far_out(numbers: Floats) -> Integers:
+    """The rows of a rare greatest or least value that stands far from the rest. A column has no order to judge by."""
+    top, bottom = np.fmax.reduce(numbers), np.fmin.reduce(numbers)
+    inner = numbers[(numbers > bottom) & (numbers < top)]
+    if len(numbers) < 12 or not len(inner) or (low := inner.min()) == (high := inner.max()):
+        return np.zeros(0, dtype=np.int64)
+    too_high = top - high > 4 * (high - low) and (bottom != 0 or top > 20 * high)  # lumpy demand has large orders
+    near_zero = 0 <= bottom < low / 50 and low > high / 10 and (bottom > 0 or low > 20)
+    too_low = low - bottom > 4 * (high - low) or near_zero
+    rows = np.flatnonzero((too_high & (numbers == top)) | (too_low & (numbers == bottom)))
+    return rows if len(rows) <= max(2, len(numbers) // 100) else rows[:0]
 
 
 def _grouped(numbers: Floats, positions: Integers, reason: str) -> list[Suspect]:

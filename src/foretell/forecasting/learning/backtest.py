@@ -10,8 +10,8 @@ from foretell import metrics
 from foretell.arrays import Flags, Floats, Integers
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.ensemble import Blend
-from foretell.forecasting.learning.presets import Candidate
-from foretell.forecasting.learning.weighing import Trial, learn_blend
+from foretell.forecasting.learning.presets import ForecastCandidate
+from foretell.forecasting.learning.weighing import ForecastTrial, learn_blend
 from foretell.forecasting.window import TrainingWindow
 from foretell.kernels.threads import map_in_threads
 from foretell.models.statistical.baselines import SeasonalNaive
@@ -61,28 +61,30 @@ class BacktestWindows:
         self._tested = begun & (sample.last > cutoffs[:, None])
         self.actual[~self._tested] = np.nan
 
-    def trial(self, candidate: Candidate, answers: list[tuple[Distribution, Flags]]) -> Trial:
+    def trial(self, candidate: ForecastCandidate, answers: list[tuple[Distribution, Flags]]) -> ForecastTrial:
         failed = np.array([failed for _, failed in answers], dtype=bool).reshape(self.actual.shape[:2])
-        return Trial(candidate, Distribution.stack([forecast for forecast, _ in answers], self.actual.shape), failed)
+        return ForecastTrial(
+            candidate, Distribution.stack([forecast for forecast, _ in answers], self.actual.shape), failed
+        )
 
-    def learn(self, trials: list[Trial], now: TrainingWindow, cutoff: float = np.inf) -> Blend:
+    def learn(self, trials: list[ForecastTrial], now: TrainingWindow, cutoff: float = np.inf) -> Blend:
         """The blend that the values up to `cutoff` call for. `now` is the past at that cutoff."""
         hidden = np.array([now.hides(positions) for positions in self._positions], bool).reshape(self.actual.shape)
         usable = np.where((self._positions[:, None] <= cutoff) & ~hidden, self.actual, np.nan)
         return learn_blend(trials, usable, self._changes, now.typical_change, self._kinds)
 
-    def replay_all(self, trials: dict[str, Trial], threads: int) -> dict[str, Distribution]:
+    def replay_all(self, trials: dict[str, ForecastTrial], threads: int) -> dict[str, Distribution]:
         """The held-out forecasts of the ensemble, of each member alone, and of the baseline."""
         teams = {name: [trial] for name, trial in trials.items()}
         if BASELINE not in teams:
             answers = [(past.baseline, np.zeros(len(past.panel), bool)) for past in self.pasts]
-            teams[BASELINE] = [self.trial(Candidate(SeasonalNaive()), answers)]
+            teams[BASELINE] = [self.trial(ForecastCandidate(SeasonalNaive()), answers)]
         if len(trials) > 1:
             teams = {ENSEMBLE: list(trials.values())} | teams
         replays = dict(zip(teams, map_in_threads(self._replay, teams.values(), threads), strict=True))
         return {ENSEMBLE: next(iter(replays.values()))} | replays  # one member is its own ensemble
 
-    def _replay(self, trials: list[Trial]) -> Distribution:
+    def _replay(self, trials: list[ForecastTrial]) -> Distribution:
         """What the blend would have said at each cutoff, with weights and calibration learned only before it."""
         replayed = Distribution.blank(self.actual.shape)
         for window, past in enumerate(self.pasts):

@@ -17,20 +17,24 @@ _FEW_SERIES = 10
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ForecastCandidate:
     model: Model
     dense: float = 1.0  # prior weights, for each kind of series
     sparse: float = 1.0
 
 
-def choose_candidates(window: TrainingWindow) -> dict[str, Candidate]:
+def choose_candidates(window: TrainingWindow) -> dict[str, ForecastCandidate]:
     """By leaderboard name, the quickest first."""
     traits, options = window.traits, window.options
     if options.models is not None:
         return _named(options.models)
     beliefs = _beliefs(window.panel, traits, options.preset, window.task.horizon)
     kinds = np.array([not traits.sparse.all(), traits.sparse.any()])
-    return {name: Candidate(model_class(name)(), *weights) for name, weights in beliefs.items() if kinds @ weights > 0}
+    return {
+        name: ForecastCandidate(model_class(name)(), *weights)
+        for name, weights in beliefs.items()
+        if kinds @ weights > 0
+    }
 
 
 def _beliefs(panel: Panel, traits: Traits, preset: str, horizon: int) -> dict[str, tuple[float, float]]:
@@ -76,11 +80,11 @@ def _beliefs(panel: Panel, traits: Traits, preset: str, horizon: int) -> dict[st
     return beliefs
 
 
-def _named(models: tuple[Model, ...]) -> dict[str, Candidate]:
+def _named(models: tuple[Model, ...]) -> dict[str, ForecastCandidate]:
     """A second model of one kind is told apart by a number."""
     seen: Counter[str] = Counter()
     members = {}
     for model in models:
         seen[model.name] += 1
-        members[model.name if seen[model.name] == 1 else f"{model.name}_{seen[model.name]}"] = Candidate(model)
+        members[model.name if seen[model.name] == 1 else f"{model.name}_{seen[model.name]}"] = ForecastCandidate(model)
     return members

@@ -5,8 +5,8 @@ import threading
 import time
 
 from foretell.forecasting.learning.backtest import BacktestWindows
-from foretell.forecasting.learning.presets import Candidate
-from foretell.forecasting.learning.weighing import Trial
+from foretell.forecasting.learning.presets import ForecastCandidate
+from foretell.forecasting.learning.weighing import ForecastTrial
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.window import TrainingWindow
 from foretell.kernels.threads import map_in_threads
@@ -31,20 +31,22 @@ class Runner:
         self._reserved = 0.0  # seconds that the members accepted so far will need to forecast every series
         self._interrupted = threading.Event()
 
-    def backtest(self, candidates: dict[str, Candidate], windows: BacktestWindows) -> dict[str, Trial]:
+    def backtest(self, candidates: dict[str, ForecastCandidate], windows: BacktestWindows) -> dict[str, ForecastTrial]:
         """The trials of the candidates that leave time to forecast every series. The first one is never skipped."""
         first = next(iter(candidates))
         # Without a limit, the slow members start first so that the threads finish together.
         order = list(candidates) if math.isfinite(self._limit) else list(candidates)[::-1]
 
-        def attempt(name: str) -> Trial | None:
+        def attempt(name: str) -> ForecastTrial | None:
             return self._try(name, candidates[name], windows, name == first)
 
         found = dict(zip(order, map_in_threads(attempt, order, self._threads, self._interrupted), strict=True))
         self._skipped = [name for name in candidates if not found[name]]
         return {name: trial for name in candidates if (trial := found[name])}
 
-    def _try(self, name: str, candidate: Candidate, windows: BacktestWindows, required: bool) -> Trial | None:
+    def _try(
+        self, name: str, candidate: ForecastCandidate, windows: BacktestWindows, required: bool
+    ) -> ForecastTrial | None:
         model = candidate.model
         must_stop = self._stopper(_BACKTEST_SHARE)
         began, state, answers, asking = time.monotonic(), None, [], 0.0
@@ -84,7 +86,7 @@ class Runner:
 
     def notes(self) -> list[Note]:
         skipped = [wording.models_skipped(self._skipped, self._limit)] if self._skipped else []
-        return skipped + ([wording.training_cut_short(self._cut_short)] if self._cut_short else [])
+        return skipped + ([wording.models_cut_short(self._cut_short)] if self._cut_short else [])
 
     def _stopper(self, share: float) -> Stop:
         deadline = self._began + share * self._limit

@@ -9,7 +9,7 @@ from foretell.arrays import Flags, Floats, Integers
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.ensemble import KINDS, Blend, mix, pool
 from foretell.forecasting.learning.calibration import learn_stretch, prior_stretch
-from foretell.forecasting.learning.presets import Candidate
+from foretell.forecasting.learning.presets import ForecastCandidate
 from foretell.learners.weights import Loss, absolute_loss, learn_weights, squared_loss
 from foretell.metrics import mean_of_known, pinball
 from foretell.models.base import LEVELS
@@ -23,10 +23,10 @@ _BAND = [1, len(LEVELS) - 2]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ForecastTrial:
     """One candidate's held-out forecasts, before calibration."""
 
-    candidate: Candidate
+    candidate: ForecastCandidate
     forecasts: Distribution  # [windows, series]
     failed: Flags  # [windows, series]; where the baseline stands in
 
@@ -34,7 +34,7 @@ class Trial:
 class _HeldOut:
     """The members' held-out forecasts [forecasts, horizon] for one kind of series, and the weights they call for."""
 
-    def __init__(self, trials: list[Trial], chosen: Flags, actual: Floats, scale: Floats) -> None:
+    def __init__(self, trials: list[ForecastTrial], chosen: Flags, actual: Floats, scale: Floats) -> None:
         """Of [windows, series], those `chosen`."""
         self.forecasts = [trial.forecasts.take(chosen) for trial in trials]
         self.failed = np.stack([trial.failed[chosen] for trial in trials])
@@ -79,7 +79,9 @@ class _HeldOut:
         )
 
 
-def learn_blend(trials: list[Trial], actual: Floats, scale: Floats, scale_now: Floats, kinds: Integers) -> Blend:
+def learn_blend(
+    trials: list[ForecastTrial], actual: Floats, scale: Floats, scale_now: Floats, kinds: Integers
+) -> Blend:
     """`actual` [windows, series, horizon] is NaN wherever it may not be used."""
     priors = np.maximum([[trial.candidate.dense, trial.candidate.sparse] for trial in trials], 1e-6).T
     knows_spread = np.array([trial.candidate.model.knows_spread for trial in trials])

@@ -44,7 +44,10 @@ def reconcile(forecasts: Distribution, hierarchy: Hierarchy, bounds: Bounds | No
     coherent = np.where(np.isnan(forecasts.mean), np.nan, np.vstack([bounded, summing @ bounded]))
     floor = support[:, FLOOR, None, None]
     return Distribution(
-        coherent, _follow(forecasts.quantiles, forecasts.mean[..., None], coherent[..., None], floor), support
+        coherent,
+        _follow(forecasts.quantiles, forecasts.mean[..., None], coherent[..., None], floor),
+        support,
+        forecasts.knots,
     )
 
 

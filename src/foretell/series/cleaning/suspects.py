@@ -74,26 +74,6 @@ def _ranges_so_far(column: Floats, rows: LongRows, found: Integers) -> tuple[Flo
     return codes["least"].to_numpy(), codes["most"].to_numpy()
 
 
-def lone_spikes(values: Floats, starts: Integers, lengths: Integers) -> tuple[Integers, Integers]:
-    top, bottom = np.fmax.reduceat(values, starts), np.fmin.reduceat(values, starts)
-    tops, bottoms = values == np.repeat(top, lengths), values == np.repeat(bottom, lengths)
-    inner = np.where(tops | bottoms, np.nan, values)
-    high, low = np.fmax.reduceat(inner, starts), np.fmin.reduceat(inner, starts)
-    spread = np.where((lengths >= 12) & (high > low), high - low, np.inf)
-    is_high = (top - high > 4 * spread) & ((bottom != 0) | (top > 20 * high))  # lumpy demand has large orders
-    near_zero = (
-        (bottom >= 0) & (bottom < low / 50) & (low > high / 10) & np.isfinite(spread) & ((bottom > 0) | (low > 20))
-    )
-    is_low = (low - bottom > 4 * spread) | near_zero
-    if not (is_high | is_low).any():
-        return starts[:0], starts[:0]
-    odd = (tops & np.repeat(is_high, lengths)) | (bottoms & np.repeat(is_low, lengths))
-    cells = np.flatnonzero(odd)
-    series = np.searchsorted(starts, cells, side="right") - 1
-    lone = np.bincount(series)[series] <= np.maximum(2, lengths[series] // 100)
-    return series[lone], cells[lone]
-
-
 def with_one_spelling(rows: LongRows, notes: list[Note], known: pl.DataFrame | None = None) -> LongRows:
     """`AIRPORT` joins `Airport`, unless two such names have a row at one time. `known` keys keep their spelling."""
     for name in [name for name, dtype in rows.keys.schema.items() if dtype == pl.String]:
