@@ -11,8 +11,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.cli.app import run
-from foretell.cli.forecast import forecast
+from foretell.cli import run
+from foretell.cli.commands import forecast
 from foretell.forecasting.result import ForecastResult
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"

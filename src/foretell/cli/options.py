@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 import logging
 import os
 import re
@@ -9,18 +10,15 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 from typer.core import TyperCommand, TyperOption
 
+import foretell
 from foretell.errors import InputError
 
 _INPUT_ARGUMENTS = ("file", "model", "future", "holidays")  # no output may overwrite what these name
 
-File = Annotated[
-    str, Argument(metavar="FILE", help="A CSV, TSV, text, Excel or Parquet file, or - for standard input.")
-]
 Texts = list[str] | None
-TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop trying models after about this long.")]
 
 _OPTION = re.compile(r"-[^\d.]")
 
@@ -30,21 +28,62 @@ def text_option(help: str, metavar: str = "NAME") -> Any:
     return Option(metavar=metavar, help=help, show_default=False)
 
 
-def one_or_many(values: Texts) -> str | list[str] | None:
-    """A list option as the library takes it: nothing, a name, or a list of names."""
-    return values[0] if values and len(values) == 1 else values or None
-
-
-def split_commas(values: Texts) -> list[str] | None:
+def _split_commas(values: list[str]) -> list[str]:
     """For values that never hold a comma themselves, so that `ets,theta` means `ets theta`."""
-    return [part.strip() for value in values for part in value.split(",") if part.strip()] if values else None
+    return [part.strip() for value in values for part in value.split(",") if part.strip()]
 
 
-def parse_number(option: str, text: str) -> float:
+def _number(option: str, text: str) -> float:
     try:
         return float(text)
     except ValueError:
         raise InputError(f"{option} has {text!r}, which is not a number. Write numbers such as 0.5.") from None
+
+
+def _quantiles(values: list[str]) -> list[float] | None:
+    return [_number("--quantiles", level) for level in _split_commas(values)] or None
+
+
+def _bounds(values: list[str]) -> tuple[float | None, ...] | None:
+    sides = _split_commas(values)
+    return tuple(None if side.lower() == "none" else _number("--bounds", side) for side in sides) or None
+
+
+def _search(texts: list[str]) -> dict[str, Any]:
+    return {name: values for text in texts for name, values in _read_grid(text).items()}
+
+
+def _read_grid(text: str) -> dict[str, Any]:
+    name, equals, values = text.partition("=")
+    if isinstance(grid := _read_value(text), dict):
+        return grid
+    if not equals or not values:
+        raise InputError(f"--search has {text!r}. Write a setting and its values, such as n_neighbors=3,5,10.")
+    return {name.strip(): [_read_value(value.strip()) for value in values.split(",")]}
+
+
+def _read_value(text: str) -> Any:
+    try:
+        return json.loads({"None": "null", "True": "true", "False": "false"}.get(text, text))
+    except json.JSONDecodeError:
+        return text
+
+
+# The options that the library takes in another form than they are typed in.
+_PARSERS: dict[str, Callable[[list[str]], Any]] = {
+    "quantiles": _quantiles,
+    "bounds": _bounds,
+    "search": _search,
+    "models": _split_commas,
+    "language": _split_commas,
+}
+
+
+def _call_library(name: str, file: str, scheduler: str | None = None, **arguments: Any) -> Any:
+    """What the user left out is left to the library's default."""
+    parsed = {key: parse(arguments[key]) for key, parse in _PARSERS.items() if arguments.get(key)}
+    keywords = arguments | parsed | {"client": scheduler}
+    return getattr(foretell, name)(file, **{key: value for key, value in keywords.items() if value is not None})
 
 
 def _shared(
@@ -65,18 +104,21 @@ def _shared(
     """Only this signature is used."""
 
 
-def job(without: Collection[str] = ()) -> Callable[[Callable[..., Any]], Callable[..., None]]:
-    """Make a command of `def name(file: File, ..., **common)`, which calls the library and returns its result.
+def job(
+    call: Callable[..., Any] | None = None, without: Collection[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Make a command of a signature. Its arguments go to `call`, or else to the library's function of the same name.
 
-    `common` holds the reading options, `seed`, `threads` and `progress`, less those named in `without`, which can also
-    name `output`, `report` and `save`. Outputs are checked before the call, and written or printed after it.
+    The shared options are added, less those named in `without`. Outputs are checked before the call, and its
+    result is written or printed after it.
     """
 
-    def decorate(work: Callable[..., Any]) -> Callable[..., None]:
-        own = [each for each in inspect.signature(work).parameters.values() if each.kind != each.VAR_KEYWORD]
+    def decorate(declared: Callable[..., None]) -> Callable[..., None]:
+        work = call or functools.partial(_call_library, declared.__name__)
+        own = inspect.signature(declared).parameters.values()
         shared = [each for each in inspect.signature(_shared).parameters.values() if each.name not in without]
 
-        @functools.wraps(work)
+        @functools.wraps(declared)
         def command(**arguments: Any) -> None:
             from foretell.cli.output import Outputs
 
@@ -84,9 +126,7 @@ def job(without: Collection[str] = ()) -> Callable[[Callable[..., Any]], Callabl
             outputs = Outputs(table, report, save, bool(quiet), folder=bool(arguments.get("scheduler")))
             outputs.check(_inputs(arguments))
             logging.getLogger("foretell").disabled = outputs.quiet
-            if "progress" not in without:
-                arguments["progress"] = not outputs.quiet
-            outputs.deliver(work(**arguments))
+            outputs.deliver(work(**arguments, progress=not outputs.quiet))
 
         command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         command.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}

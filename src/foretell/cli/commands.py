@@ -1,0 +1,189 @@
+"""The commands. Each declares its arguments and help, and `@job` calls the library's function of the same name."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import foretell
+from foretell.cli.options import Texts, job, text_option
+from foretell.errors import InputError
+
+File = Annotated[
+    str, Argument(metavar="FILE", help="A CSV, TSV, text, Excel or Parquet file, or - for standard input.")
+]
+TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop trying models after about this long.")]
+Future = Annotated[str | None, text_option("A table of the drivers known ahead, such as prices.", "FILE")]
+Columns = Annotated[Texts, text_option("Use only these columns.", "COLUMN...")]
+Exclude = Annotated[Texts, text_option("Leave these columns out.", "COLUMN...")]
+Scale = Annotated[bool, Option("--scale/--no-scale", help="Give every number the same spread, whatever its units.")]
+
+_MODELS = "linear, ridge, polynomial, sgd, gradient_descent, ransac, knn, forest, boosted, neural, gaussian_process"
+
+
+@job()
+def forecast(
+    file: File,
+    horizon: Annotated[int | None, text_option("How many steps ahead. By default, to suit the frequency.", "N")] = None,
+    time: Annotated[Texts, text_option("The time column, or several such as year and month.", "COLUMN...")] = None,
+    target: Annotated[Texts, text_option("The column or columns to forecast.", "COLUMN...")] = None,
+    by: Annotated[Texts, text_option("The columns that tell series apart.", "COLUMN...")] = None,
+    freq: Annotated[str | None, text_option("Regroup rows by hour, day, week, month, ...", "STEP")] = None,
+    aggregate: Annotated[str | None, text_option("How to regroup: sum, mean or last.", "HOW")] = None,
+    missing: Annotated[str | None, text_option("What an absent date means: unknown or zero.", "MEANING")] = None,
+    rolling: Annotated[int | None, text_option("Forecast the mean of the last N steps.", "N")] = None,
+    quantiles: Annotated[Texts, text_option("By default, 0.1 0.5 0.9.", "LEVEL...")] = None,
+    bounds: Annotated[Texts, text_option("The least and greatest value; `none` for no limit.", "LOW HIGH")] = None,
+    models: Annotated[Texts, text_option("Use only these, such as ets theta.", "MODEL...")] = None,
+    preset: Annotated[str, text_option("Which models to try: fast, default or best.")] = "default",
+    future: Future = None,
+    past: Annotated[Texts, text_option("Drivers known only up to now, such as weather.", "COLUMN...")] = None,
+    holidays: Annotated[Texts, text_option("Countries or regions (US, DE-BY), or files of events.", "CODE...")] = None,
+    hierarchy: Annotated[bool, Option("--hierarchy", help="Also forecast totals over --by, adding up.")] = False,
+    windows: Annotated[int | None, text_option("How many cutoffs to backtest.", "N")] = None,
+    window_length: Annotated[int | None, text_option("Fit on only the last N steps. By default, all.", "N")] = None,
+    time_limit: TimeLimit = None,
+    scheduler: Annotated[str | None, text_option("Run on a Dask cluster; -o names a folder.", "ADDRESS")] = None,
+) -> None:
+    """Forecast one series or many, with a backtest.
+
+    Columns and settings that are left out are inferred, and the notes say how. Without -o, a terminal gets a summary
+    and a pipe gets CSV.
+    """
+
+
+@job()
+def fit(
+    file: File,
+    target: Annotated[str | None, text_option("The column to predict.", "COLUMN")] = None,
+    time: Annotated[Texts, text_option("Check on rows later than those learned from.", "COLUMN...")] = None,
+    group: Annotated[Texts, text_option("Check on groups not learned from.", "COLUMN...")] = None,
+    task: Annotated[str | None, text_option("regression or classification.", "TASK")] = None,
+    models: Annotated[Texts, text_option(f"Stack these: {_MODELS}.", "NAME...")] = None,
+    search: Annotated[
+        Texts, text_option("Settings to try, such as n_neighbors=3,5,10, or a grid in JSON.", "GRID...")
+    ] = None,
+    split: Annotated[int | None, text_option("The number of folds.", "N")] = None,
+    select: Annotated[int | None, text_option("Keep only this many columns.", "N")] = None,
+    select_by: Annotated[
+        str, text_option("mutual_info (the default), forest, linear or correlation.", "METHOD")
+    ] = "mutual_info",
+    columns: Annotated[Texts, text_option("Predict from these columns only.", "COLUMN...")] = None,
+    exclude: Annotated[Texts, text_option("Do not predict from these columns.", "COLUMN...")] = None,
+    quantiles: Annotated[Texts, text_option("Quantiles to predict. By default, 0.1 0.9.", "LEVEL...")] = None,
+    time_limit: TimeLimit = None,
+) -> None:
+    """Learn to predict one column from the others.
+
+    The table that -o writes is the leaderboard. For new rows, --save the model and give it to `foretell predict`.
+    """
+
+
+def _predict(model: str, file: str | None, future: str | None, trusted: Texts, **common: Any) -> Any:
+    saved = foretell.load(model, trusted or ())
+    if saved.kind == "forecast":
+        if file is not None:
+            return saved.update(file, future=future, **common)
+        return saved if future is None else saved.predict(future=future, **common)
+    if future is not None:
+        raise InputError(f"--future is for forecasts, and {model} was saved by `foretell {saved.kind}`. Leave it out.")
+    if file is None:
+        raise InputError(f"There are no rows to apply {model} to. Give their file: foretell predict {model} FILE")
+    del common["progress"]
+    return saved.apply(file, **common)
+
+
+@job(_predict, without=("seed",))
+def predict(
+    model: Annotated[str, Argument(metavar="MODEL", help="A file written by --save.")],
+    file: Annotated[str | None, Argument(metavar="FILE", help="New rows, or - for standard input.")] = None,
+    future: Future = None,
+    trusted: Annotated[
+        Texts, text_option("Types that your own estimator is built from, or a pretrained model's source.", "NAME...")
+    ] = None,
+) -> None:
+    """Apply a saved model to new rows.
+
+    A saved forecast takes FILE as the latest rows of its history and forecasts on from them, with no new search.
+    If FILE holds only drivers, or --future is given alone, the answer is what those drivers would bring.
+    """
+
+
+@job(without=("save",))
+def inspect(
+    file: File,
+    time: Annotated[Texts, text_option("The time column, or several such as year and month.", "COLUMN...")] = None,
+    by: Annotated[Texts, text_option("The columns that tell series apart.", "COLUMN...")] = None,
+) -> None:
+    """Show how a file is read, and what in it is suspect.
+
+    Gives each column's kind, the gaps, duplicates and suspect values, and the strongest correlations. Without -o, a
+    terminal gets a summary and a pipe gets a CSV row for each column.
+    """
+
+
+@job()
+def cluster(
+    file: File,
+    method: Annotated[str, Option(metavar="NAME", help="auto, kmeans, dbscan or hdbscan.")] = "auto",
+    k: Annotated[int | None, text_option("How many clusters, by k-means. By default, chosen.", "N")] = None,
+    eps: Annotated[float | None, text_option("DBSCAN's radius. By default, suggested.", "DISTANCE")] = None,
+    min_size: Annotated[int | None, text_option("The fewest rows in a cluster of HDBSCAN.", "N")] = None,
+    neighbours: Annotated[int, Option(metavar="N", help="Rows that make a dense place, for DBSCAN and HDBSCAN.")] = 5,
+    metric: Annotated[str, Option(metavar="NAME", help="euclidean, cosine or manhattan.")] = "euclidean",
+    scale: Scale = True,
+    columns: Columns = None,
+    exclude: Exclude = None,
+) -> None:
+    """Find groups of like rows, and describe each.
+
+    Adds the column `cluster`, where 0 is the largest and -1 is noise. The answer may be that there are no clusters.
+    """
+
+
+@job()
+def anomalies(
+    file: File,
+    method: Annotated[str, Option(metavar="NAME", help="auto, isolation_forest or lof.")] = "auto",
+    time: Annotated[Texts, text_option("Judge values against their trend and seasons.", "COLUMN...")] = None,
+    target: Annotated[Texts, text_option("With --time, the values to judge.", "COLUMN...")] = None,
+    by: Annotated[Texts, text_option("With --time, the columns that tell series apart.", "COLUMN...")] = None,
+    share: Annotated[float | None, text_option("Flag this share of the rows, such as 0.01.", "SHARE")] = None,
+    columns: Columns = None,
+    exclude: Exclude = None,
+) -> None:
+    """Find the rows that do not fit, and say why.
+
+    Adds `anomaly_score`, `is_anomaly` and `reason`. The threshold comes from the data, so a clean table has about none.
+    """
+
+
+@job()
+def embed(
+    file: File,
+    method: Annotated[str, Option(metavar="NAME", help="pca, or umap if that extra is installed.")] = "pca",
+    dimensions: Annotated[int, Option(metavar="N", help="How many columns to add.")] = 2,
+    color: Annotated[str | None, text_option("The column that colours the report's map.", "COLUMN")] = None,
+    scale: Scale = True,
+    columns: Columns = None,
+    exclude: Exclude = None,
+) -> None:
+    """Map the rows in a few dimensions, with like rows close together.
+
+    Adds `dim1`, `dim2` and so on.
+    """
+
+
+@job()
+def topics(
+    file: File,
+    text: Annotated[str | None, text_option("The column of texts. By default, inferred.", "COLUMN")] = None,
+    k: Annotated[int | None, text_option("How many topics. By default, chosen.", "N")] = None,
+    method: Annotated[str, Option(metavar="NAME", help="auto or lda.")] = "auto",
+    language: Annotated[Texts, text_option("Such as en or russian. By default, detected.", "NAME...")] = None,
+    shares: Annotated[bool, Option("--shares", help="Also add each text's share of every topic.")] = False,
+    columns: Columns = None,
+) -> None:
+    """Find what a column of texts is about.
+
+    Adds the column `topic`. The summary and the report show each topic's words.
+    """
