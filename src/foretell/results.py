@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
-from foretell.destinations import check_destination
+from foretell.destinations import atomic_write, check_destination
 from foretell.errors import InputError, InputWarning, checks_keywords
 from foretell.kernels.threads import usable_threads
 from foretell.notes import Note, warnings_among
@@ -76,7 +76,6 @@ class Result(ABC):
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write the report to `path`, as one HTML file that opens offline."""
-        from foretell.destinations import atomic_write
         from foretell.report.page import render_page
 
         destination = check_destination(path, self.inputs)

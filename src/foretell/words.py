@@ -46,8 +46,8 @@ def _percent_style(size: float, signed: bool) -> str:
     return f"{'+' if signed else ''}z,.{int(0 < size < 0.0995)}%"
 
 
-def counted(count: SupportsInt, noun: str, plural: str | None = None) -> str:
-    plural = plural or (noun if noun.endswith("series") else f"{noun}s")
+def counted(count: SupportsInt, noun: str) -> str:
+    plural = noun if noun.endswith("series") else f"{noun}s"
     return f"{int(count):,} {noun if count == 1 else plural}"
 
 
@@ -73,7 +73,7 @@ def quoted(value: object, longest: int = 80) -> str:
     return repr(text if len(text) <= longest else text[: longest - 1] + "…")
 
 
-def cells(column: pl.Series, as_percent: bool = False, limit: int = 200) -> list[str]:
+def cells(column: pl.Series, as_percent: bool = False) -> list[str]:
     """A column as text, with the same number of decimals all the way down."""
     if as_percent:
         sizes = _sizes(column.cast(pl.Float64))
@@ -87,7 +87,7 @@ def cells(column: pl.Series, as_percent: bool = False, limit: int = 200) -> list
         # Years and other short labels read wrongly with a comma.
         style = "," if any(abs(value) >= 10_000 for value in column.drop_nulls()) else ""
         return [_written(value, style) for value in column]
-    return [MISSING if value is None else printable(value, limit) for value in column]
+    return [MISSING if value is None else printable(value, 200) for value in column]
 
 
 def _sizes(column: pl.Series) -> list[float]:

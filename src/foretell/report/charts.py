@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers, sample_rows
 from foretell.report.blocks import Chart
 from foretell.words import printable
 
@@ -142,7 +142,7 @@ def scatter(
 ) -> Trace:
     """`shade` colours each point by a number, and `labels` show on hover. Past `most` points, a fixed sample."""
     x, y = as_array(x), as_array(y)
-    kept = np.sort(np.random.default_rng(0).choice(len(x), min(len(x), most), replace=False))
+    kept = sample_rows(len(x), most, 0)
     marker: dict[str, Any] = {"color": color, "size": size, "opacity": 0.8 if len(kept) < 500 else 0.5}
     if shade is not None:
         marker |= {"color": plain(as_array(shade)[kept]), "colorscale": "Viridis", "colorbar": {"thickness": 10}}
@@ -161,18 +161,18 @@ def bars(
     return _named("bar", name) | {"x": x, "y": y, "orientation": "h" if horizontal else "v", "marker": {"color": color}}
 
 
-def histogram(values: Any, name: object = "", *, color: str = BLUE, bins: int = 40) -> Trace:
+def histogram(values: Any, name: object = "") -> Trace:
     """Counted here, so that the page holds the counts and not the values."""
     values = as_array(values).astype(float)
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
     margin = max(abs(high) * 0.05, 0.5) if high - low <= abs(high) * 1e-9 else 0.0
-    counts, edges = np.histogram(values, min(bins, 5 + int(len(values) ** 0.5)), (low - margin, high + margin))
+    counts, edges = np.histogram(values, min(40, 5 + int(len(values) ** 0.5)), (low - margin, high + margin))
     return _named("bar", name) | {
         "x": plain((edges[:-1] + edges[1:]) / 2),
         "y": counts.tolist(),
         "width": float(edges[1] - edges[0]) * 0.94,
-        "marker": {"color": color},
+        "marker": {"color": BLUE},
     }
 
 

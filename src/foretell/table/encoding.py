@@ -10,7 +10,7 @@ New rows first go through `read_table(data, text_columns=encoder.text_columns)` 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
@@ -129,19 +129,19 @@ class Encoder:
         parts = {feature.column: feature.part for feature in reversed(self.features)}
         return pl.DataFrame({column: _conform(table, column, parts[column]) for column in self.columns})
 
-    def plain(self, frame: pl.DataFrame, dtype: Any = np.float64) -> Floats:
+    def plain(self, frame: pl.DataFrame) -> Floats:
         """[rows, features]. A blank number and a category not seen in training are NaN."""
-        matrix = np.empty((frame.height, len(self.features)), dtype, order="F")
+        matrix = np.empty((frame.height, len(self.features)), order="F")
         for index, feature in enumerate(self.features):
             matrix[:, index] = feature.values(frame.get_column(feature.column))
         return matrix
 
-    def standardise(self, plain: Floats, scale: bool = True, dtype: Any = np.float64) -> Floats:
+    def standardise(self, plain: Floats, scale: bool = True) -> Floats:
         """[rows, dense features]. Blanks and new categories sit at the training average.
 
         With `scale=False`, numbers keep their own units and indicators are 0 or 1.
         """
-        matrix = np.empty((len(plain), len(self.dense_features)), dtype, order="F")
+        matrix = np.empty((len(plain), len(self.dense_features)), order="F")
         index = 0
         for feature, values in zip(self.features, plain.T, strict=True):
             blank = np.isnan(values)

@@ -13,7 +13,7 @@ from foretell.notes import series as told
 from foretell.series.calendar.timeline import SeriesTimeline
 from foretell.series.cleaning.grid import StepGrid, to_grid
 from foretell.series.cleaning.suspects import without_codes
-from foretell.series.keys import conform, name_point, number_series, tidy_keys
+from foretell.series.keys import conform, name_point, number_series
 from foretell.series.layout.roles import Roles
 from foretell.series.layout.rows import LongRows
 from foretell.series.layout.time_columns import infer_time, read_times
@@ -42,8 +42,7 @@ class Driver:
         if self.source not in table.frame.columns:
             return [np.full(table.frame.height, np.nan) for _ in self.columns]
         if not self.categories:
-            column = table.frame[self.source]
-            return [(column.cast(pl.Float64) if column.dtype == pl.Boolean else table.numbers(self.source)).to_numpy()]
+            return [table.numbers(self.source).to_numpy()]
         labels = _labels(table.frame[self.source])
         if new := sorted(set(labels.unique()) - set(self.categories)):
             notes.append(told.driver_new_values(self.source, new, self.categories[0]))
@@ -107,7 +106,7 @@ def future_rows(future: Table, roles: Roles, timeline: SeriesTimeline, keys: pl.
     times = read_times(future, future_time_columns(future, roles))
     shared = [name for name in keys.columns if name in future.frame.columns]
     groups, group_of_series = number_series(keys.select(shared), max(keys.height, 1))
-    own, group_of_row = number_series(tidy_keys(future.frame.select(shared)), future.frame.height)
+    own, group_of_row = number_series(future.frame.select(shared), future.frame.height)
     rows = LongRows(conform(own, groups) if shared else own, group_of_row, times, []).filter(
         times.is_not_null().to_numpy()
     )

@@ -12,7 +12,7 @@ from foretell.errors import InputError, option
 from foretell.notes import Note
 from foretell.notes import series as told
 from foretell.series.layout.time_columns import are_years, dated_headers, infer_time, periods_among, read_times
-from foretell.table.names import words_of
+from foretell.table.names import free_name, words_of
 from foretell.table.reading import Table, require_columns
 from foretell.words import listing
 
@@ -95,7 +95,7 @@ def infer_roles(
         chosen |= {"by": keys} if keys else {}
     if periods:
         notes.append(told.roles_inferred(**chosen, periods=periods))
-        return Roles(times, (), keys, _unused("time", keys), _unused("value", keys))
+        return Roles(times, (), keys, free_name("time", keys), free_name("value", keys))
     if not targets:
         others = [name for name in free if name not in keys]
         others = [name for name in others if name not in drivers] or others
@@ -105,11 +105,11 @@ def infer_roles(
         notes.append(told.roles_inferred(**chosen))
     # Over a column of dates, `Series ID` labels the row of headers.
     is_corner = time is None and len(targets) > 1 and is_identifier(times[0])
-    time_name = times[0] if len(times) == 1 and not is_corner else _unused("time", keys + targets)
+    time_name = times[0] if len(times) == 1 and not is_corner else free_name("time", keys + targets)
     if len(targets) == 1:
         return Roles(times, targets, keys, time_name, targets[0])
     taken = (*keys, time_name)
-    return Roles(times, targets, keys, time_name, _unused("value", taken), _unused("series", taken))
+    return Roles(times, targets, keys, time_name, free_name("value", taken), free_name("series", taken))
 
 
 def _require_distinct(**roles: tuple[str, ...]) -> None:
@@ -120,10 +120,6 @@ def _require_distinct(**roles: tuple[str, ...]) -> None:
                 raise InputError(
                     f"Column {name!r} is given as both {option(seen[name])} and {option(role)}. Give it only once."
                 )
-
-
-def _unused(name: str, taken: Sequence[str]) -> str:
-    return _unused(f"{name}_", taken) if name in taken else name
 
 
 def _has_dates_as_columns(table: Table, columns: list[str]) -> bool:
@@ -144,7 +140,9 @@ def _roles_of_dated_columns(
         by = tuple(infer_row_names(table.frame, [name for name in table.frame.columns if name not in set(dated)]))
         notes += [told.roles_inferred(by=by)] if by else []
     numbered = "series" if not by and table.frame.height > 1 else None
-    return Roles((), (), by, times[0] if times else _unused("time", by), (*targets, _unused("value", by))[0], numbered)
+    return Roles(
+        (), (), by, times[0] if times else free_name("time", by), (*targets, free_name("value", by))[0], numbered
+    )
 
 
 def _no_time(frame: pl.DataFrame) -> tuple[str, ...]:

@@ -14,11 +14,9 @@ from foretell.table.dates import plainest
 from foretell.table.frames import from_library
 from foretell.table.names import require_columns
 from foretell.table.reading import workbooks
-from foretell.table.reading.columns import ColumnTyper
+from foretell.table.reading.columns import type_columns
 from foretell.table.reading.delimited import read_delimited, read_large_file
-from foretell.table.reading.grid import CellGrid, ends_in_total
-from foretell.table.reading.numbers import Convention
-from foretell.table.reading.options import ReadOptions
+from foretell.table.reading.grid import ends_in_total
 from foretell.table.reading.sources import (
     PARQUET_SIGNATURE,
     is_packed,
@@ -27,8 +25,7 @@ from foretell.table.reading.sources import (
     require_bytes,
     require_shape,
 )
-from foretell.table.reading.table import Table
-from foretell.table.writing import unguard_formulas
+from foretell.table.reading.table import ReadOptions, Table
 from foretell.words import listing
 
 __all__ = ["ReadOptions", "Table", "read_table", "require_columns"]
@@ -39,31 +36,41 @@ _LARGE = 2 * 1024**2
 def read_table(data: Any, options: ReadOptions | None = None, text_columns: Iterable[str] = ()) -> Table:
     """Read a path, "-" for standard input, or a pandas, Polars or Arrow table. `text_columns` stay as written."""
     options = options or ReadOptions()
-    kept = {text_columns} if isinstance(text_columns, str) else set(text_columns)
-    if not isinstance(data, str | os.PathLike):
+    kept = frozenset([text_columns] if isinstance(text_columns, str) else text_columns)
+    if isinstance(data, str | os.PathLike):
+        table = _from_file(data, options, kept)
+    else:
         frame, library = from_library(data)
-        return _from_frame(Table(frame, library=library, options=options), kept)
+        table = Table(frame, library=library)
+    table.options, table.convention = options, replace(table.convention, stated=options.decimal)
+    require_shape(1, table.frame.width, table.name)
+    _require_rows(table)
+    # A frame's types are its owner's word, so only its text is looked into, and not where that is a name.
+    is_frame = table.rows.is_empty()
+    table.text_columns = kept | {column.name for column in table.frame if is_frame and _holds_names(column)}
+    table.frame = pl.DataFrame([_with_usual_type(column, is_frame) for column in table.frame])
+    type_columns(table)
+    if not is_frame and ends_in_total(table.frame):
+        table.notes.append(told.totals_row_skipped(table.rows[-1]))
+        table.frame, table.rows = table.frame[:-1], table.rows[:-1]
+    return table
+
+
+def _from_file(data: str | os.PathLike[str], options: ReadOptions, text_columns: Collection[str]) -> Table:
     path = None if data == "-" else Path(data).expanduser()
+    name = "standard input" if path is None else path.name or str(path)
     try:
-        return _from_file(path, "standard input" if path is None else path.name or str(path), options, kept)
+        table = _read_in_place(path, name, options, text_columns) if path else None
+        return replace(
+            table or _read_content(read_bytes(path, name), name, options, text_columns), name=name, path=path
+        )
     except FileNotFoundError as error:
         raise InputError(f"There is no file {data}. Check its name and folder.") from error
     except OSError as error:
         raise InputError(f"Cannot read {data}: {error.strerror or error}.") from error
 
 
-def _from_file(path: Path | None, name: str, options: ReadOptions, text_columns: Collection[str]) -> Table:
-    found = _read_in_place(path, name, options, text_columns) if path else None
-    if found is None:
-        found = _read_content(read_bytes(path, name), name, options, text_columns)
-    if isinstance(found, CellGrid):
-        return _from_grid(found, Table(found.frame, found.notes, name=name, path=path, options=options), text_columns)
-    return _from_frame(Table(found, name=name, path=path, options=options, details={"format": "Parquet"}), text_columns)
-
-
-def _read_in_place(
-    path: Path, name: str, options: ReadOptions, text_columns: Collection[str]
-) -> CellGrid | pl.DataFrame | None:
+def _read_in_place(path: Path, name: str, options: ReadOptions, text_columns: Collection[str]) -> Table | None:
     """Parquet, and large plain text, need no copy in memory."""
     if not path.is_file():
         return read_parquet(path, name) if path.is_dir() else None
@@ -78,40 +85,12 @@ def _read_in_place(
     return read_large_file(path, name, options, text_columns)
 
 
-def _read_content(
-    content: bytes, name: str, options: ReadOptions, text_columns: Collection[str]
-) -> CellGrid | pl.DataFrame:
+def _read_content(content: bytes, name: str, options: ReadOptions, text_columns: Collection[str]) -> Table:
     if content.startswith(PARQUET_SIGNATURE):
         return read_parquet(content, name)
     if content.startswith(workbooks.SIGNATURES):
         return workbooks.read_workbook(content, name, options)
     return read_delimited(content, name, options, text_columns)
-
-
-def _from_grid(grid: CellGrid, table: Table, text_columns: Collection[str]) -> Table:
-    table.rows, table.details = grid.rows, grid.details
-    table.frame = pl.DataFrame([_from_text_file(column, grid) if grid.separator else column for column in grid.frame])
-    _require_rows(table)
-    _typed(table, Convention(table.options.decimal, None, grid.separator, grid.quotes_numbers), text_columns)
-    if ends_in_total(table.frame):
-        table.frame, table.rows = table.frame[:-1], grid.rows[:-1]
-        table.notes.append(told.totals_row_skipped(grid.rows[-1]))
-    return table
-
-
-def _from_text_file(column: pl.Series, grid: CellGrid) -> pl.Series:
-    if column.dtype == pl.String:
-        return unguard_formulas(column) if grid.has_apostrophes else column
-    return plainest(column) if column.dtype == pl.Datetime else _with_usual_type(column)
-
-
-def _from_frame(table: Table, text_columns: Collection[str]) -> Table:
-    """A frame's types are its owner's word, so only its text is looked into, and not where that is a name."""
-    require_shape(1, table.frame.width, table.name)
-    _require_rows(table)
-    names = [column.name for column in table.frame if _holds_names(column)]
-    table.frame = pl.DataFrame([_with_usual_type(column) for column in table.frame])
-    return _typed(table, Convention(table.options.decimal), {*text_columns, *names})
 
 
 def _holds_names(column: pl.Series) -> bool:
@@ -124,21 +103,14 @@ def _holds_names(column: pl.Series) -> bool:
     return column.dtype != pl.String or column.n_unique() * 2 <= len(column)
 
 
-def _with_usual_type(column: pl.Series) -> pl.Series:
+def _with_usual_type(column: pl.Series, is_frame: bool) -> pl.Series:
+    if column.dtype == pl.Datetime and not is_frame:
+        return plainest(column)
     if column.dtype in (pl.Categorical, pl.Enum):
         return column.cast(pl.String)
     if column.dtype in (pl.Decimal, pl.Null):
         return column.cast(pl.Float64)
     return column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
-
-
-def _typed(table: Table, convention: Convention, text_columns: Collection[str]) -> Table:
-    typer = ColumnTyper(convention, table.options)
-    table.frame = typer.type_columns(table.frame, text_columns)
-    table.convention, table.text_columns = typer.convention, frozenset(text_columns)
-    table.options = replace(table.options, date_order=typer.date_order)
-    table.notes += typer.notes
-    return table
 
 
 def _require_rows(table: Table) -> None:

@@ -2,20 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from foretell.errors import InputError, option
 from foretell.notes import table as told
-from foretell.table.reading.cells import Row, filled, tidy
-from foretell.table.reading.fast_path import promised_schema, read_with_polars
-from foretell.table.reading.grid import CellGrid, make_grid
+from foretell.table.dates import iso_format
+from foretell.table.reading.cells import Kind, Row, filled, tidy
+from foretell.table.reading.grid import make_grid
 from foretell.table.reading.header import Header, find_header
-from foretell.table.reading.options import ReadOptions
+from foretell.table.reading.numbers import Convention
 from foretell.table.reading.records import SPACES, Records, describe_separator, find_separator
-from foretell.table.reading.sources import SAMPLE_BYTES, read_bytes, to_utf8
+from foretell.table.reading.sources import MOST_CELLS, SAMPLE_BYTES, read_bytes, require_shape, to_utf8
+from foretell.table.reading.table import ReadOptions, Table
 from foretell.words import quoted
 
 _UTF8 = ("ascii", "utf-8", "utf-8-sig")
@@ -25,9 +28,13 @@ _OTHER_FORMATS = {
     rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:': "JSON",
     rb"%PDF-": "a PDF document",
 }
+_WHOLE = re.compile(r"-?[0-9]{1,18}")
+# A point that cannot be a thousands mark.
+_PLAIN_DECIMAL = re.compile(r"-?(?:\d+\.(?:\d{1,2}|\d{4,})|(?:0|\d{4,})\.\d+)")
+_BLOCK = 1 << 18
 
 
-def read_large_file(path: Path, name: str, options: ReadOptions, text_columns: Collection[str]) -> CellGrid:
+def read_large_file(path: Path, name: str, options: ReadOptions, text_columns: Collection[str]) -> Table:
     """Polars reads a clean file from its place on disk, which saves a copy and a third of the time."""
     with path.open("rb") as stream:
         start = stream.read(SAMPLE_BYTES * 4).rpartition(b"\n")[0]
@@ -39,7 +46,7 @@ def read_large_file(path: Path, name: str, options: ReadOptions, text_columns: C
     return read_delimited(read_bytes(path, name), name, options, text_columns)
 
 
-def read_delimited(content: bytes, name: str, options: ReadOptions, text_columns: Collection[str]) -> CellGrid:
+def read_delimited(content: bytes, name: str, options: ReadOptions, text_columns: Collection[str]) -> Table:
     text = _Text(content, name, options)
     body = text.read_quickly(text.records.content, text_columns)
     return text.grid(text.records.frame(text.header.start, len(text.head[0])) if body is None else body)
@@ -72,18 +79,24 @@ class _Text:
         """The rows under the header, unless they are written in a way that Polars does not read."""
         if self.separator == SPACES or f'{self.separator} "' in self.sample:
             return None
-        schema = promised_schema(self.head, self.header, self.options, text_columns)
-        return read_with_polars(source, self.name, self.separator, self.lines_before[self.header.start], schema)
+        schema: list[pl.DataType] = []
+        for column, kind in enumerate(self.header.kinds):
+            cells = filled([row[column] for row in self.head[self.header.start :]])
+            name = (self.header.labels and self.header.labels[column]) or f"column_{column + 1}"
+            schema.append(
+                _promised_type(cells, kind, self.options) if cells and name not in text_columns else pl.String()
+            )
+        return _read_with_polars(source, self.name, self.separator, self.lines_before[self.header.start], schema)
 
-    def grid(self, body: pl.DataFrame) -> CellGrid:
-        grid = make_grid(body, self.header)
+    def grid(self, body: pl.DataFrame) -> Table:
+        grid = make_grid(body, self.header, guarded=True)
         self._require_even_rows(grid, body)
         if self.separator == SPACES:
             self._require_full_rows(grid)
         if self.records.comments:
             grid.notes.insert(0, told.comments_skipped())
-        grid.separator = self.separator
-        grid.quotes_numbers = bool(re.search(r'"-?\d{1,3}\.\d{3}"', self.sample))
+        quotes_numbers = bool(re.search(r'"-?\d{1,3}\.\d{3}"', self.sample))
+        grid.convention = Convention(separator=self.separator, quotes_numbers=quotes_numbers)
         encoding = "utf-8" if self.encoding in _UTF8 else self.encoding
         grid.details = {"format": "text", "encoding": encoding, "separator": describe_separator(self.separator)}
         if self.encoding not in _UTF8 and not self.options.encoding:
@@ -102,7 +115,7 @@ class _Text:
             and find_header(self.head).start <= 1
         )
 
-    def _require_even_rows(self, grid: CellGrid, body: pl.DataFrame) -> None:
+    def _require_even_rows(self, grid: Table, body: pl.DataFrame) -> None:
         """A row with a field too many has all its later values under the wrong names."""
         expected = _expected_width(self.header, self.written)
         if body.width <= expected:
@@ -117,7 +130,7 @@ class _Text:
                 f" Put quotes around any value that holds the separator, or name another with {option('separator')}."
             )
 
-    def _require_full_rows(self, grid: CellGrid) -> None:
+    def _require_full_rows(self, grid: Table) -> None:
         """Spaces cannot show which of a row's values is the absent one."""
         if grid.frame.width > 2:
             for row in grid.rows.filter(grid.frame[:, 1].is_not_null() & grid.frame[:, -1].is_null()).head(1):
@@ -139,3 +152,82 @@ def _expected_width(header: Header, written: list[Row]) -> int:
         return max(widths, key=widths.__getitem__, default=1)
     named = [column + 1 for column, label in enumerate(header.labels) if label]
     return max([*named, *map(len, written[: header.start])])
+
+
+def _promised_type(cells: Row, kind: Kind, options: ReadOptions) -> pl.DataType:
+    """Text, unless the first rows put the type beyond doubt."""
+    if kind is Kind.DATE and options.date_format is None and (pattern := iso_format(cells[0])):
+        return pl.Datetime("us") if "%H" in pattern else pl.Date()
+    if kind is not Kind.NUMBER:
+        return pl.String()
+    if all(map(_WHOLE.fullmatch, cells)):
+        return pl.Int64()
+    is_plain = all(not cell.strip("0123456789.eE+-") for cell in cells) and any(map(_PLAIN_DECIMAL.fullmatch, cells))
+    return pl.Float64() if is_plain and options.decimal != "," else pl.String()
+
+
+def _read_with_polars(
+    source: Path | bytes, name: str, separator: str, skipped_lines: int, schema: list[pl.DataType]
+) -> pl.DataFrame | None:
+    """With the promised types or, if a later row breaks the promise, as text. None if Polars cannot read it at all."""
+    size = source.stat().st_size if isinstance(source, Path) else len(source)
+    if size * len(schema) > MOST_CELLS:
+        require_shape(sum(int(np.count_nonzero(block == ord("\n"))) for block in _blocks(source)), len(schema), name)
+    if _has_lone_quote(source, separator):
+        return None
+    if pl.Int64() in schema and _has_leading_zeros(source, separator):
+        schema = [pl.String() if dtype == pl.Int64 else dtype for dtype in schema]
+    as_text: list[pl.DataType] = [pl.String()] * len(schema)
+    for attempt in [schema] if schema == as_text else [schema, as_text]:
+        try:
+            body = pl.read_csv(
+                source,
+                has_header=False,
+                separator=separator,
+                skip_lines=skipped_lines,
+                schema={str(column): dtype for column, dtype in enumerate(attempt)},
+                missing_columns="insert",
+                glob=False,
+            )
+        except pl.exceptions.PolarsError:
+            continue
+        if not any(map(_has_short_years, body)):
+            return body
+    return None
+
+
+def _has_short_years(column: pl.Series) -> bool:
+    """Polars takes 20-01-31 for a day in the year 20."""
+    if not column.dtype.is_temporal() or not column.count():
+        return False
+    return pl.select(pl.lit(column).min().dt.year() < 1000).item()
+
+
+def _has_leading_zeros(source: Path | bytes, separator: str) -> bool:
+    """Whether any field starts like 007. Searching the bytes costs less than reading whole numbers as text."""
+    for block in _blocks(source):
+        before, first, second = block[:-2], block[1:-1], block[2:]
+        starts_field = (before == ord(separator)) | (before == ord("\n")) | (before == ord('"'))
+        if (starts_field & (first == ord("0")) & (second - np.uint8(ord("0")) < 10)).any():
+            return True
+    return False
+
+
+def _has_lone_quote(source: Path | bytes, separator: str) -> bool:
+    """Whether any field is a quotation mark alone, such as a ditto mark. Polars panics on it, and says so aloud."""
+    for block in _blocks(source):
+        quotes = block[1:-1] == ord('"')
+        if quotes.any():
+            edges = (block == ord(separator)) | (block == ord("\n")) | (block == ord("\r"))
+            if (edges[:-2] & quotes & edges[2:]).any():
+                return True
+    return False
+
+
+def _blocks(source: Path | bytes) -> Iterator[NDArray[np.uint8]]:
+    """Pieces small enough to stay in the processor's cache, each with the first two bytes of the next."""
+    content = np.asarray(np.memmap(source, mode="r")) if isinstance(source, Path) else np.frombuffer(source, np.uint8)
+    yield np.frombuffer(b"\n" + content[:2].tobytes(), np.uint8)
+    for start in range(0, len(content), _BLOCK):
+        yield content[start : start + _BLOCK + 2]
+    yield np.frombuffer(content[-2:].tobytes() + b"\n", np.uint8)

@@ -1,7 +1,6 @@
 """A table's cells under its header, before their types are known, and the trimming of what is not data."""
 
 import re
-from dataclasses import dataclass, field
 from itertools import takewhile
 from math import isclose
 
@@ -23,6 +22,7 @@ from foretell.table.reading.cells import (
     tidy,
 )
 from foretell.table.reading.header import Header, Profile
+from foretell.table.reading.table import Table
 from foretell.table.repeats import find_repeats
 from foretell.table.writing import unguard_formulas
 
@@ -31,30 +31,12 @@ _LONG = 20_000
 _MOST_FOOTER_ROWS = 100
 
 
-@dataclass
-class CellGrid:
-    """`rows` has each row's number in the file, as a spreadsheet would show it."""
-
-    frame: pl.DataFrame
-    rows: pl.Series
-    notes: list[Note]
-    separator: str | None = None
-    quotes_numbers: bool = False
-    has_apostrophes: bool = True
-    details: dict[str, str] = field(default_factory=dict)
-
-    def drop(self, unwanted: pl.Series, note: Note) -> None:
-        self.frame, self.rows = self.frame.filter(~unwanted), self.rows.filter(~unwanted)
-        self.notes.append(note)
-
-
-def make_grid(body: pl.DataFrame, header: Header) -> CellGrid:
-    """`body` holds every row from the header's `start` on."""
+def make_grid(body: pl.DataFrame, header: Header, guarded: bool = False) -> Table:
+    """`body` holds every row from the header's `start` on. Only a text file has its formulas `guarded`."""
     texts = _distinct_texts(body)
     body = _tidied(body, texts)
     first = header.start + 1
-    grid = CellGrid(body, pl.int_range(first, first + body.height, dtype=pl.UInt32, eager=True), list(header.notes))
-    grid.has_apostrophes = any(text.to_series().str.contains("'", literal=True).any() for text in texts.values())
+    grid = Table(body, list(header.notes), rows=pl.int_range(first, first + body.height, dtype=pl.UInt32, eager=True))
     profile = Profile(header.kinds + [Kind.BLANK] * (body.width - len(header.kinds)))
     labels = [*(header.labels or []), *[""] * body.width][: body.width]
     _drop_footer(grid, profile)
@@ -62,6 +44,8 @@ def make_grid(body: pl.DataFrame, header: Header) -> CellGrid:
     _drop_undated_rows(grid, profile, labels)
     _name_columns(grid, labels)
     _fill_down(grid)
+    if guarded and any(text.to_series().str.contains("'", literal=True).any() for text in texts.values()):
+        grid.frame = grid.frame.with_columns(unguard_formulas(each) for each in grid.frame if each.dtype == pl.String)
     return grid
 
 
@@ -85,7 +69,12 @@ def _tidy(texts: pl.Expr) -> pl.Expr:
     return texts.str.strip_chars().str.strip_chars("\0\x1a").str.normalize("NFC").replace("", None)
 
 
-def _drop_footer(grid: CellGrid, profile: Profile) -> None:
+def _drop(grid: Table, unwanted: pl.Series, note: Note) -> None:
+    grid.frame, grid.rows = grid.frame.filter(~unwanted), grid.rows.filter(~unwanted)
+    grid.notes.append(note)
+
+
+def _drop_footer(grid: Table, profile: Profile) -> None:
     below = _rows_under_table(grid.frame, profile)
     footer, height = [row for row in below if any(row)], grid.frame.height - len(below)
     grid.frame, grid.rows = grid.frame.head(height), grid.rows.head(height)
@@ -93,15 +82,15 @@ def _drop_footer(grid: CellGrid, profile: Profile) -> None:
         grid.notes.append(told.rows_skipped(len(footer), "under the table", filled(footer[0])[0]))
 
 
-def _drop_empty_rows(grid: CellGrid, profile: Profile) -> None:
+def _drop_empty_rows(grid: Table, profile: Profile) -> None:
     # In a table of one column, an empty row is a missing value, and keeps the later ones in their places.
     if len(profile.used) > 1 and all(grid.frame.null_count().row(0)):
         empty = grid.frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
         if count := int(empty.sum()):
-            grid.drop(empty, told.empty_rows_skipped(count))
+            _drop(grid, empty, told.empty_rows_skipped(count))
 
 
-def _drop_undated_rows(grid: CellGrid, profile: Profile, labels: Row) -> None:
+def _drop_undated_rows(grid: Table, profile: Profile, labels: Row) -> None:
     """Copies of the header, subtotals, and a price list's row for today that has a time in place of its date."""
     if not profile.typed or not grid.frame.height:
         return
@@ -111,18 +100,18 @@ def _drop_undated_rows(grid: CellGrid, profile: Profile, labels: Row) -> None:
     if labels[key] and (suspects := (grid.frame.to_series(key) == labels[key]).fill_null(False)).any():
         same = [pl.nth(column).cast(pl.String) == label for column, label in enumerate(labels) if label]
         if (copies := suspects & grid.frame.select(pl.all_horizontal(same)).to_series().fill_null(False)).any():
-            grid.drop(copies, told.repeated_header_skipped(grid.rows.filter(copies)[0]))
+            _drop(grid, copies, told.repeated_header_skipped(grid.rows.filter(copies)[0]))
     if profile.time is None:
         return
     if (totals := grid.frame.to_series(key).str.contains(SUMMARY).fill_null(False)).any():
-        grid.drop(totals, told.subtotals_skipped(grid.rows.filter(totals)[0]))
+        _drop(grid, totals, told.subtotals_skipped(grid.rows.filter(totals)[0]))
     for edge in (0, -1):
         cell = grid.frame.to_series(key)[edge] if grid.frame.height > 1 else None
         if cell and is_clock(cell):
-            grid.drop(grid.rows == grid.rows[edge], told.undated_row_skipped(grid.rows[edge], cell))
+            _drop(grid, grid.rows == grid.rows[edge], told.undated_row_skipped(grid.rows[edge], cell))
 
 
-def _name_columns(grid: CellGrid, labels: Row) -> None:
+def _name_columns(grid: Table, labels: Row) -> None:
     """Columns with neither a name nor a value are margins, and are dropped."""
     blanks = grid.frame.null_count().row(0)
     kept = [column for column, label in enumerate(labels) if label or blanks[column] < grid.frame.height]
@@ -195,7 +184,7 @@ def _is_footer(row: Row, after_gap: bool, profile: Profile, frame: pl.DataFrame)
     return is_undated or is_note or (after_gap and bool(profile.typed))
 
 
-def _fill_down(grid: CellGrid) -> None:
+def _fill_down(grid: Table) -> None:
     """Under merged cells, a year beside January alone, or a region beside its first date, holds for the rows below."""
     frame = grid.frame
     outer = [column.name for column in takewhile(pl.Series.has_nulls, frame)]

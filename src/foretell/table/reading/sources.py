@@ -18,6 +18,7 @@ import polars as pl
 from foretell.errors import InputError, option
 from foretell.table.frames import as_before_storing
 from foretell.table.names import with_usable_names
+from foretell.table.reading.table import Table
 from foretell.words import listing
 
 # Past these sizes a job would run out of memory, so it is refused before it starts.
@@ -162,7 +163,7 @@ def _is_binary(content: bytes) -> bool:
     return len(_CONTROL_CHARACTERS.findall(start)) * 50 > len(start) or start.count(0) * 10 > len(start) * 9
 
 
-def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
+def read_parquet(source: Path | bytes, name: str) -> Table:
     """Folders named like `shop=north` give their files a column."""
     is_folder = isinstance(source, Path) and source.is_dir()
     try:
@@ -176,7 +177,7 @@ def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{name} cannot be read as Parquet: {reason}. Save it again.") from error
-    return as_before_storing(frame)
+    return Table(as_before_storing(frame), details={"format": "Parquet"})
 
 
 def _files_in(folder: Path) -> list[Path]:

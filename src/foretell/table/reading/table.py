@@ -1,5 +1,6 @@
-"""A table as it was read, which can say where in its file a bad value is."""
+"""A table as it was read, and the options that it was read by. It can say where in its file a bad value is."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,20 +8,59 @@ from pathlib import Path
 
 import polars as pl
 
-from foretell.errors import InputError
+from foretell.errors import InputError, subject
 from foretell.notes import Note
+from foretell.table.dates import parse_times
 from foretell.table.names import require_columns
-from foretell.table.reading.columns import read_times, sampled_kind
-from foretell.table.reading.numbers import Convention, WrittenNumbers, codes_among
-from foretell.table.reading.options import ReadOptions
+from foretell.table.reading.cells import Kind, kind_of
+from foretell.table.reading.numbers import Convention, WrittenNumbers, codes_among, without_markers
 from foretell.table.unreadable import UnreadableColumn
+
+SAMPLED_CELLS = 7
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_SEPARATOR_NAMES |= {"whitespace": " ", "\\s+": " "}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each is worked out from the data when left out."""
+
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    date_order: str | None = None  # "dmy" or "mdy", as an earlier table settled it, for dates that allow both
+
+    def __post_init__(self) -> None:
+        if self.separator in _SEPARATOR_NAMES:
+            object.__setattr__(self, "separator", _SEPARATOR_NAMES[self.separator])
+        if self.separator is not None and not _can_separate(self.separator):
+            raise self._refusal("separator", "one character, such as ';', or tab or space")
+        if self.decimal not in (None, ".", ","):
+            raise self._refusal("decimal", "'.' or ','")
+        if self.date_format is not None and not (isinstance(self.date_format, str) and self.date_format):
+            raise self._refusal("date_format", 'a format such as "%d.%m.%Y"')
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, TypeError, ValueError):
+                raise self._refusal("encoding", "a name such as utf-8 or cp1252") from None
+
+    def _refusal(self, name: str, wanted: str) -> InputError:
+        return InputError(f"{subject(name)} is {getattr(self, name)!r}. Give {wanted}.")
+
+
+def _can_separate(separator: object) -> bool:
+    return isinstance(separator, str) and len(separator) == 1 and separator.isascii() and separator not in '"\r\n'
 
 
 @dataclass
 class Table:
     """In `frame`, a column that is ambiguous or has a stray word is still text: it fails only when it is used.
 
-    `details` says how a file was read (format, encoding, separator, sheet). `rows` has each row's number in it.
+    `details` says how a file was read (format, encoding, separator, sheet). `rows` has each row's number in it, as a
+    spreadsheet would show it; a frame or a Parquet file has none.
     """
 
     frame: pl.DataFrame
@@ -31,7 +71,7 @@ class Table:
     options: ReadOptions = field(default_factory=ReadOptions)
     convention: Convention = field(default_factory=Convention)
     details: dict[str, str] = field(default_factory=dict)
-    rows: pl.Series | None = None
+    rows: pl.Series = field(default_factory=pl.Series)
     text_columns: frozenset[str] = frozenset()
 
     def numbers(self, column: str) -> pl.Series:
@@ -69,7 +109,7 @@ class Table:
 
     def row_number(self, position: int) -> int:
         """The number of a row of `frame` as a spreadsheet would show it in the file, or else counting from 1."""
-        return self.rows[position] if self._knows_rows() else position + 1  # type: ignore[index]
+        return self.rows[position] if self._knows_rows() else position + 1
 
     def place(self, position: int) -> str:
         """Where the row at `position` of `frame` is, in words that let its owner find it."""
@@ -79,7 +119,7 @@ class Table:
         return f"row {row} of {self.name}" + ("" if row == position + 1 else f" (data row {position + 1})")
 
     def _knows_rows(self) -> bool:
-        return self.rows is not None and len(self.rows) == self.frame.height
+        return len(self.rows) == self.frame.height
 
     def _column(self, column: str) -> pl.Series:
         try:
@@ -95,3 +135,23 @@ class Table:
         except UnreadableColumn as error:
             place = self.place(error.position)
             raise type(error)(error.column, error.position, error.value, error.problem, place) from None
+
+
+def read_times(column: pl.Series, options: ReadOptions) -> pl.Series:
+    """`parse_times`, with missing markers allowed. They are rare among dates, so they are looked for on failure."""
+    try:
+        return parse_times(column, options.date_format, options.date_order)
+    except UnreadableColumn as error:
+        if column.dtype != pl.String or kind_of(str(error.value).strip()) is not Kind.BLANK:
+            raise
+    return parse_times(without_markers(column), options.date_format, options.date_order)
+
+
+def sampled_kind(column: pl.Series) -> Kind:
+    """What most of a few cells look like, so that no column of names is put through every parser."""
+    present = column.drop_nulls() if column.has_nulls() else column
+    cells = [present[position] for position in range(0, len(present), len(present) // SAMPLED_CELLS + 1)]
+    votes = Counter(kind_of(cell.strip()) for cell in cells)
+    if cells and votes[Kind.BLANK] == len(cells) and (values := without_markers(present).drop_nulls()).len():
+        return kind_of(values[0].strip())
+    return max((Kind.TEXT, Kind.DATE, Kind.NUMBER), key=lambda kind: votes[kind])

@@ -10,10 +10,10 @@ import polars as pl
 from foretell.errors import InputError, option, subject
 from foretell.notes import table as told
 from foretell.table.reading.cells import Row, filled, tidy
-from foretell.table.reading.grid import CellGrid, make_grid
+from foretell.table.reading.grid import make_grid
 from foretell.table.reading.header import HEAD_ROWS, Header, Profile, find_header
-from foretell.table.reading.options import ReadOptions
 from foretell.table.reading.sources import MOST_SHEET_CELLS
+from foretell.table.reading.table import ReadOptions, Table
 from foretell.words import listing
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _ABOUT_THE_DATA = re.compile(r"(?i)index|contents|notes?|read ?me|about|info\w*|
 _USED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
-def read_workbook(content: bytes, name: str, options: ReadOptions) -> CellGrid:
+def read_workbook(content: bytes, name: str, options: ReadOptions) -> Table:
     import fastexcel
 
     _require_room(content, name)
