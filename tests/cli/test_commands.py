@@ -11,8 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.cli import run
-from foretell.cli.commands import forecast
+from foretell.cli import commands, run
 from foretell.forecasting.result import ForecastResult
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -43,7 +42,14 @@ def files():
 
 def test_every_argument_of_forecast_is_a_flag():
     arguments = set(inspect.signature(ft.forecast).parameters) - {"data", "client", "progress"}
-    assert arguments <= set(inspect.signature(forecast).parameters)
+    assert arguments <= set(inspect.signature(commands.forecast).parameters)
+
+
+@pytest.mark.parametrize("job", ["forecast", "fit", "inspect", "cluster", "anomalies", "embed", "topics"])
+def test_every_flag_is_a_keyword_of_the_library(job):
+    flags = set(inspect.signature(getattr(commands, job)).parameters)
+    own = {"file", "output", "report", "save", "quiet", "scheduler"}
+    assert flags - own <= set(inspect.signature(getattr(ft, job)).parameters)
 
 
 @pytest.mark.parametrize(("name", "columns"), [("airline.csv", ["month"]), ("shops.csv", ["shop", "month"])])

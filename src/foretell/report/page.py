@@ -1,7 +1,7 @@
 """A report as one HTML file that needs nothing else to open."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,12 +22,6 @@ _LISTED_BYTES = 2_000_000
 _DETAIL_BYTES = 4_000_000
 _MOST_LISTED = 20_000
 _MOST_NOTES, _MOST_WARNINGS = 100, 6
-
-
-@dataclass(frozen=True)
-class _FittedListing:
-    table: TextTable
-    details: dict[int, Markup]
 
 
 def render_page(summary: Summary, sections: Sequence[Section], notes: Sequence[Note]) -> bytes:
@@ -70,7 +64,8 @@ def _render_blocks(blocks: Sequence[Block]) -> Markup:
     return render(blocks)
 
 
-def _fit_listing(listing: Listing) -> _FittedListing:
+def _fit_listing(listing: Listing) -> tuple[TextTable, dict[int, Markup]]:
+    """The rows that fit the page, and their details by row number."""
     table = lay_out(listing.frame, _MOST_LISTED, listing.percent)
     rows = table.rows
     while len(_environment().call_filter("tojson", rows).encode()) > _LISTED_BYTES:
@@ -83,7 +78,7 @@ def _fit_listing(listing: Listing) -> _FittedListing:
             if room < 0:
                 break
             details[row] = body
-    return _FittedListing(replace(table, rows=rows), details)
+    return replace(table, rows=rows), details
 
 
 def _plotly_source() -> str:

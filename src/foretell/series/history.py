@@ -10,7 +10,7 @@ from foretell.series import clock
 from foretell.series.calendar import Calendar
 from foretell.series.cleaning.absences import clock_skips, require_meaning
 from foretell.series.cleaning.grid import StepGrid, to_grid
-from foretell.series.cleaning.regrouping import blank_thin_sums, note_part_periods, whole_periods
+from foretell.series.cleaning.regrouping import blank_thin_sums, whole_periods
 from foretell.series.dataset import Schema
 from foretell.series.keys import series_names
 from foretell.series.layout.rows import LongRows
@@ -47,11 +47,14 @@ def record_history(
 def without_part_periods(rows: LongRows, schema: Schema, notes: list[Note], starts_too: bool = True) -> LongRows:
     if schema.coverage is None or not schema.timeline.regrouped or not len(rows):
         return rows
-    first, last = whole_periods(rows, schema.timeline, schema.coverage, schema.aggregate)
-    kept = rows.filter(
-        (rows.positions <= last[rows.series]) & ((rows.positions >= first[rows.series]) | (not starts_too))
-    )
-    note_part_periods(rows, kept, schema.timeline, notes)
+    low, high = whole_periods(rows, schema.timeline, schema.coverage, schema.aggregate)
+    begun = (rows.positions >= low[rows.series]) | (not starts_too)
+    kept = rows.filter(begun & (rows.positions <= high[rows.series]))
+    (first, last), (new_first, new_last) = rows.span(), kept.span()
+    periods = np.unique(np.concatenate([first[new_first > first], last[new_last < last]]))
+    if periods.size:
+        labels = [schema.timeline.calendar.label(period) for period in periods[-4:]]
+        notes.append(told.part_periods_left_out(periods.size, labels, len(rows) - len(kept)))
     return kept
 
 

@@ -17,7 +17,7 @@ from foretell.series.cleaning.suspects import with_one_spelling, without_codes
 from foretell.series.dataset import Dataset, Schema
 from foretell.series.drivers.known_ahead import known_drivers, rows_ahead, split_history
 from foretell.series.history import ends_in_repeated_hour, observe, record_history, without_part_periods
-from foretell.series.keys import conform, find_series, name_point, name_series, series_count, series_names
+from foretell.series.keys import conform, find_series, name_point, name_series, series_names
 from foretell.series.layout.rows import LongRows, read_rows
 from foretell.table.reading import Table, require_columns
 
@@ -187,7 +187,7 @@ def _note_corrections(dataset: Dataset, new: StepGrid, schema: Schema, notes: li
 
 def _absent_as_zero(grid: StepGrid, old: StepGrid, rows: LongRows) -> StepGrid:
     grid = grid.between(grid.first, np.where(grid.lengths > 0, grid.last.max(), grid.last))
-    series = np.repeat(np.arange(series_count(rows.keys)), grid.lengths)
+    series = np.repeat(np.arange(rows.series_count), grid.lengths)
     positions = np.arange(len(series)) + (grid.first - grid.starts)[series]
     absent = np.isnan(grid.values[0]) & ((positions > old.last[series]) | (old.lengths == 0)[series])
     absent[grid.cells(rows.series, rows.positions)] = False

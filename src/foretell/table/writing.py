@@ -42,11 +42,9 @@ def write_table(frame: pl.DataFrame, target: str | os.PathLike[str] | IO[bytes])
 
 
 def _write_text(frame: pl.DataFrame, stream: IO[bytes], separator: str) -> None:
-    flat = _flattened(frame)
-    names = guard_formulas(pl.Series(flat.columns, dtype=pl.String))
-    pl.DataFrame(
-        [_as_csv_column(column).alias(name) for column, name in zip(flat, names, strict=True)],
-    ).write_csv(stream, separator=separator)
+    names = guard_formulas(pl.Series(frame.columns, dtype=pl.String))
+    columns = [_as_csv_column(_flat_column(column)).alias(name) for column, name in zip(frame, names, strict=True)]
+    pl.DataFrame(columns).write_csv(stream, separator=separator)
 
 
 def _as_csv_column(column: pl.Series) -> pl.Series:
@@ -61,12 +59,8 @@ def _time_text(column: pl.Series) -> pl.Series:
     return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + ("%:z" if zoned else ""))
 
 
-def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
-    """Text in place of the types that a cell cannot hold."""
-    return pl.DataFrame([_flat_column(column) for column in frame])
-
-
 def _flat_column(column: pl.Series) -> pl.Series:
+    """Text in place of the types that a cell cannot hold."""
     if column.dtype in (pl.Categorical, pl.Enum):
         return column.cast(pl.String)
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
@@ -77,7 +71,7 @@ def _flat_column(column: pl.Series) -> pl.Series:
 def _workbook(frame: pl.DataFrame) -> bytes:
     from xlsxwriter import Workbook
 
-    frame = pl.DataFrame([_as_sheet_column(column) for column in _flattened(frame)])
+    frame = pl.DataFrame([_as_sheet_column(_flat_column(column)) for column in frame])
     _require_room(frame)
     buffer = io.BytesIO()
     options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True, "in_memory": True}

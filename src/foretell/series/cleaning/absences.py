@@ -60,8 +60,7 @@ def clock_skips(grid: StepGrid, present: Flags, calendar: Calendar) -> Flags:
     skipped = np.zeros(len(present), dtype=bool)
     if calendar.zone and calendar.within_day and not calendar.elapsed:
         cells = np.flatnonzero(~present)
-        series = np.searchsorted(grid.starts, cells, side="right") - 1
-        positions = grid.first[series] + cells - grid.starts[series]
+        positions = grid.locate(cells)[1]
         skipped[cells] = calendar.ticks(calendar.times(positions)) != calendar.ticks_at(positions)
     return skipped
 

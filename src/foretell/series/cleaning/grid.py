@@ -6,7 +6,7 @@ Several rows in one step are combined if the user says how, and otherwise refuse
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -55,10 +55,10 @@ class StepGrid:
         valued[valued.copy()] = ~np.isnan(np.fmax.reduceat(self.values[0], self.starts[valued]))
         return valued
 
-    def locate(self, cell: int) -> tuple[int, int]:
-        """The series and the position of a cell."""
-        series = int(np.searchsorted(self.starts, cell, side="right")) - 1
-        return series, int(self.first[series] + cell - self.starts[series])
+    def locate(self, cells: Any) -> tuple[Any, Any]:
+        """The series and the position of a cell, or of each in an array."""
+        series = np.searchsorted(self.starts, cells, side="right") - 1
+        return series, self.first[series] + cells - self.starts[series]
 
     def between(self, first: Integers, last: Integers) -> Self:
         """Each series cut, or padded with NaN, to run from one position to another."""
@@ -100,9 +100,8 @@ def require_room(rows: LongRows, first: Integers, last: Integers, calendar: Cale
     """Refuse a grid that gaps would swell, as one mistyped date can, before any memory is taken."""
     lengths = np.maximum(last - first + 1, 0)
     steps, longest = lengths.sum(dtype=np.float64), int(lengths.argmax())
-    if steps <= max(MOST_STEPS, MOST_STEPS_PER_ROW * len(rows) + held) and lengths[longest] <= max(
-        MOST_STEPS // 10, MOST_STEPS_PER_ROW * len(rows) + held
-    ):
+    allowed = MOST_STEPS_PER_ROW * len(rows) + held
+    if steps <= max(MOST_STEPS, allowed) and lengths[longest] <= max(MOST_STEPS // 10, allowed):
         return
     where = f"The series {name_series(rows.keys, longest)}" if rows.keys.width else "The series"
     raise InputError(

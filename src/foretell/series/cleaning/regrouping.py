@@ -86,14 +86,6 @@ def whole_periods(
     return np.maximum(first, low), np.minimum(last, high)
 
 
-def note_part_periods(rows: LongRows, kept: LongRows, timeline: SeriesTimeline, notes: list[Note]) -> None:
-    (first, last), (new_first, new_last) = rows.span(), kept.span()
-    periods = np.unique(np.concatenate([first[new_first > first], last[new_last < last]]))
-    if periods.size:
-        labels = [timeline.calendar.label(period) for period in periods[-4:]]
-        notes.append(told.part_periods_left_out(periods.size, labels, len(rows) - len(kept)))
-
-
 def blank_thin_sums(grid: StepGrid, rows: LongRows, timeline: SeriesTimeline, notes: list[Note]) -> None:
     """A day's sum over half of its readings is not the day's sum."""
     calendar, source = timeline.calendar, timeline.source

@@ -1,6 +1,5 @@
 """Public holidays and users' own events, counted in the steps that hold them."""
 
-import os
 import re
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -70,7 +69,7 @@ def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, no
 
 def _is_place(item: Any) -> bool:
     named = isinstance(item, str) and re.fullmatch(r"\s*[^\W\d][\w -]*", item) is not None
-    return named and not Path(item).is_file() and os.sep not in item
+    return named and not Path(item).is_file()
 
 
 def _public_holidays(place: str, years: range, calendar: Calendar) -> list[tuple[str, int]]:
@@ -224,8 +223,8 @@ def _bounded(days: np.ndarray, column: str) -> Integers:
 
 
 def _names(frame: pl.DataFrame, columns: list[str]) -> pl.Series:
-    labels = [name for name in columns if frame[name].dtype in (pl.String, pl.Categorical, pl.Enum)]
+    labels = [name for name in columns if frame[name].dtype == pl.String]
     named = [name for name in labels if {"holiday", "event", "name"}.intersection(words_of(name))] or labels
     if not named:
         return pl.repeat("event", frame.height, eager=True)
-    return frame[named[0]].cast(pl.String).fill_null("event")
+    return frame[named[0]].fill_null("event")

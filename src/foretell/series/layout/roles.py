@@ -80,8 +80,13 @@ def infer_roles(
     require_columns(frame, targets, "target")
     chosen: dict[str, tuple[str, ...]] = {}
     if not times:
-        times = infer_time(table, free) or _no_time(frame)
-        chosen["time"] = times
+        times = chosen["time"] = infer_time(table, free)
+    if not times:
+        raise InputError(
+            f"No column holds dates or times. The columns are {listing(frame.columns)}. "
+            f"Name a column of dates, years or step numbers with {option('time')} "
+            "(a pandas index of numbers needs a name)."
+        )
     periods = periods_among(free) if target is None else ()
     in_order = periods == tuple(name for name in free if name in periods)  # July to June would be a fiscal year
     periods = periods if periods and in_order and are_years(read_times(table, times)) else ()
@@ -142,14 +147,6 @@ def _roles_of_dated_columns(
     numbered = "series" if not by and table.frame.height > 1 else None
     return Roles(
         (), (), by, times[0] if times else free_name("time", by), (*targets, free_name("value", by))[0], numbered
-    )
-
-
-def _no_time(frame: pl.DataFrame) -> tuple[str, ...]:
-    raise InputError(
-        f"No column holds dates or times. The columns are {listing(frame.columns)}. "
-        f"Name a column of dates, years or step numbers with {option('time')} "
-        "(a pandas index of numbers needs a name)."
     )
 
 
@@ -220,7 +217,7 @@ def holds_numbers(table: Table, name: str) -> bool:
 def infer_series_columns(table: Table, times: pl.Series, columns: Sequence[str], regrouped: bool) -> list[str]:
     """The fewest columns that leave one row per series and time, and any that group those series, such as a region."""
     frame = table.frame
-    texts = [name for name in columns if frame[name].dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)]
+    texts = [name for name in columns if frame[name].dtype in (pl.String, pl.Boolean)]
     labels = [name for name in texts if not holds_numbers(table, name)]
     whole = [name for name in columns if _may_number_series(frame[name])]
     stated = [name for name in labels + whole if name in _SERIES_NAMES]
@@ -253,7 +250,7 @@ def _may_number_series(column: pl.Series) -> bool:
 
 def infer_row_names(frame: pl.DataFrame, columns: Sequence[str]) -> list[str]:
     """The columns that name the rows of a table with dates as columns."""
-    labels = [name for name in columns if frame[name].dtype in (pl.String, pl.Categorical, pl.Enum)]
+    labels = [name for name in columns if frame[name].dtype == pl.String]
     whole = [name for name in columns if frame[name].dtype.is_integer()]
     chosen = _KeySearch(frame.select(*labels, *whole).with_columns(pl.lit(1).alias(_TIME))).fewest(labels + whole)
     return list(chosen) or labels[:1]

@@ -7,11 +7,10 @@ from datetime import MAXYEAR, UTC, datetime
 import polars as pl
 
 from foretell.errors import option, subject
-from foretell.table.dates.choosing import NoReading, TwoReadings, choose_reading, shared_readings
+from foretell.table.dates.choosing import NoReading, choose_reading, shared_readings
 from foretell.table.dates.days import month_number, month_numbers
 from foretell.table.dates.numeric import is_named_as_week, times_from_numbers
 from foretell.table.dates.time_of_day import in_zone, split_stamps
-from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
 
 __all__ = ["FOOTNOTE_MARK", "iso_format", "month_number", "month_numbers", "parse_times", "plainest", "written_order"]
 
@@ -46,8 +45,7 @@ def parse_times(
         times = plainest(_from_text(tidy, usual=usual) if date_format is None else _from_format(tidy, date_format))
     except NoReading as failure:
         written = distinct.filter((tidy == failure.text) | (split_stamps(tidy)["day"] == failure.text))[0]
-        kind = AmbiguousColumn if isinstance(failure, TwoReadings) else UnreadableColumn
-        raise kind(texts.name, (texts == written).arg_true()[0], written, failure.problem) from None
+        raise failure.kind(texts.name, (texts == written).arg_true()[0], written, failure.problem) from None
     return times.gather(texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True))).alias(texts.name)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from foretell.errors import option
 from foretell.table.dates.days import Parts, day_readings, to_date
+from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
 from foretell.words import quoted
 
 # Years written with two digits are placed so that the last of them is no later than this.
@@ -16,14 +17,10 @@ _LEAST_REGULARITY = 0.6
 
 
 class NoReading(Exception):
-    """`text` cannot be read, or not in the way that the rest of the column is."""
+    """`text` cannot be read, or not in the way that the rest of the column is. `kind` is the error that users get."""
 
-    def __init__(self, text: str, problem: str) -> None:
-        self.text, self.problem = text, problem
-
-
-class TwoReadings(NoReading):
-    """The whole column can be read in two ways, and `text` shows the difference."""
+    def __init__(self, text: str, problem: str, kind: type[UnreadableColumn] = UnreadableColumn) -> None:
+        self.text, self.problem, self.kind = text, problem, kind
 
 
 def shared_readings(texts: pl.Series) -> dict[str, list[date]]:
@@ -61,10 +58,11 @@ def choose_reading(texts: pl.Series, readings: dict[str, list[date]], instants: 
     pairs = zip(texts, readings[best], readings[rivals[0]], strict=True)
     text, one, other = next(pair for pair in pairs if pair[1] != pair[2])
     first, second = (option("date_format", _format(name, text)) for name in (best, rivals[0]))
-    raise TwoReadings(
+    raise NoReading(
         text,
         f"which may be {_spelled(one)} or {_spelled(other)}, and the spacing of the dates does not tell which."
         f" Give {first} for the first or {second} for the second.",
+        AmbiguousColumn,
     )
 
 

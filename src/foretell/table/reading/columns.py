@@ -25,7 +25,7 @@ def type_columns(table: Table) -> None:
     numeric = [column for column in texts if kinds[column.name] is Kind.NUMBER]
     has_decimals = table.convention.separator is not None and any(column.dtype.is_float() for column in columns)
     typed = _numbers(table, numeric, has_decimals)
-    given = table.options  # one column's order of dates is kept for later tables, and does not settle its neighbour's
+    given = table.options  # without the order of dates that a column shows, which does not settle its neighbours' here
     typed += [
         _other(table, column, kinds[column.name], given) for column in texts if kinds[column.name] is not Kind.NUMBER
     ]
