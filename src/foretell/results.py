@@ -15,7 +15,7 @@ from foretell.errors import InputError, InputWarning, checks_keywords
 from foretell.kernels.threads import usable_threads
 from foretell.notes import Note, warnings_among
 from foretell.report.blocks import Chart, Grid, Section, Summary, charts_in
-from foretell.table.reading import ReadOptions
+from foretell.table.reading import ReadOptions, Table, read_table
 from foretell.table.source import Source
 from foretell.words import counted
 
@@ -132,9 +132,13 @@ class Predictions(Result):
 class Predictor(Result):
     """A result that has an answer for each new row. Answering changes nothing in it."""
 
+    # So that new rows are read as the first ones were.
+    _date_order: str | None
+    _text_columns: list[str]
+
     @abstractmethod
-    def _predictions(self, new: Any, reading: ReadOptions, threads: int) -> Predictions:
-        """Read the rows as the first ones were read, and answer for them."""
+    def _answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
+        """The columns to add to new rows, and notes on those rows."""
 
     @checks_keywords
     def apply(
@@ -155,8 +159,11 @@ class Predictor(Result):
             sheet, encoding, separator, decimal, date_format: Override how a file is read.
             threads: How many cores to use. By default, all.
         """
-        reading = ReadOptions(sheet, encoding, separator, decimal, date_format)
-        return self._predictions(new, reading, usable_threads(threads))
+        threads = usable_threads(threads)
+        reading = ReadOptions(sheet, encoding, separator, decimal, date_format, date_order=self._date_order)
+        table = read_table(new, reading, self._text_columns)
+        added, notes = self._answer(table, threads)
+        return Predictions(Source.of(new, table), added, [*table.notes, *notes], self.kind)
 
     def predict(self, new: Any, **options: Any) -> Any:
         """The rows of `new` with the answer's columns added. A warning on them is issued as an `InputWarning`.

@@ -1,6 +1,5 @@
 """What the four explorations share: the input's rows with columns added, the same for new rows, and saving."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self
 
@@ -11,10 +10,10 @@ from foretell.explore.space import Space
 from foretell.kernels.threads import usable_threads
 from foretell.learners.schema import ENCODER
 from foretell.notes import Note
-from foretell.results import Predictions, Predictor
+from foretell.results import Predictor
 from foretell.saving.schema import FLAG, NOTES, TEXT, Array, Maybe, Part, Record, Value
 from foretell.table.frames import to_library
-from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.reading import Table, read_table
 from foretell.table.source import Source
 
 SPACE = Record(Space, encoder=ENCODER, scale=FLAG, regression=Maybe(Array("f", "features", "features")))
@@ -47,7 +46,7 @@ class Exploration(Predictor):
     def __init__(self, source: Source, added: pl.DataFrame, model: ExplorationModel, notes: list[Note]) -> None:
         self.source, self.added, self.model = source, added, model
         self.notes = list(dict.fromkeys([*notes, *source.renaming_notes(self._shown(added))]))
-        self.inputs = [source.path]
+        self.inputs, self._date_order, self._text_columns = [source.path], source.date_order, model.text_columns
 
     @cached_property
     def table(self) -> Any:
@@ -57,10 +56,9 @@ class Exploration(Predictor):
     def main_table(self) -> pl.DataFrame:
         return self.source.beside(self._shown(self.added))
 
-    def _predictions(self, new: Any, reading: ReadOptions, threads: int) -> Predictions:
-        table = read_table(new, replace(reading, date_order=self.source.date_order), self.model.text_columns)
+    def _answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
         added, notes = self.model.answer(table, threads)
-        return Predictions(Source.of(new, table), self._shown(added), [*table.notes, *notes], self.kind)
+        return self._shown(added), notes
 
     def _shown(self, added: pl.DataFrame) -> pl.DataFrame:
         """Those of the added columns that go in the table."""

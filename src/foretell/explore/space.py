@@ -1,5 +1,6 @@
 """A table's usable columns as points in a space, where distance means difference."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -54,10 +55,6 @@ class Space:
         return self.encoder.dense_features
 
     @property
-    def indicators(self) -> Flags:
-        return np.array([feature.indicator for feature in self.features])
-
-    @property
     def _standard(self) -> tuple[Floats, Floats]:
         return np.array([each.centre for each in self.features]), np.array([each.spread for each in self.features])
 
@@ -66,7 +63,8 @@ class Space:
         plain = self.encoder.plain(frame)
         points = np.ascontiguousarray(self.encoder.standardise(plain, self.scale))
         np.clip(points, -_LARGEST, _LARGEST, out=points)
-        blanks = np.isnan(plain)[:, [feature.source for feature in self.features]] & ~self.indicators
+        numbers = np.array([not feature.indicator for feature in self.features])
+        blanks = np.isnan(plain)[:, [feature.source for feature in self.features]] & numbers
         rows = np.flatnonzero(blanks.any(axis=1))
         if len(rows) and self.regression is not None:
             centres, spreads = (0.0, 1.0) if self.scale else self._standard
@@ -79,10 +77,26 @@ class Space:
         centres, spreads = self._standard
         return points * spreads + centres if self.scale else points
 
-    def read(self, table: Table) -> tuple[pl.DataFrame, list[Note]]:
-        """This space's columns from new rows, and notes on what they hold that training did not."""
-        frame = self.encoder.select(table)
-        return frame, self.encoder.new_category_notes(frame, self.encoder.plain(frame)) + blank_notes(frame)
+
+@dataclass(frozen=True)
+class SpaceModel(ABC):
+    """A model that answers for rows by where they lie in its space."""
+
+    space: Space
+
+    @abstractmethod
+    def columns_for(self, frame: pl.DataFrame, threads: int) -> pl.DataFrame:
+        """The columns to add to rows that hold the space's own."""
+
+    @property
+    def text_columns(self) -> list[str]:
+        return self.space.encoder.text_columns
+
+    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
+        encoder = self.space.encoder
+        frame = encoder.select(table)
+        notes = encoder.new_category_notes(frame, encoder.plain(frame)) + blank_notes(frame)
+        return self.columns_for(frame, threads), notes
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The fitted ensemble: models blended by their held-out predictions, with calibrated probabilities or intervals."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from foretell.learners.weights import learn_weights, logarithmic_loss, squared_l
 from foretell.metrics import log_loss
 from foretell.quantiles import quantile_name
 from foretell.table.encoding import Encoder
-from foretell.tabular.models.base import PIECE, EncodedRows, TabularModel, predict_in_pieces, softmax
+from foretell.tabular.models.base import PIECE, EncodedRows, TabularModel, softmax
 from foretell.tabular.models.estimators import UserEstimator
 
 _LEAST_WEIGHT = 0.03
@@ -46,9 +46,8 @@ class Combiner:
         weights /= weights.sum()
         if outputs == 1:
             return cls(weights, floor, 1.0, np.zeros(1))
-        return cls(
-            weights, floor, *_calibrate(_logarithms(np.tensordot(weights, predictions, 1)), target.astype(np.int64))
-        )
+        blend = np.tensordot(weights, predictions, 1)
+        return cls(weights, floor, *_calibrate(_logarithms(blend), target.astype(np.int64)))
 
     def combine(self, predictions: Floats) -> Floats:
         return self.finish(np.tensordot(self.weights, predictions, 1))
@@ -68,7 +67,7 @@ class Stack:
 
     def predict(self, rows: EncodedRows) -> Floats:
         pairs = zip(self.members, self.combiner.weights, strict=True)
-        parts = [weight * predict_in_pieces(member, rows) for member, weight in pairs if member and weight]
+        parts = [weight * member.predict(rows) for member, weight in pairs if member and weight]
         return self.combiner.finish(np.sum(parts, axis=0))
 
 
@@ -171,23 +170,23 @@ class FittedPipeline:
         else:
             with serial_blas():
                 outputs = np.vstack(map_chunks(lambda piece: self._outputs(rows[piece]), len(rows), threads, PIECE))
-        columns = [pl.Series(name, values) for name, values in zip(self._names(), outputs.T, strict=True)]
-        likeliest = [] if self.intervals else [self.classes.gather(outputs.argmax(axis=1)).alias("prediction")]
-        return pl.DataFrame(likeliest + columns)
+        if self.intervals:
+            return pl.DataFrame(outputs, ["prediction", *map(quantile_name, self.intervals.levels)], orient="row")
+        return pl.DataFrame(class_columns(self.classes, outputs))
 
     def check(self) -> None:
         """Predict a blank row, so that saved arrays that do not fit together fail on opening and not in use."""
         if not any(isinstance(member, UserEstimator) for member in self.stack.members):
             self.predict(EncodedRows(pl.DataFrame(), self.encoder, np.full((1, len(self.encoder.features)), np.nan)))
 
-    def _names(self) -> list[str]:
-        if self.intervals:
-            return ["prediction", *map(quantile_name, self.intervals.levels)]
-        return probability_names(self.classes)
-
     def _outputs(self, rows: EncodedRows) -> Floats:
         outputs = self.stack.predict(rows)
         return np.hstack([outputs, self.intervals.predict(outputs[:, 0], rows.plain)]) if self.intervals else outputs
+
+
+def class_columns(classes: pl.Series, chances: Floats) -> dict[str, Any]:
+    likeliest = classes.gather(chances.argmax(axis=1))
+    return {"prediction": likeliest, **dict(zip(probability_names(classes), chances.T, strict=True))}
 
 
 def probability_names(classes: pl.Series) -> list[str]:

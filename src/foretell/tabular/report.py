@@ -22,9 +22,7 @@ _MOST_CLASS_LINES = 6
 def summary(pipeline: FittedPipeline, tables: FitTables, notes: list[Note]) -> Summary:
     board = tables.leaderboard
     final, baseline = (board.row(by_predicate=pl.col("model") == name, named=True) for name in (tables.final, BASELINE))
-    verdict, figures = (
-        _judge_classes(pipeline, final, baseline) if len(pipeline.classes) else _judge_numbers(final, baseline)
-    )
+    verdict, figures = (_judge_classes if len(pipeline.classes) else _judge_numbers)(final, baseline)
     if any(note.code == "possible_leak" for note in notes):
         verdict += " A column may give the answer away, so these scores may be too good: see the notes."
     shown = board.select(*board.columns[:4], "weight")
@@ -51,15 +49,12 @@ def sections(
     pipeline: FittedPipeline, tables: FitTables, explanation: FeatureEffects, notes: list[Note]
 ) -> list[Section]:
     suspects = [note for note in notes if note.code in _SUSPICIONS]
+    caution = "What the model has learned, which need not be cause and effect."
     chosen = [
         Section("Suspected leaks and ids", [Bullets(suspects[:20])] if suspects else []),
         Section("The fitted curve", [] if tables.points is None else [_fitted_curve(pipeline, tables.points)]),
         Section("How well it predicts", _accuracy(pipeline, tables), f"Held-out rows only: {tables.validation}."),
-        Section(
-            "What drives it",
-            _drivers(pipeline, explanation),
-            "What the model has learned, which need not be cause and effect.",
-        ),
+        Section("What drives it", _drivers(pipeline, explanation), caution),
         Section("Models", _models(tables)),
         Section("Coefficients", _coefficients(pipeline, tables)),
     ]
@@ -67,47 +62,41 @@ def sections(
 
 
 def _judge_numbers(final: dict[str, float], baseline: dict[str, float]) -> tuple[str, list[Figure]]:
-    gain = 1 - final["rmse"] / baseline["rmse"] if baseline["rmse"] else 0.0
-    if gain > _CLEAR_GAIN:
+    gain, headline = _against_baseline("RMSE", final["rmse"], baseline["rmse"], "the mean")
+    if gain:
         verdict = f"was off by {number(final['mae'])} on average. "
         verdict += f"Its RMSE is {percent(gain)} lower than the baseline of always guessing the mean."
     else:
         verdict = "did no better than the baseline of always guessing the mean."
     return verdict, [
-        Figure(
-            "RMSE",
-            number(final["rmse"]),
-            f"the mean gives {number(baseline['rmse'])}",
-            "good" if gain > _CLEAR_GAIN else "caution",
-        ),
+        headline,
         Figure("Mean absolute error", number(final["mae"]), f"the mean gives {number(baseline['mae'])}"),
         Figure("R²", number(round(final["r2"], 3)), "the share of variation explained"),
         Figure("80% interval held", percent(final["coverage"]), "of the held-out values"),
     ]
 
 
-def _judge_classes(
-    pipeline: FittedPipeline, final: dict[str, float], baseline: dict[str, float]
-) -> tuple[str, list[Figure]]:
-    gain = 1 - final["log_loss"] / baseline["log_loss"]
+def _judge_classes(final: dict[str, float], baseline: dict[str, float]) -> tuple[str, list[Figure]]:
+    gain, headline = _against_baseline("Log loss", final["log_loss"], baseline["log_loss"], "the baseline")
     right, usual = percent(final["accuracy"]), percent(baseline["accuracy"])
-    if gain > _CLEAR_GAIN:
-        verdict = (
-            f"chose the right class {right} of the time, against {usual} for the baseline of always guessing the "
-            f"commonest. Its log loss is {percent(gain)} lower."
-        )
+    if gain:
+        verdict = f"chose the right class {right} of the time, against {usual} for the baseline of always guessing the "
+        verdict += f"commonest. Its log loss is {percent(gain)} lower."
     else:
         verdict = "did no better than the baseline of always guessing the commonest class."
     return verdict, [
-        Figure(
-            "Log loss",
-            number(final["log_loss"]),
-            f"the baseline gives {number(baseline['log_loss'])}",
-            "good" if gain > _CLEAR_GAIN else "caution",
-        ),
+        headline,
         Figure("Accuracy", right, f"the baseline gives {usual}"),
         Figure("AUC", number(round(final["auc"], 3)), "0.5 is chance, 1 is perfect"),
     ]
+
+
+def _against_baseline(measure: str, error: float, usual: float, baseline: str) -> tuple[float | None, Figure]:
+    """The share of the baseline's error that the model saves, if that is a clear gain, and the figure for it."""
+    gain = 1 - error / usual if usual else 0.0
+    clear = gain > _CLEAR_GAIN
+    figure = Figure(measure, number(error), f"{baseline} gives {number(usual)}", "good" if clear else "caution")
+    return gain if clear else None, figure
 
 
 def _accuracy(pipeline: FittedPipeline, tables: FitTables) -> list[Block]:
@@ -249,9 +238,8 @@ def _effect_chart(pipeline: FittedPipeline, table: pl.DataFrame) -> Chart:
     if values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime):
         traces = [line(values, mean, name, color=color) for mean, name, color in shown]
     else:
-        labels = (values.dt.to_string("iso") if values.dtype == pl.Duration else values.cast(pl.String)).fill_null(
-            "(blank)"
-        )
+        text = values.dt.to_string("iso") if values.dtype == pl.Duration else values.cast(pl.String)
+        labels = text.fill_null("(blank)")
         traces = [bars(labels, mean, name, color=color, horizontal=False) for mean, name, color in shown]
     return chart(*traces, title=f"Effect of {values.name}", y_title=subject, height=240)
 

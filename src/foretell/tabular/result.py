@@ -1,8 +1,6 @@
 """What `fit` returns: a model that predicts, explains itself, reports and is saved."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +10,9 @@ from foretell.arrays import Flags
 from foretell.notes import Note
 from foretell.notes import tabular as told
 from foretell.report.blocks import Chart, Section, Summary
-from foretell.results import Predictions, Predictor
+from foretell.results import Predictor
 from foretell.table.frames import to_library
-from foretell.table.reading import ReadOptions, read_table
-from foretell.table.source import Source
+from foretell.table.reading import Table
 from foretell.tabular import report
 from foretell.tabular.ensemble import FittedPipeline
 from foretell.tabular.explaining import Explainer, FeatureEffects
@@ -45,17 +42,16 @@ class FitResult(Predictor):
     ) -> None:
         self._pipeline, self._tables, self._explaining = pipeline, tables, explanation
         self._library, self._date_order, self.notes, self.inputs = library, date_order, notes, inputs
+        self._text_columns = pipeline.encoder.text_columns
 
-    def _predictions(self, new: Any, reading: ReadOptions, threads: int) -> Predictions:
+    def _answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
         encoder = self._pipeline.encoder
-        table = read_table(new, replace(reading, date_order=self._date_order), encoder.text_columns)
-        rows, notes = EncodedRows.encode(encoder.select(table), encoder), list(table.notes)
+        rows = EncodedRows.encode(encoder.select(table), encoder)
         require_moderate(table, encoder.columns)
         used = set(encoder.columns)
-        if [name for name in table.frame.columns if name in used] != encoder.columns:
-            notes.append(told.columns_matched_by_name())
-        notes += encoder.new_category_notes(rows.frame, rows.plain)
-        return Predictions(Source.of(new, table), self._pipeline.predict(rows, threads), notes, self.kind)
+        in_order = [name for name in table.frame.columns if name in used] == encoder.columns
+        notes = [] if in_order else [told.columns_matched_by_name()]
+        return self._pipeline.predict(rows, threads), notes + encoder.new_category_notes(rows.frame, rows.plain)
 
     @property
     def task(self) -> str:
@@ -141,7 +137,7 @@ class FitResult(Predictor):
         parts["pipeline"].check()
         return cls(**parts)
 
-    @cached_property
+    @property
     def _explanation(self) -> FeatureEffects:
         if isinstance(self._explaining, Explainer):
             self._explaining = self._explaining.explain()

@@ -92,16 +92,11 @@ def _mutual_information(training: TrainingSet, threads: int) -> Floats:
     measure = mutual_info_classif if training.classes else mutual_info_regression
     target = training.labels if training.classes else training.target / (training.target.std() or 1)
 
+    # More neighbours than scikit-learn's 3 make the ranking depend far less on the seed.
+    settings = {"n_neighbors": int(np.clip(len(target) // 100, 3, 10)), "random_state": training.seed}
+
     def score(columns: slice) -> Floats:
-        # More neighbours than scikit-learn's 3 make the ranking depend far less on the seed.
-        neighbours = int(np.clip(len(target) // 100, 3, 10))
-        return measure(
-            matrix[:, columns],
-            target,
-            discrete_features=discrete[columns],
-            n_neighbors=neighbours,
-            random_state=training.seed,
-        )
+        return measure(matrix[:, columns], target, discrete_features=discrete[columns], **settings)
 
     return np.concatenate(map_chunks(score, len(features), threads, size=8))
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from foretell.errors import InputError, checks_keywords, option, require_choice, subject
+from foretell.explore.anomalies import report
 from foretell.explore.anomalies.detectors import DETECTORS
 from foretell.explore.anomalies.model import RowJudge
 from foretell.explore.anomalies.schema import ANOMALIES
@@ -13,16 +14,12 @@ from foretell.explore.anomalies.series import SeriesJudge
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import choose_columns
 from foretell.kernels.threads import serial_blas
-from foretell.notes import Note as Note
 from foretell.notes import explore as told
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
 from foretell.series.layout.roles import Names
 from foretell.table.reading import ReadOptions, read_table
-from foretell.table.reading import Table as Table
 from foretell.table.source import Source
-from foretell.words import counted as counted
-from foretell.words import number as number
 
 _LEAST_ROWS = 5
 
@@ -40,14 +37,10 @@ class AnomalyResult(Exploration):
         return self.model.threshold
 
     def summary(self) -> Summary:
-        from foretell.explore.anomalies.report import summary
-
-        return summary(self.model, self.source, self.added)
+        return report.summary(self.model, self.source, self.added)
 
     def sections(self) -> list[Section]:
-        from foretell.explore.anomalies.report import sections
-
-        return sections(self.model, self.source, self.added)
+        return report.sections(self.model, self.source, self.added)
 
     def _shown(self, added: pl.DataFrame) -> pl.DataFrame:
         return added.select("anomaly_score", "is_anomaly", "reason")

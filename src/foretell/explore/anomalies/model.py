@@ -8,11 +8,9 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers, sample_rows
 from foretell.explore.anomalies.detectors import DETECTORS, Detector, reduce_distances, robust_standard
-from foretell.explore.space import Space, as_written, in_words
-from foretell.notes import Note
+from foretell.explore.space import Space, SpaceModel, as_written, in_words
 from foretell.progress import Progress
 from foretell.table.encoding import Feature
-from foretell.table.reading import Table
 
 _MOST_HIDDEN = 0.2
 _PEERS = 10
@@ -30,8 +28,7 @@ def verdict_columns(scores: Floats, threshold: float, reasons: list[str]) -> pl.
 
 
 @dataclass(frozen=True)
-class RowJudge:
-    space: Space
+class RowJudge(SpaceModel):
     centres: Floats
     spreads: Floats
     detector: Detector
@@ -66,17 +63,12 @@ class RowJudge:
     def title(self) -> str:
         return self.detector.title
 
-    @property
-    def text_columns(self) -> list[str]:
-        return self.space.encoder.text_columns
-
     def score(self, points: Floats, threads: int) -> Floats:
         return self.detector.score((points - self.centres) / self.spreads, threads)
 
-    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
-        frame, notes = self.space.read(table)
+    def columns_for(self, frame: pl.DataFrame, threads: int) -> pl.DataFrame:
         points = self.space.points(frame)
-        return self._verdict(frame, points, self.score(points, threads), threads), notes
+        return self._verdict(frame, points, self.score(points, threads), threads)
 
     def _verdict(self, frame: pl.DataFrame, points: Floats, scores: Floats, threads: int) -> pl.DataFrame:
         flagged = np.flatnonzero(scores > self.threshold)
@@ -133,22 +125,16 @@ def _explain(
 
     features, plain = space.encoder.features, space.encoder.plain(frame)
     slots = [np.flatnonzero(sources == source) for source in range(len(features))]
+
+    def clause(row: int, source: int) -> str:
+        own = slots[source]
+        return _clause(features[source], frame, row, plain[row, source], expected[row, own], spreads[own[0]])
+
     reasons = []
     for row, gaps in enumerate(differences):
         order = np.argsort(-gaps, kind="stable")[:_MOST_COLUMNS].tolist()
-        clauses = [
-            _clause(
-                features[source],
-                frame,
-                row,
-                plain[row, source],
-                expected[row, slots[source]],
-                spreads[slots[source][0]],
-            )
-            for source in order
-            if gaps[source] >= _LEAST_PART * gaps[order[0]]
-        ]
-        reasons.append("; ".join(clauses))
+        named = [source for source in order if gaps[source] >= _LEAST_PART * gaps[order[0]]]
+        reasons.append("; ".join(clause(row, source) for source in named))
     return reasons
 
 

@@ -7,14 +7,7 @@ from foretell.explore.anomalies.model import RowJudge
 from foretell.explore.anomalies.series import SeriesJudge
 from foretell.explore.result import SPACE, saved_with
 from foretell.learners.schema import FOREST
-from foretell.saving.schema import (
-    NUMBER,
-    WHOLE,
-    Array,
-    OneOf,
-    Record,
-    require,
-)
+from foretell.saving.schema import NUMBER, WHOLE, Array, OneOf, Record, require
 from foretell.series.schema import CALENDAR, KEYS, ROLES
 
 _DETECTOR = OneOf(

@@ -1,4 +1,4 @@
-"""`cluster`: groups of like rows, each _described in words."""
+"""`cluster`: groups of like rows, each described in words."""
 
 from functools import cached_property
 from numbers import Real
@@ -9,24 +9,20 @@ import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.errors import InputError, checks_keywords, require_choice, require_whole_number, subject
-from foretell.errors import option as option
 from foretell.explore import centres
+from foretell.explore.cluster import report
 from foretell.explore.cluster.methods import METHODS, ClusterMethod, ClusterOptions
 from foretell.explore.cluster.model import NOISE, Clustering, cluster_column, label_rows, points_for
 from foretell.explore.cluster.schema import CLUSTER
 from foretell.explore.neighbours import one_thread
-from foretell.explore.neighbours import unit_rows as unit_rows
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Space, choose_columns
-from foretell.notes import Note as Note
 from foretell.notes import explore as told
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
 from foretell.series.layout.roles import Names
 from foretell.table.reading import ReadOptions, read_table
-from foretell.table.reading import Table as Table
 from foretell.table.source import Source
-from foretell.words import counted as counted
 
 _METRICS = ("euclidean", "cosine", "manhattan")
 
@@ -71,19 +67,13 @@ class ClusterResult(Exploration):
     @cached_property
     def _described(self) -> tuple[pl.DataFrame, Floats]:
         """The profiles, and [clusters, features] how far each cluster lies from the whole, in standard deviations."""
-        from foretell.explore.cluster.report import profile
-
-        return profile(self.model.space, self.source.frame, self.added["cluster"].to_numpy())
+        return report.profile(self.model.space, self.source.frame, self.added["cluster"].to_numpy())
 
     def summary(self) -> Summary:
-        from foretell.explore.cluster.report import summary
-
-        return summary(self.model, self.source.name, self.added, self._described[0])
+        return report.summary(self.model, self.source.name, self.added, self._described[0])
 
     def sections(self) -> list[Section]:
-        from foretell.explore.cluster.report import sections
-
-        return sections(self.model, self.source.frame, self.added, *self._described)
+        return report.sections(self.model, self.source.frame, self.added, *self._described)
 
 
 @checks_keywords

@@ -22,13 +22,13 @@ _MANY_DIMENSIONS = 4.0
 
 @dataclass(frozen=True)
 class ClusterOptions:
-    k: int | None = None
-    eps: float | None = None
-    neighbours: int = 5
-    min_size: int | None = None
-    metric: str = "euclidean"
-    seed: int = 0
-    threads: int = 1
+    k: int | None
+    eps: float | None
+    neighbours: int
+    min_size: int | None
+    metric: str
+    seed: int
+    threads: int
 
     @property
     def power(self) -> int:
@@ -205,9 +205,8 @@ def _bounded(rows: Floats, most: int, name: str, settings: ClusterOptions) -> tu
             f"{name} needs {settings.neighbours} neighbours, but there are {len(rows)} rows. "
             f"Lower {option('neighbours')}."
         )
-    return rows[sample_rows(len(rows), most, settings.seed)], [told.clustered_sample(name, most)] if len(
-        rows
-    ) > most else []
+    notes = [told.clustered_sample(name, most)] if len(rows) > most else []
+    return rows[sample_rows(len(rows), most, settings.seed)], notes
 
 
 class ClusterMethod(NamedTuple):

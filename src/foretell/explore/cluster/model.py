@@ -8,9 +8,7 @@ import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.explore.neighbours import nearest, unit_rows
-from foretell.explore.space import Space
-from foretell.notes import Note
-from foretell.table.reading import Table
+from foretell.explore.space import Space, SpaceModel
 
 NOISE = -1
 
@@ -54,8 +52,7 @@ class Anchors:
 
 
 @dataclass(frozen=True)
-class Clustering:
-    space: Space
+class Clustering(SpaceModel):
     metric: str
     method: str  # "kmeans", "dbscan", "hdbscan", "peaks" or "none"
     anchors: Anchors
@@ -70,15 +67,10 @@ class Clustering:
         """Whether clusters were looked for, and the rows have none."""
         return self.method == "none"
 
-    @property
-    def text_columns(self) -> list[str]:
-        return self.space.encoder.text_columns
-
-    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
-        frame, notes = self.space.read(table)
+    def columns_for(self, frame: pl.DataFrame, threads: int) -> pl.DataFrame:
         points = points_for(self.space, frame, self.metric)
         labels = label_rows(self.anchors, frame, points if self.used is None else points[:, self.used], threads)
-        return cluster_column(labels), notes
+        return cluster_column(labels)
 
 
 def points_for(space: Space, frame: pl.DataFrame, metric: str) -> Floats:

@@ -2,16 +2,7 @@
 
 from foretell.explore.cluster.model import Anchors, Clustering
 from foretell.explore.result import SPACE, saved_with
-from foretell.saving.schema import (
-    NUMBER,
-    TEXT,
-    WHOLE,
-    Array,
-    Converted,
-    ListOf,
-    Maybe,
-    Record,
-)
+from foretell.saving.schema import NUMBER, TEXT, WHOLE, Array, Converted, ListOf, Maybe, Record
 
 _ANCHORS = Record(
     Anchors, points=Array("f", "anchors", None), labels=Array("i", "anchors"), reach=Array("f", "anchors"), power=WHOLE

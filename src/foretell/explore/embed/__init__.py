@@ -2,23 +2,22 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
 from foretell.errors import InputError, checks_keywords, require_choice, require_whole_number, subject
+from foretell.explore.embed import report
 from foretell.explore.embed.model import METHODS, UMAP_ROWS, Embedding, UmapLayout, points_for
 from foretell.explore.embed.schema import EMBED
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.space import Principal, Space, choose_columns
-from foretell.notes import Note as Note
 from foretell.notes import explore as told
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.report.charts import to_plotly
 from foretell.series.layout.roles import Names
 from foretell.table.names import require_columns
 from foretell.table.reading import ReadOptions, read_table
-from foretell.table.reading import Table as Table
 from foretell.table.source import Source
 
 
@@ -51,20 +50,14 @@ class EmbedResult(Exploration):
         Args:
             color: Any column of the input, to colour the points by. By default, the one that the report uses.
         """
-        from foretell.explore.embed.report import map_chart
-        from foretell.report.charts import to_plotly
-
-        return to_plotly(map_chart(self.model, self.source, self.added, self.model.color if color is None else color))
+        color = self.model.color if color is None else color
+        return to_plotly(report.map_chart(self.model, self.source, self.added, color))
 
     def summary(self) -> Summary:
-        from foretell.explore.embed.report import summary
-
-        return summary(self.model, self.source, self.added)
+        return report.summary(self.model, self.source, self.added)
 
     def sections(self) -> list[Section]:
-        from foretell.explore.embed.report import sections
-
-        return sections(self.model, self.source, self.added)
+        return report.sections(self.model, self.source, self.added)
 
 
 @checks_keywords
@@ -109,23 +102,18 @@ def embed(
     with Progress(progress, total=2) as bar:
         space = Space.fit(frame, scale)
         points = points_for(space, frame)
-        _check_dimensions(dimensions, points)
+        if dimensions > min(points.shape):
+            raise InputError(
+                f"{subject('dimensions')} is {dimensions:,}, but the table gives {len(points):,} rows of "
+                f"{points.shape[1]:,} features. Lower {subject('dimensions')} to {min(points.shape):,} or less."
+            )
         bar.advance("Fitting the map")
         model = Embedding(space, METHODS[method].fit(points, dimensions, seed), color or _first_category(frame))
         bar.advance("Placing the rows")
-        added = model.columns_for(points, threads)
+        added = model.place(points, threads)
     if isinstance(model.projection, UmapLayout) and len(points) > UMAP_ROWS:
         notes.append(told.mapped_sample(UMAP_ROWS))
     return EmbedResult(Source.of(data, table), added, model, [*table.notes, *notes])
-
-
-def _check_dimensions(dimensions: int, points: Floats) -> None:
-    rows, features = np.shape(points)
-    if dimensions > min(rows, features):
-        raise InputError(
-            f"{subject('dimensions')} is {dimensions:,}, but the table gives {rows:,} rows of {features:,} features. "
-            f"Lower {subject('dimensions')} to {min(rows, features):,} or less."
-        )
 
 
 def _first_category(frame: pl.DataFrame) -> str | None:

@@ -9,10 +9,8 @@ import polars as pl
 from foretell.arrays import Floats, sample_rows
 from foretell.errors import import_extra
 from foretell.explore.neighbours import nearest, one_thread
-from foretell.explore.space import Principal, Space
-from foretell.notes import Note
+from foretell.explore.space import Principal, Space, SpaceModel
 from foretell.quiet import no_warnings
-from foretell.table.reading import Table
 
 UMAP_ROWS = 20_000
 _UMAP_NEIGHBOURS = 15
@@ -49,20 +47,14 @@ METHODS: dict[str, type[Principal] | type[UmapLayout]] = {"pca": Principal, "uma
 
 
 @dataclass(frozen=True)
-class Embedding:
-    space: Space
+class Embedding(SpaceModel):
     projection: Principal | UmapLayout
     color: str | None
 
-    @property
-    def text_columns(self) -> list[str]:
-        return self.space.encoder.text_columns
+    def columns_for(self, frame: pl.DataFrame, threads: int) -> pl.DataFrame:
+        return self.place(points_for(self.space, frame), threads)
 
-    def answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
-        frame, notes = self.space.read(table)
-        return self.columns_for(points_for(self.space, frame), threads), notes
-
-    def columns_for(self, points: Floats, threads: int) -> pl.DataFrame:
+    def place(self, points: Floats, threads: int) -> pl.DataFrame:
         places = self.projection.place(points, threads)
         return pl.DataFrame({f"dim{number}": column for number, column in enumerate(places.T, start=1)})
 

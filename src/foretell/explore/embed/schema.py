@@ -3,13 +3,7 @@
 from foretell.explore.embed.model import Embedding, UmapLayout
 from foretell.explore.result import SPACE, saved_with
 from foretell.explore.space import Principal
-from foretell.saving.schema import (
-    TEXT,
-    Array,
-    Maybe,
-    OneOf,
-    Record,
-)
+from foretell.saving.schema import TEXT, Array, Maybe, OneOf, Record
 
 _PROJECTION = OneOf(
     pca=Record(

@@ -4,10 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from foretell.errors import InputError as InputError
 from foretell.errors import checks_keywords
-from foretell.errors import subject as subject
-from foretell.explore.inspect.columns import correlate, profile_columns
+from foretell.explore.inspect import report
+from foretell.explore.inspect.columns import correlate, profile_column
 from foretell.explore.inspect.model import Findings
 from foretell.explore.inspect.timing import study_times
 from foretell.kernels.threads import usable_threads
@@ -58,14 +57,10 @@ class InspectResult(Result):
         return self._for_caller(self._found.pairs.pairs())
 
     def summary(self) -> Summary:
-        from foretell.explore.inspect.report import summary
-
-        return summary(self._found)
+        return report.summary(self._found)
 
     def sections(self) -> list[Section]:
-        from foretell.explore.inspect.report import sections
-
-        return sections(self._found)
+        return report.sections(self._found)
 
     def _for_caller(self, frame: pl.DataFrame) -> Any:
         return to_library(frame, self._found.source.library)
@@ -102,7 +97,7 @@ def inspect(
     require_columns(table.frame, as_names(by), "by")
     notes: list[Note] = []
     timing = study_times(table, time, by, notes)
-    profiles = profile_columns(table)
+    profiles = [profile_column(table, column) for column in table.frame]
     placing = {*timing.columns, *timing.by} if timing else set()
     measures = [profile for profile in profiles if profile.usable is not None and profile.name not in placing]
     return InspectResult(Findings(table, profiles, measures, timing, correlate(measures)), notes)

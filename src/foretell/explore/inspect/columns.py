@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers, sample_rows
 from foretell.kernels.threads import serial_blas
 from foretell.series.cleaning.suspects import find_codes
 from foretell.series.layout.rows import LongRows
@@ -42,11 +42,7 @@ class ColumnProfile:
         return self.values.name
 
 
-def profile_columns(table: Table) -> list[ColumnProfile]:
-    return [_profile(table, column) for column in table.frame]
-
-
-def _profile(table: Table, values: pl.Series) -> ColumnProfile:
+def profile_column(table: Table, values: pl.Series) -> ColumnProfile:
     if values.null_count() == len(values):
         return ColumnProfile(values, "empty")
     if values.dtype.is_numeric():
@@ -139,8 +135,7 @@ def correlate(profiles: list[ColumnProfile]) -> Correlations:
     usable = {profile.name: profile.usable for profile in profiles[:MOST_COLUMNS] if profile.usable is not None}
     if len(usable) < 2:
         return Correlations([], np.zeros((0, 0)))
-    height = len(profiles[0].values)
-    rows = np.sort(np.random.default_rng(0).choice(height, min(height, MOST_ROWS), replace=False))
+    rows = sample_rows(len(profiles[0].values), MOST_ROWS, 0)
     values = np.column_stack([column[rows] for column in usable.values()])
     known = np.isfinite(values).astype(float)
     with serial_blas(), np.errstate(all="ignore"):

@@ -63,9 +63,7 @@ def _timing(columns: tuple[str, ...], times: pl.Series, key_columns: pl.DataFram
     calendar = infer_calendar(times.drop_nulls().unique().sort())
     points = pl.DataFrame({"series": series, "time": times}).with_row_index("row").drop_nulls()
     points = points.sort("series", "time", maintain_order=True)
-    is_repeat = pl.col("series").eq_missing(pl.col("series").shift()) & pl.col("time").eq_missing(
-        pl.col("time").shift()
-    )
+    is_repeat = (pl.col("series") == pl.col("series").shift()) & (pl.col("time") == pl.col("time").shift())
     repeats = np.sort(points.filter(is_repeat)["row"].to_numpy()).astype(np.int64)
     gaps = _gaps(points, keys, calendar)
     count = series_count(keys) if wide_rows is None else wide_rows

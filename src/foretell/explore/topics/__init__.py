@@ -9,6 +9,7 @@ import polars as pl
 from foretell.arrays import sample_rows
 from foretell.errors import InputError, checks_keywords, option, require_choice, require_whole_number, subject
 from foretell.explore.result import Exploration, check_run
+from foretell.explore.topics import report
 from foretell.explore.topics.model import (
     FIT_TEXTS,
     MODELS,
@@ -28,10 +29,8 @@ from foretell.report.blocks import Section, Summary
 from foretell.series.layout.roles import Names, as_names
 from foretell.table.names import require_columns
 from foretell.table.reading import ReadOptions, read_table
-from foretell.table.reading import Table as Table
 from foretell.table.source import Source
 from foretell.words import counted, listing
-from foretell.words import listed as listed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -63,14 +62,10 @@ class TopicsResult(Exploration):
         return self._for_caller(self.model.typical_texts(self.source.frame, self.added))
 
     def summary(self) -> Summary:
-        from foretell.explore.topics.report import summary
-
-        return summary(self.model, self.source, self.added)
+        return report.summary(self.model, self.source, self.added)
 
     def sections(self) -> list[Section]:
-        from foretell.explore.topics.report import sections
-
-        return sections(self.model, self.source, self.added)
+        return report.sections(self.model, self.source, self.added)
 
     def _shown(self, added: pl.DataFrame) -> pl.DataFrame:
         return added if self.model.add_shares else added.select("topic")

@@ -5,16 +5,7 @@ import polars as pl
 from foretell.explore.result import saved_with
 from foretell.explore.topics.model import Allocation, Mixture, Topics
 from foretell.explore.topics.vocabulary import Vocabulary
-from foretell.saving.schema import (
-    FLAG,
-    NUMBER,
-    TEXT,
-    Array,
-    ListOf,
-    OneOf,
-    Record,
-    Value,
-)
+from foretell.saving.schema import FLAG, NUMBER, TEXT, Array, ListOf, OneOf, Record, Value
 
 _VOCABULARY = Record(Vocabulary, languages=ListOf(TEXT), stems=Value(pl.Series), words=Value(pl.Series))
 _BY_TERM = Array("f", "topics", "terms")

@@ -1,7 +1,6 @@
 """What a model learns from: encoded rows, their targets, and the inputs that are derived from them."""
 
 import math
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,9 +17,8 @@ from foretell.lazy import importing
 from foretell.quiet import no_warnings
 from foretell.table.encoding import Encoder
 
-PIECE = 4096
+PIECE = 4096  # rows predicted at once: some models hold a row of similarities or of tree nodes for each
 _MOST_RATIOS = 10
-_ANGLES = np.radians([22.5, 45, 67.5, 112.5, 135, 157.5])
 
 
 @dataclass(frozen=True)
@@ -89,13 +87,6 @@ def softmax(scores: Floats) -> Floats:
     return raised / raised.sum(axis=-1, keepdims=True)
 
 
-def predict_in_pieces(predictor: TabularModel, rows: EncodedRows) -> Floats:
-    """Some models hold a row of similarities or of tree nodes for every row they are given."""
-    if len(rows) <= PIECE:
-        return predictor.predict(rows)
-    return np.vstack([predictor.predict(rows[start : start + PIECE]) for start in range(0, len(rows), PIECE)])
-
-
 @contextmanager
 def contained() -> Iterator[None]:
     """Keep other libraries' warnings from the user, and their matrix products on one thread each."""
@@ -106,7 +97,7 @@ def contained() -> Iterator[None]:
         yield
 
 
-# Ratios and directions on a map are inputs that trees and networks are slow to find for themselves.
+# Ratios are inputs that trees and networks are slow to find for themselves.
 
 
 def find_ratios(training: TrainingSet) -> Integers:
@@ -132,28 +123,14 @@ def ratios(plain: Floats, pairs: Integers) -> Floats:
     return plain[:, pairs[:, 0]] / np.where(below > 0, below, np.nan)
 
 
-def find_coordinates(training: TrainingSet) -> Integers:
-    """The columns of latitude and longitude; empty if the table has no such pair."""
-    found = []
-    for names in ({"lat", "latitude"}, {"lon", "long", "lng", "longitude"}):
-        found += [
-            index
-            for index, feature in enumerate(training.rows.encoder.features)
-            if feature.part == "number" and names.intersection(re.findall(r"[a-z]+", feature.column.lower()))
-        ][:1]
-    return np.array(found if len(found) == 2 else [], np.int64)
-
-
-def bearings(plain: Floats, coordinates: Integers) -> Floats:
-    """Positions along slanted axes, so that one split can follow a coast or a road."""
-    if not len(coordinates):
-        return plain[:, :0]
-    return plain[:, coordinates[:1]] * np.cos(_ANGLES) + plain[:, coordinates[1:]] * np.sin(_ANGLES)
-
-
-def is_multiplicative(training: TrainingSet) -> bool:
-    """Whether the target is an amount with a long upper tail, such as a price, whose causes tend to multiply."""
+def choose_link(training: TrainingSet) -> tuple[str, float, float]:
+    """How a model's scores become the target, and the centre and spread that bring it within single precision."""
+    if training.classes:
+        return "softmax", 0.0, 1.0
     target = training.target
-    if training.classes or target.min() < 0 or target.min() == target.max() or not target[~training.watched].any():
-        return False
-    return bool((((target - target.mean()) / target.std()) ** 3).mean() > 1.5)
+    mean, spread = float(target.mean()), float(target.std())
+    # An amount with a long upper tail, such as a price, has causes that tend to multiply.
+    is_amount = 0 <= target.min() < target.max() and target[~training.watched].any()
+    if is_amount and (((target - mean) / target.std()) ** 3).mean() > 1.5:
+        return "exp", 0.0, mean
+    return "identity", mean, spread or 1.0

@@ -1,5 +1,6 @@
 """Gradient-boosted trees on a table: their inputs and their settings."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,17 +8,10 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.learners.boosting import BoostedTrees
-from foretell.tabular.models.base import (
-    EncodedRows,
-    TrainingSet,
-    bearings,
-    find_coordinates,
-    find_ratios,
-    is_multiplicative,
-    ratios,
-)
+from foretell.tabular.models.base import EncodedRows, TrainingSet, choose_link, find_ratios, ratios
 
 _LEAST_ROWS_PER_LEVEL = 10
+_ANGLES = np.radians([22.5, 45, 67.5, 112.5, 135, 157.5])
 _WORK = 1.2e10  # rows x columns x trees; bounds the time that a very large table takes
 
 
@@ -39,10 +33,10 @@ class TreeInputs:
             _level_means(codes, len(feature.levels), goals) if feature.part == "category" else np.zeros((0, 0))
             for feature, codes in zip(training.rows.encoder.features, training.rows.plain.T, strict=True)
         ]
-        return cls(means, find_ratios(training), find_coordinates(training))
+        return cls(means, find_ratios(training), _find_coordinates(training))
 
     def matrix(self, plain: Floats) -> Floats:
-        extra = [ratios(plain, self.ratio_pairs), bearings(plain, self.coordinates)]
+        extra = [ratios(plain, self.ratio_pairs), _bearings(plain, self.coordinates)]
         numbers = [index for index, means in enumerate(self.level_means) if not len(means)]
         if len(numbers) == plain.shape[1] and not any(block.size for block in extra):
             return plain
@@ -88,14 +82,13 @@ def learn_boosted(
     inputs = TreeInputs.learn(training)
     matrix = inputs.matrix(training.rows.plain)
     count, width = matrix.shape
-    objective, centre, spread = _objective(training)
+    link, centre, spread = choose_link(training)
     # Each tree scans every column's histogram at every leaf, which is most of the work on a wide table of few rows.
     scans = width * (training.classes if training.classes > 2 else 1)
     most_rounds = int(np.clip(_WORK / (max(count, 50_000) * scans), 150, 2000))
-    settings = objective | {
-        "learning_rate": (0.05 if most_rounds > 1500 and training.classes < 3 else 0.12)
-        if learning_rate is None
-        else learning_rate,
+    usual_rate = 0.05 if most_rounds > 1500 and training.classes < 3 else 0.12
+    settings = _objective(link, training.classes) | {
+        "learning_rate": usual_rate if learning_rate is None else learning_rate,
         "num_leaves": int(np.clip(count**0.5 / 3.5, 6, 127)) if num_leaves is None else num_leaves,
         "max_bin": 255 if scans <= 30 else int(np.clip(count // 100, 31, 255)),
         "min_gain_to_split": 0.01 if training.classes else 0.0,
@@ -124,19 +117,31 @@ def learn_boosted(
     return BoostedModel(inputs, trees, training.classes, centre, spread)
 
 
-def _objective(training: TrainingSet) -> tuple[dict[str, Any], float, float]:
-    """LightGBM's settings for the target, and the centre and spread that bring it within single precision."""
-    if training.classes == 2:
-        return {"objective": "binary"}, 0.0, 1.0
-    if training.classes:
-        return {"objective": "multiclass", "num_class": training.classes}, 0.0, 1.0
-    if is_multiplicative(training):
-        return (
-            {"objective": "tweedie", "tweedie_variance_power": 1.3, "metric": "l2"},
-            0.0,
-            float(training.target.mean()),
-        )
-    return {"objective": "l2"}, float(training.target.mean()), float(training.target.std()) or 1.0
+def _objective(link: str, classes: int) -> dict[str, Any]:
+    if classes:
+        return {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
+    if link == "exp":
+        return {"objective": "tweedie", "tweedie_variance_power": 1.3, "metric": "l2"}
+    return {"objective": "l2"}
+
+
+def _find_coordinates(training: TrainingSet) -> Integers:
+    """The columns of latitude and longitude; empty if the table has no such pair."""
+    found = []
+    for names in ({"lat", "latitude"}, {"lon", "long", "lng", "longitude"}):
+        found += [
+            index
+            for index, feature in enumerate(training.rows.encoder.features)
+            if feature.part == "number" and names.intersection(re.findall(r"[a-z]+", feature.column.lower()))
+        ][:1]
+    return np.array(found if len(found) == 2 else [], np.int64)
+
+
+def _bearings(plain: Floats, coordinates: Integers) -> Floats:
+    """Positions along slanted axes, so that one split can follow a coast or a road."""
+    if not len(coordinates):
+        return plain[:, :0]
+    return plain[:, coordinates[:1]] * np.cos(_ANGLES) + plain[:, coordinates[1:]] * np.sin(_ANGLES)
 
 
 def _level_means(codes: Floats, levels: int, goals: list[Any]) -> Floats:

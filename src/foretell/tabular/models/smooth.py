@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers, blocks
 from foretell.lazy import importing
 from foretell.learners.network import Adam, Network
-from foretell.tabular.models.base import EncodedRows, TrainingSet, find_ratios, is_multiplicative, ratios, softmax
+from foretell.tabular.models.base import PIECE, EncodedRows, TrainingSet, choose_link, find_ratios, ratios, softmax
 
 _MOST_CELLS = 80_000_000
 _MOST_EPOCHS = 100
@@ -64,14 +64,14 @@ class SmoothInputs:
     def matrix(self, rows: EncodedRows) -> Floats:
         """[rows, width] in single precision, built in pieces so that nothing larger is ever held."""
         matrix = np.empty((len(rows), self.width), np.float32)
-        for start in range(0, len(rows), 4096):
-            plain = rows.plain[start : start + 4096]
+        for piece in blocks(len(rows), PIECE):
+            plain = rows.plain[piece]
             dense = rows.encoder.standardise(plain)
             values = np.hstack([dense[:, self.numbers], ratios(plain, self.ratio_pairs)])
             values = np.where(np.isnan(values), self.middles, values)
             tamed = 2 * np.arcsinh(np.clip((values - self.middles) / (2 * self.spreads), -500, 500))
             ramps = np.clip((values[:, self.ramp_columns] - self.ramp_starts) / self.ramp_widths, 0, 1) - 0.5
-            matrix[start : start + 4096] = np.hstack([dense[:, self.indicators], tamed, ramps])
+            matrix[piece] = np.hstack([dense[:, self.indicators], tamed, ramps])
         return matrix
 
 
@@ -107,7 +107,7 @@ def learn_network(
     slices = min(10, 300 // len(training.rows.encoder.features), len(training.rows) // 60)
     inputs = SmoothInputs.learn(training, slices)
     training = training.sample(_MOST_CELLS // max(inputs.width, 200))
-    link, centre, spread = _link(training)
+    link, centre, spread = choose_link(training)
     matrix, goals = inputs.matrix(training.rows), ((training.outputs - centre) / spread).astype(np.float32)
     sizes = [inputs.width, *np.atleast_1d(hidden_layer_sizes).tolist(), goals.shape[1]]
     batch = 64 if len(matrix) < 2000 else 128 if len(matrix) < 10_000 else 256
@@ -126,14 +126,6 @@ def learn_network(
     weights = np.array([run.network.weights for run in runs])
     ceiling = 2 * float(training.target.max()) if link == "exp" else np.inf
     return NeuralModel(inputs, sizes, weights, link, centre, spread, ceiling, curve, runs[0].best_epoch)
-
-
-def _link(training: TrainingSet) -> tuple[str, float, float]:
-    if training.classes:
-        return "softmax", 0.0, 1.0
-    if is_multiplicative(training):
-        return "exp", 0.0, float(training.target.mean())
-    return "identity", float(training.target.mean()), float(training.target.std()) or 1.0
 
 
 def _linked(scores: Floats, link: str) -> Floats:

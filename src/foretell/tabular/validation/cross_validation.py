@@ -3,13 +3,13 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from foretell import metrics
-from foretell.arrays import Floats, Integers, sample_rows
+from foretell.arrays import Floats, Integers, blocks, sample_rows
 from foretell.errors import InputError
 from foretell.kernels.threads import map_in_threads
 from foretell.openmp import serial_openmp
@@ -17,7 +17,7 @@ from foretell.progress import Progress
 from foretell.table.encoding import Encoder
 from foretell.tabular.labelled import LabelledTable
 from foretell.tabular.models import Candidate
-from foretell.tabular.models.base import EncodedRows, TabularModel, TrainingSet, predict_in_pieces
+from foretell.tabular.models.base import PIECE, EncodedRows, TabularModel, TrainingSet
 from foretell.tabular.selection import best_columns
 from foretell.tabular.validation import Fold
 from foretell.tabular.validation.folds import FoldPlanner
@@ -54,7 +54,8 @@ class _EncodedFold:
     test: Integers
     training: TrainingSet
     test_rows: EncodedRows
-    inner: list["_EncodedFold"] = field(default_factory=list)  # folds of the training rows, for a search
+    scored: Integers  # of the training rows
+    inner: list["_EncodedFold"]  # folds of the training rows, for a search
 
 
 @dataclass
@@ -80,7 +81,7 @@ class Trainer:
             trials = iter(self._map(lambda job: self._try(*job), jobs))
             for encoded in prepared:
                 named = {candidate.name: next(trials) for candidate in candidates}
-                scored = encoded.train[self._scored(encoded)]
+                scored = encoded.train[encoded.scored]
                 results.append(FoldResult(encoded.test, scored, encoded.training.rows.encoder, named))
         return results
 
@@ -101,9 +102,6 @@ class Trainer:
 
         return training.rows, dict(zip([each.name for each in candidates], self._map(learn, candidates), strict=True))
 
-    def loss(self, rows: Integers, predicted: Floats) -> float:
-        return loss(self.labelled.target[rows], predicted)
-
     def _training_set(self, train: Integers) -> TrainingSet:
         labelled = self.labelled
         whole = len(train) == len(labelled.target) and (np.diff(train) == 1).all()
@@ -122,7 +120,8 @@ class Trainer:
         training = self._training_set(train)
         inner = [self._encode(each, False) for each in self.planner.folds(train, 3)] if searching else []
         test_rows = EncodedRows.encode(self.labelled.frame[test], training.rows.encoder)
-        return _EncodedFold(train, test, training, test_rows, inner)
+        scored = sample_rows(len(train), _MOST_SCORED, self.planner.seed)
+        return _EncodedFold(train, test, training, test_rows, scored, inner)
 
     def _try(self, candidate: Candidate, encoded: _EncodedFold, keep: bool) -> FoldPredictions:
         """Every setting is scored on the test rows, for the final choice; but the fold's own is chosen without them."""
@@ -133,32 +132,28 @@ class Trainer:
         for index, settings in enumerate(candidate.grid):
             if index and encoded.training.late:
                 break
-            predictor, held_out = self._fit_and_predict(candidate, settings, encoded)
-            losses[index], lengths[index] = self.loss(encoded.test, held_out), getattr(predictor, "length", None)
+            predictor, held_out, losses[index] = self._test(candidate, settings, encoded)
+            lengths[index] = getattr(predictor, "length", None)
             inner = encoded.inner if len(candidate.grid) > 1 else []
-            inner_loss = sum(
-                self.loss(each.test, self._fit_and_predict(candidate, settings, each)[1]) for each in inner
-            )
+            inner_loss = sum(self._test(candidate, settings, each)[2] for each in inner)
             if inner_loss < best_inner or not index:
                 best_inner, chosen = inner_loss, (predictor, held_out)
-        training = predict_in_pieces(chosen[0], encoded.training.rows[self._scored(encoded)])
+        training = chosen[0].predict(encoded.training.rows[encoded.scored])
         self.progress.advance("Checking models")
         return FoldPredictions(chosen[1], training, losses, lengths, chosen[0] if keep else None)
 
-    def _fit_and_predict(
+    def _test(
         self, candidate: Candidate, settings: dict[str, Any], encoded: _EncodedFold
-    ) -> tuple[TabularModel, Floats]:
-        predictor = candidate.learn(encoded.training, settings)
+    ) -> tuple[TabularModel, Floats, float]:
+        """The fitted model, its predictions of the test rows, and their loss."""
+        predictor, rows = candidate.learn(encoded.training, settings), encoded.test_rows
         try:
-            predicted = predict_in_pieces(predictor, encoded.test_rows)
+            predicted = np.vstack([predictor.predict(rows[piece]) for piece in blocks(len(rows), PIECE)])
             if not np.isfinite(predicted).all():
                 raise ValueError("some of its predictions are not numbers.")
         except ValueError as error:
             raise InputError(f"The model {candidate.name!r} cannot predict: {error} Change its settings.") from error
-        return predictor, predicted
-
-    def _scored(self, encoded: _EncodedFold) -> Integers:
-        return sample_rows(len(encoded.train), _MOST_SCORED, self.planner.seed)
+        return predictor, predicted, loss(self.labelled.target[encoded.test], predicted)
 
     def _map(self, work: Callable[[Item], Answer], items: list[Item]) -> list[Answer]:
         def alone(item: Item) -> Answer:

@@ -12,7 +12,7 @@ from foretell.notes import Note
 from foretell.notes import tabular as told
 from foretell.table.encoding import Encoder
 from foretell.table.reading import Table
-from foretell.tabular.ensemble import Combiner, IntervalModel, cross_fit, learn_intervals, probability_names
+from foretell.tabular.ensemble import Combiner, IntervalModel, class_columns, cross_fit, learn_intervals
 from foretell.tabular.labelled import LabelledTable
 from foretell.tabular.models import ENSEMBLE, Candidate
 from foretell.tabular.models.base import EncodedRows, TabularModel
@@ -69,15 +69,10 @@ class HeldOutScores:
             columns["time"] = labelled.times.gather(self.rows)
         if band is None:
             columns["actual"] = labelled.classes.gather(self._actual.astype(np.int64))
-            columns["prediction"] = labelled.classes.gather(self.predicted.argmax(axis=1))
-            columns |= dict(zip(probability_names(labelled.classes), self.predicted.T, strict=True))
+            columns |= class_columns(labelled.classes, self.predicted)
         else:
-            columns |= {
-                "actual": self._actual,
-                "prediction": self.predicted[:, 0],
-                "p10": band[:, 0],
-                "p90": band[:, 1],
-            }
+            columns |= {"actual": self._actual, "prediction": self.predicted[:, 0]}
+            columns["p10"], columns["p90"] = band.T
         return pl.DataFrame(columns).sort("row", "fold")
 
     def _gather(self, part: str) -> Floats:
