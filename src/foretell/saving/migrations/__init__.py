@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from foretell.saving.migrations import explore, fit, forecast
+from foretell.saving.migrations import forecast, predictors
 
-_FROM_FORMAT_1 = {"forecast": forecast.from_format_1, "fit": fit.from_format_1} | explore.FROM_FORMAT_1
+_FROM_FORMAT_1 = {"forecast": forecast.from_format_1} | predictors.FROM_FORMAT_1
 
 
 def migrate(version: int, kind: str, contents: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,81 @@
+"""A saved `fit` or exploration, from format 1. Keys that format 2 does not read are left where they are."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from foretell.saving.migrations.notes import notes_from_format_1
+
+# The report picks out these notes by their codes. Format 1 knew them by their words.
+_SUSPICIONS = {
+    "may be a leak": {"code": "possible_leak", "level": "warning"},
+    "is an id that repeats": {"code": "repeated_id", "level": "warning"},
+    "looks like an id": {"code": "id_column_unused"},
+}
+
+
+def _forest(saved: dict[str, Any]) -> dict[str, Any]:
+    """A random forest marked its leaves with negative numbers; an isolation forest held `lengths` for outputs."""
+    children = saved["children"]
+    return {
+        "roots": saved["roots"],
+        "children": np.where(children < 0, np.arange(len(children))[:, None], children),
+        "features": np.maximum(saved["features"], 0),
+        "thresholds": saved["thresholds"],
+        "outputs": saved["lengths"][:, None] if "lengths" in saved else saved["outputs"],
+    }
+
+
+def _fit(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 named each part under its key `part`."""
+    model, tables, explanation = saved["parts"]
+    stack = model["stack"] | {"members": [member and _member(member) for member in model["stack"]["members"]]}
+    return {
+        "pipeline": model | {"stack": stack},
+        "tables": tables,
+        "explanation": explanation,
+        "notes": [_with_code(note) for note in notes_from_format_1(saved["notes"])],
+        "library": saved["library"],
+        "date_order": saved.get("date_order"),
+    }
+
+
+def _member(saved: dict[str, Any]) -> dict[str, Any]:
+    return {saved["part"]: {"trees": _forest(saved)} if saved["part"] == "forest" else saved}
+
+
+def _with_code(note: dict[str, Any]) -> dict[str, Any]:
+    return note | next((coded for words, coded in _SUSPICIONS.items() if words in note["text"]), {})
+
+
+def _exploration(model_from: Callable[[Any], dict[str, Any]], saved: dict[str, Any]) -> dict[str, Any]:
+    """In format 1, a `method` beside a part said which kind of part it was."""
+    source = {"date_order": None} | saved["source"]
+    return saved | {"source": source, "model": model_from(saved["model"]), "notes": notes_from_format_1(saved["notes"])}
+
+
+def _cluster(model: dict[str, Any]) -> dict[str, Any]:
+    return model | {"silhouettes": [{"k": k, "silhouette": silhouette} for k, silhouette in model["silhouettes"]]}
+
+
+def _anomalies(model: dict[str, Any]) -> dict[str, Any]:
+    method = model["method"]
+    if method == "series":
+        return {"series": model | {"norms": model["norms"] | {"design": 1}}}
+    detector = {"forest": _forest(model["detector"])} if method == "isolation_forest" else model["detector"]
+    return {"rows": model | {"detector": {"remoteness" if method == "auto" else method: detector}}}
+
+
+def _embed(model: dict[str, Any]) -> dict[str, Any]:
+    return model | {"projection": {model["method"]: model["projection"]}}
+
+
+def _topics(model: dict[str, Any]) -> dict[str, Any]:
+    return model | {"fitted": {"mixture" if model["method"] == "auto" else model["method"]: model["fitted"]}}
+
+
+_MODELS = {"cluster": _cluster, "anomalies": _anomalies, "embed": _embed, "topics": _topics}
+FROM_FORMAT_1: dict[str, Callable[[Any], Any]] = {kind: partial(_exploration, each) for kind, each in _MODELS.items()}
+FROM_FORMAT_1["fit"] = _fit
