@@ -2,7 +2,7 @@ import warnings
 
 import pytest
 
-from foretell.quiet import no_warnings
+from foretell.lazy import no_warnings
 
 
 @pytest.mark.filterwarnings("error")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from foretell.explore.inspect import InspectResult, inspect
     from foretell.explore.topics import TopicsResult, topics
     from foretell.forecasting.api import forecast
+    from foretell.forecasting.distributed import DistributedResult
     from foretell.forecasting.result import ForecastResult
     from foretell.loading import load
     from foretell.notes import Note
@@ -28,6 +29,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AnomalyResult",
     "ClusterResult",
+    "DistributedResult",
     "EmbedResult",
     "FitResult",
     "ForecastResult",
@@ -59,6 +61,7 @@ _MODULES = {
     "explore.inspect": ("inspect", "InspectResult"),
     "explore.topics": ("topics", "TopicsResult"),
     "forecasting.api": ("forecast", "ForecastResult"),
+    "forecasting.distributed": ("DistributedResult",),
     "loading": ("load",),
     "notes": ("Note",),
     "results": ("Predictions",),

@@ -22,7 +22,7 @@ _CLASSES = {
 
 
 @checks_keywords
-def load(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Any:
+def load(path: str | PathLike[str], trusted: str | Sequence[str] | None = ()) -> Any:
     """Open a file written by `.save()` or `--save`, and return the result that was saved.
 
     Args:
@@ -30,6 +30,7 @@ def load(path: str | PathLike[str], trusted: Sequence[str] = ()) -> Any:
         trusted: The types that your own estimator is built from, and any pretrained model other than the default.
             The error from a plain `load` lists them.
     """
+    trusted = [trusted] if isinstance(trusted, str) else list(trusted or ())
     version, kind, contents = read_archive(path, trusted)
     if kind not in _CLASSES:
         raise InputError(f"{path} holds a model of the kind {kind!r}, which this Foretell lacks. Upgrade Foretell.")

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -14,10 +15,45 @@ from foretell.destinations import atomic_write, check_destination
 from foretell.errors import InputError, InputWarning, checks_keywords
 from foretell.kernels.threads import usable_threads
 from foretell.notes import Note, warnings_among
+from foretell.notes import table as told
 from foretell.report.blocks import Chart, Grid, Section, Summary, charts_in
+from foretell.table.frames import to_library
+from foretell.table.names import unique_names
 from foretell.table.reading import ReadOptions, Table, read_table
-from foretell.table.source import Source
 from foretell.words import counted
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows as the caller gave them."""
+
+    frame: pl.DataFrame
+    library: str
+    name: str
+    path: Path | None = None
+    index: Any = None  # a pandas frame's row numbers, kept so that added columns line up when assigned back
+    date_order: str | None = None
+
+    @classmethod
+    def of(cls, data: Any, table: Table) -> Self:
+        numbered = table.library == "pandas" and data.index.names == [None] and data.index.dtype.kind in "iuf"
+        index = data.index if numbered and len(data) == table.frame.height else None
+        return cls(table.frame, table.library, table.name, table.path, index, table.options.date_order)
+
+    def beside(self, added: pl.DataFrame) -> pl.DataFrame:
+        return self.frame.rename(self.renamed(added)).hstack(added)
+
+    def renamed(self, added: pl.DataFrame) -> dict[str, str]:
+        """New names for the input's columns that are named like added ones, so that nothing is overwritten."""
+        names = unique_names([*added.columns, *self.frame.columns])[added.width :]
+        return {old: new for old, new in zip(self.frame.columns, names, strict=True) if old in added.schema}
+
+    def renaming_notes(self, added: pl.DataFrame) -> list[Note]:
+        return [told.input_column_renamed(old, new) for old, new in self.renamed(added).items()]
+
+    def for_caller(self, added: pl.DataFrame) -> Any:
+        table = to_library(self.beside(added), self.library)
+        return table if self.index is None else table.set_axis(self.index)
 
 
 class Result(ABC):
@@ -165,14 +201,34 @@ class Predictor(Result):
         added, notes = self._answer(table, threads)
         return Predictions(Source.of(new, table), added, [*table.notes, *notes], self.kind)
 
-    def predict(self, new: Any, **options: Any) -> Any:
+    @checks_keywords
+    def predict(
+        self,
+        new: Any,
+        *,
+        sheet: str | int | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
+        threads: int | None = None,
+    ) -> Any:
         """The rows of `new` with the answer's columns added. A warning on them is issued as an `InputWarning`.
 
         Args:
             new: A path, a pandas or Polars frame, or an Arrow table, with the columns that the model was made from.
-            options: sheet, encoding, separator, decimal, date_format and threads, as in `apply`.
+            sheet, encoding, separator, decimal, date_format: Override how a file is read.
+            threads: How many cores to use. By default, all.
         """
-        predictions = self.apply(new, **options)
+        predictions = self.apply(
+            new,
+            sheet=sheet,
+            encoding=encoding,
+            separator=separator,
+            decimal=decimal,
+            date_format=date_format,
+            threads=threads,
+        )
         for warning in predictions.warnings:
-            warnings.warn(str(warning), InputWarning, stacklevel=2)
+            warnings.warn(str(warning), InputWarning, stacklevel=3)
         return predictions.table

@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 
 import foretell as ft
 from foretell.saving.archive import read_archive, write_archive
+from foretell.saving.migrations.notes import notes_from_format_1
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NEW_MONTH = shops(length=61).filter(month=months(1, skip=60)[0])
@@ -150,9 +151,17 @@ def test_a_file_cannot_choose_what_is_downloaded(tmp_path):
     path = resaved(ft.forecast(shops(1), 2, models="naive"), tmp_path / "saved.foretell", ask_for_another)
     with pytest.raises(ft.InputError, match=r"someone/model.*trusted="):
         ft.load(path)
-    assert len(ft.load(path, trusted=["someone/model"]).table) == 2
+    assert len(ft.load(path, trusted="someone/model").table) == 2
 
 
 def test_a_saved_forecast_is_small_for_any_quantiles(tmp_path):
     result = ft.forecast(shops(2000), 12, quantiles=np.arange(1, 200) / 200)
     assert result.save(tmp_path / "saved.foretell").stat().st_size < 12e6
+
+
+def test_format_1_gets_its_warnings_back():
+    notes = notes_from_format_1(["The horizon is 3 steps.", "The history is too short to backtest, so there are..."])
+    assert [(note["code"], note["level"]) for note in notes] == [
+        ("saved", "note"),
+        ("too_short_to_backtest", "warning"),
+    ]

@@ -1,6 +1,6 @@
 import polars as pl
 
-from foretell.table.labels import other_spellings, spelling_notes
+from foretell.table.names import other_spellings, spelling_notes
 
 
 def test_the_rarer_spellings_are_named():

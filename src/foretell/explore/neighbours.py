@@ -7,8 +7,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.kernels.threads import map_chunks, serial_blas
-from foretell.lazy import importing
-from foretell.openmp import serial_openmp
+from foretell.lazy import importing, serial_openmp
 
 _TREE_DIMENSIONS = 6  # with more, a k-d tree is slower than comparing every pair
 _CHUNK_CELLS = 2_000_000

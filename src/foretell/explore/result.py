@@ -10,11 +10,10 @@ from foretell.explore.space import Space
 from foretell.kernels.threads import usable_threads
 from foretell.learners.schema import ENCODER
 from foretell.notes import Note
-from foretell.results import Predictor
+from foretell.results import Predictor, Source
 from foretell.saving.schema import FLAG, NOTES, TEXT, Array, Maybe, Part, Record, Value
 from foretell.table.frames import to_library
 from foretell.table.reading import Table, read_table
-from foretell.table.source import Source
 
 SPACE = Record(Space, encoder=ENCODER, scale=FLAG, regression=Maybe(Array("f", "features", "features")))
 _SOURCE = Record(Source, frame=Value(pl.DataFrame), library=TEXT, name=TEXT, date_order=Maybe(TEXT))

@@ -35,12 +35,14 @@ class SeriesFindings:
             notes.append(wording.short_history(*self._which(self._short), _SHORT_HISTORY))
         if self._example:
             notes.append(wording.spikes_left_out(*self._which(self._spikes > 0), self._spikes.sum(), *self._example))
-        alike: dict[bytes, list[int]] = {}
-        for member in np.flatnonzero(self._failed.any(axis=1)).tolist():
-            alike.setdefault(self._failed[member].tobytes(), []).append(member)
-        for members in alike.values():
-            names, which = [self._members[member] for member in members], self._which(self._failed[members[0]])
-            notes.append(wording.models_fell_back(*which, names, len(self._members) == 1))
+        if (unanswered := self._failed.all(axis=0)).any():
+            notes.append(wording.no_model_answered(*self._which(unanswered), self._members))
+        alike: dict[bytes, tuple[Flags, list[str]]] = {}
+        for name, failed in zip(self._members, self._failed & ~unanswered, strict=True):
+            alike.setdefault(failed.tobytes(), (failed, []))[1].append(name)
+        notes += [
+            wording.models_fell_back(*self._which(failed), names) for failed, names in alike.values() if failed.any()
+        ]
         return notes
 
     def _which(self, chosen: Flags) -> tuple[list[str], int]:

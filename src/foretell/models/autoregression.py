@@ -10,11 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from foretell.arrays import Floats, Integers, spans
 from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.kernels.threads import serial_blas
-from foretell.lazy import importing
+from foretell.lazy import importing, no_warnings
 from foretell.models.base import Model, Prediction, State, Task, choice_notes
 from foretell.models.statistical.per_series import straying_room
 from foretell.notes import Note
-from foretell.quiet import no_warnings
 from foretell.series.panel import Panel
 
 _LONGEST_WINDOW = 2000

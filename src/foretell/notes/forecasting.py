@@ -30,7 +30,7 @@ def backtest_sampled(sampled: int, count: int) -> str:
     return f"The backtest and the pooled models used a sample of {sampled:,} of {count:,} series."
 
 
-@note
+@warning
 def series_untested(count: int) -> str:
     return f"{count:,} series had no values on both sides of a backtest cutoff, and went untested."
 
@@ -67,11 +67,18 @@ def spikes_left_out(series: list[str], count: int, spikes: int, value: float, ti
 
 
 @note
-def models_fell_back(series: list[str], count: int, models: list[str], alone: bool) -> str:
-    stand_in = "the seasonal naive forecast" if alone else "the other models, or else seasonal naive,"
+def models_fell_back(series: list[str], count: int, models: list[str]) -> str:
     return (
         f"{', '.join(models)} had too little history or failed on {_which(series, count)}; "
-        f"{stand_in} served as the fallback."
+        "the other models served as the fallback."
+    )
+
+
+@warning
+def no_model_answered(series: list[str], count: int, models: list[str]) -> str:
+    return (
+        f"{', '.join(models)} had too little history or failed on {_which(series, count)}; "
+        "the seasonal naive forecast served as the fallback."
     )
 
 

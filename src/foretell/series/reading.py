@@ -21,7 +21,7 @@ from foretell.series.history import record_history
 from foretell.series.layout.roles import Names, as_names, infer_roles
 from foretell.series.layout.rows import LongRows, read_rows
 from foretell.series.panel import Panel
-from foretell.table.labels import spelling_notes
+from foretell.table.names import spelling_notes
 from foretell.table.reading import Table
 
 

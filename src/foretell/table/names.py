@@ -1,4 +1,4 @@
-"""Column names: making them usable, and finding the ones a caller asks for."""
+"""Names of columns and labels: making them usable, finding those asked for, and noticing one typed in two ways."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 
 from foretell.errors import InputError, subject
+from foretell.notes import Note
+from foretell.notes import table as told
 from foretell.words import listing
 
 
@@ -61,3 +63,32 @@ def _suggestion(name: str, columns: list[str]) -> str:
     folded = {column.casefold(): column for column in columns}
     close = get_close_matches(name.casefold(), folded, n=1)
     return f" Did you mean {folded[close[0]]!r}?" if close else ""
+
+
+def plain_spelling(label: pl.Expr) -> pl.Expr:
+    return label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+|\.$", "")
+
+
+def other_spellings(labels: pl.Series) -> pl.DataFrame:
+    """`label`, `count`, first `position` and `usual` form of each label like `NORTH` or `North.` beside `North`."""
+    label = pl.col("label")
+    return (
+        labels.to_frame("label")
+        .with_row_index("position")
+        .drop_nulls()
+        .group_by("label")
+        .agg(pl.len().alias("count"), pl.col("position").min())
+        .sort(["count", "position"], descending=[True, False])
+        .with_columns(usual=label.first().over(plain_spelling(label)))
+        .filter(label != pl.col("usual"))
+    )
+
+
+def spelling_notes(keys: pl.DataFrame) -> list[Note]:
+    """A note for each column of series' names in which two differ only by case, spaces or a final point."""
+    return [
+        told.names_spelled_alike(column.name, usual, label)
+        for column in keys
+        if column.dtype == pl.String
+        for label, _, _, usual in other_spellings(column).head(1).rows()
+    ]

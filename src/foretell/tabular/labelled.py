@@ -12,8 +12,7 @@ from foretell.notes import Note
 from foretell.notes import tabular as told
 from foretell.series.layout.roles import Names, as_names
 from foretell.series.layout.time_columns import read_times
-from foretell.table.labels import other_spellings
-from foretell.table.names import require_columns
+from foretell.table.names import other_spellings, require_columns
 from foretell.table.reading import Table
 from foretell.table.usable import as_meant, usable_columns
 from foretell.words import listing

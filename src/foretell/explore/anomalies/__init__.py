@@ -17,9 +17,9 @@ from foretell.kernels.threads import serial_blas
 from foretell.notes import explore as told
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.results import Source
 from foretell.series.layout.roles import Names
 from foretell.table.reading import ReadOptions, read_table
-from foretell.table.source import Source
 
 _LEAST_ROWS = 5
 

@@ -9,9 +9,9 @@ from foretell.explore.anomalies.series import SeriesJudge, read_points
 from foretell.explore.maps import MAP_ROWS, flatten, is_flat
 from foretell.report.blocks import Block, Chart, Figure, Grid, Listing, Prose, Section, Summary
 from foretell.report.charts import BLUE, GREY, INK, RED, Trace, chart, contour, line, scatter
+from foretell.results import Source
 from foretell.series.keys import name_series
 from foretell.table.reading import read_table
-from foretell.table.source import Source
 from foretell.words import counted, number
 
 _MOST_LISTED = 1_000

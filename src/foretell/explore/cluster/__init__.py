@@ -20,9 +20,9 @@ from foretell.explore.space import Space, choose_columns
 from foretell.notes import explore as told
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.results import Source
 from foretell.series.layout.roles import Names
 from foretell.table.reading import ReadOptions, read_table
-from foretell.table.source import Source
 
 _METRICS = ("euclidean", "cosine", "manhattan")
 

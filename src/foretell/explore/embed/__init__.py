@@ -15,10 +15,10 @@ from foretell.notes import explore as told
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
 from foretell.report.charts import to_plotly
+from foretell.results import Source
 from foretell.series.layout.roles import Names
 from foretell.table.names import require_columns
 from foretell.table.reading import ReadOptions, read_table
-from foretell.table.source import Source
 
 
 class EmbedResult(Exploration):

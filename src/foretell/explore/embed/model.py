@@ -10,7 +10,7 @@ from foretell.arrays import Floats, sample_rows
 from foretell.errors import import_extra
 from foretell.explore.neighbours import nearest, one_thread
 from foretell.explore.space import Principal, Space, SpaceModel
-from foretell.quiet import no_warnings
+from foretell.lazy import no_warnings
 
 UMAP_ROWS = 20_000
 _UMAP_NEIGHBOURS = 15

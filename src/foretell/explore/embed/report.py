@@ -9,8 +9,8 @@ from foretell.explore.maps import MAP_ROWS, axis_title, grouped_scatter
 from foretell.explore.space import Principal
 from foretell.report.blocks import Beside, Block, Chart, Figure, Grid, Section, Summary
 from foretell.report.charts import BLUE, PALETTE, Trace, bars, chart, heatmap, scatter
+from foretell.results import Source
 from foretell.table.names import require_columns
-from foretell.table.source import Source
 from foretell.words import counted, percent
 
 

@@ -9,7 +9,7 @@ from foretell.arrays import Floats, Integers, sample_rows
 from foretell.kernels.threads import serial_blas
 from foretell.series.cleaning.suspects import find_codes
 from foretell.series.layout.rows import LongRows
-from foretell.table.labels import other_spellings
+from foretell.table.names import other_spellings
 from foretell.table.reading import Table
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
 from foretell.words import quoted

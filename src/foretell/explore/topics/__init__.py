@@ -26,10 +26,10 @@ from foretell.notes import Note
 from foretell.notes import explore as told
 from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
+from foretell.results import Source
 from foretell.series.layout.roles import Names, as_names
 from foretell.table.names import require_columns
 from foretell.table.reading import ReadOptions, read_table
-from foretell.table.source import Source
 from foretell.words import counted, listing
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import polars as pl
 from foretell.explore.topics.model import Topics
 from foretell.report.blocks import Block, Bullets, Figure, Grid, Listing, Prose, Section, Summary
 from foretell.report.charts import BLUE, bars, chart
-from foretell.table.source import Source
+from foretell.results import Source
 from foretell.words import counted, printable
 
 _LISTED_TEXTS = 1_000

@@ -9,7 +9,7 @@ from foretell.metrics import mean_of_known
 from foretell.models.base import State
 from foretell.models.decomposition.projection import UNEXPLAINED, final_slope
 from foretell.models.decomposition.terms import DAYS_OF_MONTH, SEASON, RegressionTerms, Season
-from foretell.series.calendar.wording import moment
+from foretell.series.calendar import moment
 from foretell.series.panel import DriverColumn
 from foretell.words import listed, number, percent
 

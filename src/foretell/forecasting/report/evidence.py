@@ -9,7 +9,7 @@ from foretell.forecasting.totals.hierarchy import Hierarchy
 from foretell.metrics import mean_of_known
 from foretell.report.blocks import Beside, Block, Grid, Section
 from foretell.report.charts import BLUE, GREY, PALE_BLUE, bars, chart
-from foretell.series.calendar.wording import naive_rule
+from foretell.series.calendar import naive_rule
 from foretell.words import number, percent
 
 _BRIEF = {"model": "Model", "mase": "MASE", "mae": "MAE", "rmse": "RMSE", "coverage": "Band held", "weight": "Weight"}

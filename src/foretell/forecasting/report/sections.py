@@ -14,7 +14,7 @@ from foretell.forecasting.report.evidence import leaderboard_grid, leaderboard_s
 from foretell.forecasting.report.scores import Scores, series_names
 from foretell.forecasting.report.verdict import judge
 from foretell.report.blocks import Beside, Block, Bullets, Chart, Grid, Listing, Section, Summary
-from foretell.series.calendar.wording import moment, next_span, span
+from foretell.series.calendar import moment, next_span, span
 from foretell.words import counted, listed
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 
 from foretell.forecasting.report.scores import Scores
 from foretell.report.blocks import Figure, Tone
-from foretell.series.calendar.wording import naive_rule, next_span, span
+from foretell.series.calendar import naive_rule, next_span, span
 from foretell.words import MISSING, counted, number, percent
 
 BAND = 0.8

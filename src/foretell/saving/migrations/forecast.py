@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from foretell.notes.models import setting_chosen
-from foretell.saving.migrations.dataset import dataset_from_format_1
 from foretell.saving.migrations.notes import notes_from_format_1
 
 
@@ -55,3 +54,10 @@ def _choices(saved: dict[str, Any]) -> list[str]:
         counts = dict(zip(*np.unique(choices[made].astype(str), return_counts=True), strict=True))
         told += [setting_chosen(name, setting, counts, len(choices)).text] if counts else []
     return told
+
+
+def dataset_from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    dataset = dict(saved)
+    schema = {"date_order": None} | dataset.pop("rules")
+    schema["timeline"] = {key: schema.pop(key) for key in ("calendar", "source", "regrouped", "loose", "anchors")}
+    return dataset | {"schema": schema, "notes": notes_from_format_1(saved["notes"])}

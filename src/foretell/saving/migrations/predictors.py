@@ -8,13 +8,6 @@ import numpy as np
 
 from foretell.saving.migrations.notes import notes_from_format_1
 
-# The report picks out these notes by their codes. Format 1 knew them by their words.
-_SUSPICIONS = {
-    "may be a leak": {"code": "possible_leak", "level": "warning"},
-    "is an id that repeats": {"code": "repeated_id", "level": "warning"},
-    "looks like an id": {"code": "id_column_unused"},
-}
-
 
 def _forest(saved: dict[str, Any]) -> dict[str, Any]:
     """A random forest marked its leaves with negative numbers; an isolation forest held `lengths` for outputs."""
@@ -36,7 +29,7 @@ def _fit(saved: dict[str, Any]) -> dict[str, Any]:
         "pipeline": model | {"stack": stack},
         "tables": tables,
         "explanation": explanation,
-        "notes": [_with_code(note) for note in notes_from_format_1(saved["notes"])],
+        "notes": notes_from_format_1(saved["notes"]),
         "library": saved["library"],
         "date_order": saved.get("date_order"),
     }
@@ -44,10 +37,6 @@ def _fit(saved: dict[str, Any]) -> dict[str, Any]:
 
 def _member(saved: dict[str, Any]) -> dict[str, Any]:
     return {saved["part"]: {"trees": _forest(saved)} if saved["part"] == "forest" else saved}
-
-
-def _with_code(note: dict[str, Any]) -> dict[str, Any]:
-    return note | next((coded for words, coded in _SUSPICIONS.items() if words in note["text"]), {})
 
 
 def _exploration(model_from: Callable[[Any], dict[str, Any]], saved: dict[str, Any]) -> dict[str, Any]:

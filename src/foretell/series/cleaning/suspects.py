@@ -11,7 +11,7 @@ from foretell.notes import series as told
 from foretell.series import clock
 from foretell.series.keys import number_series, series_names
 from foretell.series.layout.rows import LongRows
-from foretell.table.labels import plain_spelling
+from foretell.table.names import plain_spelling
 
 _NINES = (999.9, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0, 9999999.0, 32767.0)
 SENSOR_CODES = (*_NINES, *(-code for code in _NINES), -99.9, -99.99, -999.0, -999.25, -999.99, -32768.0)

@@ -13,8 +13,7 @@ import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.kernels.threads import serial_blas
-from foretell.lazy import importing
-from foretell.quiet import no_warnings
+from foretell.lazy import importing, no_warnings
 from foretell.table.encoding import Encoder
 
 PIECE = 4096  # rows predicted at once: some models hold a row of similarities or of tree nodes for each

@@ -12,7 +12,7 @@ from foretell import metrics
 from foretell.arrays import Floats, Integers, blocks, sample_rows
 from foretell.errors import InputError
 from foretell.kernels.threads import map_in_threads
-from foretell.openmp import serial_openmp
+from foretell.lazy import serial_openmp
 from foretell.progress import Progress
 from foretell.table.encoding import Encoder
 from foretell.tabular.labelled import LabelledTable
