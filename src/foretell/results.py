@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, Unpack
 
 import polars as pl
 
 from foretell.destinations import atomic_write, check_destination
-from foretell.errors import InputError, InputWarning, checks_keywords
+from foretell.errors import InputError, InputWarning
 from foretell.kernels.threads import usable_threads
 from foretell.notes import Note, warnings_among
 from foretell.notes import table as told
 from foretell.report.blocks import Chart, Grid, Section, Summary, charts_in
 from foretell.table.frames import to_library
 from foretell.table.names import unique_names
-from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
 from foretell.words import counted
 
 
@@ -176,59 +176,42 @@ class Predictor(Result):
     def _answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
         """The columns to add to new rows, and notes on those rows."""
 
-    @checks_keywords
+    @takes_read_keywords
     def apply(
         self,
         new: Any,
         *,
-        sheet: str | int | None = None,
-        encoding: str | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        date_format: str | None = None,
         threads: int | None = None,
+        **reading: Unpack[ReadKeywords],
     ) -> Predictions:
         """The answers for new rows as a result, with its own `table`, `notes` and `warnings`.
 
         Args:
             new: A path, a pandas or Polars frame, or an Arrow table, with the columns that the model was made from.
-            sheet, encoding, separator, decimal, date_format: Override how a file is read.
+            **reading
             threads: How many cores to use. By default, all.
         """
         threads = usable_threads(threads)
-        reading = ReadOptions(sheet, encoding, separator, decimal, date_format, date_order=self._date_order)
-        table = read_table(new, reading, self._text_columns)
+        table = read_table(new, ReadOptions(**reading, date_order=self._date_order), self._text_columns)
         added, notes = self._answer(table, threads)
         return Predictions(Source.of(new, table), added, [*table.notes, *notes], self.kind)
 
-    @checks_keywords
+    @takes_read_keywords
     def predict(
         self,
         new: Any,
         *,
-        sheet: str | int | None = None,
-        encoding: str | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        date_format: str | None = None,
         threads: int | None = None,
+        **reading: Unpack[ReadKeywords],
     ) -> Any:
         """The rows of `new` with the answer's columns added. A warning on them is issued as an `InputWarning`.
 
         Args:
             new: A path, a pandas or Polars frame, or an Arrow table, with the columns that the model was made from.
-            sheet, encoding, separator, decimal, date_format: Override how a file is read.
+            **reading
             threads: How many cores to use. By default, all.
         """
-        predictions = self.apply(
-            new,
-            sheet=sheet,
-            encoding=encoding,
-            separator=separator,
-            decimal=decimal,
-            date_format=date_format,
-            threads=threads,
-        )
+        predictions = self.apply(new, threads=threads, **reading)
         for warning in predictions.warnings:
             warnings.warn(str(warning), InputWarning, stacklevel=3)
         return predictions.table

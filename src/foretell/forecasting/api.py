@@ -1,21 +1,21 @@
 """The public `forecast`."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
-from foretell.errors import checks_keywords, require_whole_number
+from foretell.errors import require_whole_number
 from foretell.forecasting import pipeline
 from foretell.forecasting.distributed import DistributedResult, is_dask_frame
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.result import ForecastResult
 from foretell.kernels.threads import usable_threads
 from foretell.models import Model
-from foretell.table.reading import ReadOptions
+from foretell.table.reading import ReadKeywords, ReadOptions, takes_read_keywords
 
 Columns = str | Sequence[str] | None
 
 
-@checks_keywords
+@takes_read_keywords
 def forecast(
     data: Any,
     horizon: int | None = None,
@@ -42,11 +42,7 @@ def forecast(
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> ForecastResult:
     """Backtest several models on one series or many, combine them, and forecast with calibrated quantiles.
 
@@ -73,7 +69,7 @@ def forecast(
         client: A Dask client or scheduler address, to spread a Dask frame or a folder of Parquet files over.
         seed, threads: The same data and seed give the same result for any number of threads.
         progress: Show a progress bar on standard error.
-        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        **reading
     """
     on_cluster = client is not None or is_dask_frame(data)
     columns = {"time": time, "target": target, "by": by, "past": past, "holidays": holidays}
@@ -92,7 +88,7 @@ def forecast(
         # A cluster's workers already run a task on each core.
         threads=1 if on_cluster and threads is None else usable_threads(threads),
         progress=progress and not on_cluster,
-        reading=ReadOptions(sheet, encoding, separator, decimal, date_format),
+        reading=ReadOptions(**reading),
         series=columns | steps,
     )
     options.check_installed()

@@ -69,7 +69,7 @@ class ForecastOptions:
         """A further table, such as `future`, which is not on the main one's sheet."""
         if isinstance(data, Table | None):
             return data
-        return read_table(data, replace(self.reading, sheet=None, date_order=date_order), self.by)
+        return read_table(data, replace(self.reading, sheet=None, table=None, date_order=date_order), self.by)
 
     def read_dataset(self, table: Table, future: Table | None) -> Dataset:
         return read_series(table, future=future, **self.series)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import polars as pl
 
@@ -19,7 +19,7 @@ from foretell.results import Result
 from foretell.series.updating import append, with_future
 from foretell.table.frames import to_library
 from foretell.table.names import free_name
-from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
 
 if TYPE_CHECKING:
     from foretell.forecasting.explaining.components import Explanation
@@ -99,7 +99,7 @@ class ForecastResult(Result):
 
         return self._for_caller(total_table(self._forecast, over, by))
 
-    @checks_keywords
+    @takes_read_keywords
     def update(
         self,
         new_rows: Any,
@@ -108,11 +108,7 @@ class ForecastResult(Result):
         seed: int | None = None,
         threads: int | None = None,
         progress: bool = False,
-        sheet: str | int | None = None,
-        encoding: str | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        date_format: str | None = None,
+        **reading: Unpack[ReadKeywords],
     ) -> "ForecastResult":
         """A new forecast from the history with these rows added, by the same models, weights and calibration.
 
@@ -122,31 +118,27 @@ class ForecastResult(Result):
             seed: For anything that must be fitted again. By default, the first run's.
             threads: How many cores to use. By default, all.
             progress: Show a progress bar on standard error.
-            sheet, encoding, separator, decimal, date_format: Override how a file is read.
+            **reading
         """
-        earlier, reading = self._checked(), ReadOptions(sheet, encoding, separator, decimal, date_format)
+        earlier, read = self._checked(), ReadOptions(**reading)
         seed = earlier.options.seed if seed is None else seed
         options = replace(earlier.options, seed=seed, threads=usable_threads(threads), progress=progress)
-        rows, schema = self._read(new_rows, reading), earlier.given.schema
+        rows, schema = self._read(new_rows, read), earlier.given.schema
         targets = set(schema.roles.targets)
         what_if = future is None and bool(schema.drivers and targets) and targets.isdisjoint(rows.frame.columns)
-        ahead = None if future is None else self._read(future, replace(reading, sheet=None))
+        ahead = None if future is None else self._read(future, replace(read, sheet=None, table=None))
         given = with_future(earlier.given, rows) if what_if else append(earlier.given, rows, ahead)
         inputs = [*self.inputs, rows.path, None if ahead is None else ahead.path]
         return ForecastResult(pipeline.resume(earlier, given, options, same_history=what_if), inputs)
 
-    @checks_keywords
+    @takes_read_keywords
     def predict(
         self,
         future: Any,
         *,
         threads: int | None = None,
         progress: bool = False,
-        sheet: str | int | None = None,
-        encoding: str | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        date_format: str | None = None,
+        **reading: Unpack[ReadKeywords],
     ) -> "ForecastResult":
         """What if: the forecast for the same dates with other values of the drivers. Nothing is refitted.
 
@@ -154,10 +146,10 @@ class ForecastResult(Result):
             future: A path or a table of the drivers, with the `by` and time columns.
             threads: How many cores to use. By default, all.
             progress: Show a progress bar on standard error.
-            sheet, encoding, separator, decimal, date_format: Override how a file is read.
+            **reading
         """
         earlier = self._checked()
-        ahead = self._read(future, ReadOptions(sheet, encoding, separator, decimal, date_format))
+        ahead = self._read(future, ReadOptions(**reading))
         options = replace(earlier.options, threads=usable_threads(threads), progress=progress)
         forecast = pipeline.resume(earlier, with_future(earlier.given, ahead), options, same_history=True)
         return ForecastResult(forecast, [*self.inputs, ahead.path])

@@ -3,18 +3,18 @@
 import math
 from numbers import Integral, Real
 from time import monotonic
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from foretell.errors import InputError, checks_keywords, require_choice, require_whole_number, subject
+from foretell.errors import InputError, require_choice, require_whole_number, subject
 from foretell.kernels.threads import usable_threads
 from foretell.notes import Note
 from foretell.notes import tabular as told
 from foretell.progress import Progress
 from foretell.quantiles import read_levels
 from foretell.series.layout.roles import Names
-from foretell.table.reading import ReadOptions, read_table
+from foretell.table.reading import ReadKeywords, ReadOptions, read_table, takes_read_keywords
 from foretell.tabular.ensemble import FittedPipeline, Stack
 from foretell.tabular.explaining import Explainer
 from foretell.tabular.labelled import LabelledTable, read_labelled
@@ -32,7 +32,7 @@ from foretell.tabular.validation.scores import HeldOutScores, gather_tables
 _CHECKING_SHARE = 0.6  # of a time limit; the rest is for the refit
 
 
-@checks_keywords
+@takes_read_keywords
 def fit(
     data: Any,
     target: str | None = None,
@@ -49,14 +49,10 @@ def fit(
     columns: Names = None,
     exclude: Names = None,
     quantiles: Any = (0.1, 0.9),
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadKeywords],
 ) -> FitResult:
     """Learn to predict the column `target` from the others, and measure how well on rows held out.
 
@@ -78,7 +74,7 @@ def fit(
         select_by: What `select` ranks by: "mutual_info", "forest", "linear" or "correlation".
         columns, exclude: The columns to predict from, or to leave out.
         quantiles: For regression, the levels of the columns p10, p90, ... that `predict` adds.
-        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        **reading
         seed, threads: The same data and seed give the same result for any number of threads.
         progress: Show a progress bar on standard error.
     """
@@ -86,7 +82,7 @@ def fit(
     seed, threads = require_whole_number("seed", seed, least=0) % 2**30, usable_threads(threads)
     select, levels = None if select is None else require_whole_number("select", select), list(read_levels(quantiles))
     require_choice("select_by", select_by, METHODS)
-    table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
+    table = read_table(data, ReadOptions(**reading))
     time = _splitters_time(split, table.frame) if time is None else time
     task = implied_task(models) if task is None else task
     labelled = _with_ties(read_labelled(table, target, task, time, group, columns, exclude), split)

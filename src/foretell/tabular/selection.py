@@ -1,16 +1,16 @@
 """Rank columns by how much they say about the target."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats
-from foretell.errors import checks_keywords, require_choice, require_whole_number
+from foretell.errors import require_choice, require_whole_number
 from foretell.kernels.threads import map_chunks, usable_threads
 from foretell.lazy import importing
 from foretell.table.encoding import Encoder
-from foretell.table.reading import ReadOptions, read_table
+from foretell.table.reading import ReadKeywords, ReadOptions, read_table, takes_read_keywords
 from foretell.tabular.labelled import read_labelled
 from foretell.tabular.models.base import EncodedRows, TrainingSet, contained
 from foretell.tabular.models.linear import learn_ridge
@@ -19,7 +19,7 @@ METHODS = ("mutual_info", "forest", "linear", "correlation")
 _MOST_ROWS = 20_000
 
 
-@checks_keywords
+@takes_read_keywords
 def select_features(
     data: Any,
     target: str,
@@ -27,14 +27,10 @@ def select_features(
     k: int | None = 4,
     *,
     task: str | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadKeywords],
 ) -> list[str]:
     """The names of the `k` best columns, best first.
 
@@ -46,15 +42,13 @@ def select_features(
         method: What to rank by: "mutual_info", "forest", "linear" or "correlation".
         k: How many columns to name. With None, those that score above the mean.
         task: "regression" or "classification". By default, it is inferred from the target's values.
-        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        **reading
         seed, threads: The same data and seed give the same result for any number of threads.
         progress: Accepted, as by every job. Selection has one step, and shows no bar.
     """
     require_choice("method", method, METHODS)
     k = None if k is None else require_whole_number("k", k)
-    labelled = read_labelled(
-        read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format)), target, task
-    )
+    labelled = read_labelled(read_table(data, ReadOptions(**reading)), target, task)
     rows = EncodedRows.encode(labelled.frame, Encoder.fit(labelled.frame))
     training = TrainingSet(
         rows, labelled.target, len(labelled.classes), np.zeros(len(rows), bool), require_whole_number("seed", seed, 0)

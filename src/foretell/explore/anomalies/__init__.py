@@ -1,11 +1,11 @@
 """`anomalies`: the rows that do not fit, each with a reason."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from foretell.errors import InputError, checks_keywords, option, require_choice, subject
+from foretell.errors import InputError, option, require_choice, subject
 from foretell.explore.anomalies import report
 from foretell.explore.anomalies.detectors import DETECTORS
 from foretell.explore.anomalies.model import RowJudge
@@ -19,7 +19,7 @@ from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
 from foretell.results import Source
 from foretell.series.layout.roles import Names
-from foretell.table.reading import ReadOptions, read_table
+from foretell.table.reading import ReadKeywords, ReadOptions, read_table, takes_read_keywords
 
 _LEAST_ROWS = 5
 
@@ -46,7 +46,7 @@ class AnomalyResult(Exploration):
         return added.select("anomaly_score", "is_anomaly", "reason")
 
 
-@checks_keywords
+@takes_read_keywords
 def anomalies(
     data: Any,
     method: str = "auto",
@@ -57,14 +57,10 @@ def anomalies(
     *,
     columns: Names = None,
     exclude: Names = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadKeywords],
 ) -> AnomalyResult:
     """Score how odd each row is, and flag those beyond a threshold taken from the data, or else the oddest `share`.
 
@@ -75,7 +71,7 @@ def anomalies(
             of them, each value is judged against its own series' trend and seasons, and the others are inferred.
         share: The share of rows to flag, such as 0.01. By default, those beyond where ordinary scores end.
         columns, exclude: The columns to use, and those to leave out. By default, all that are usable.
-        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        **reading
         seed, threads: The same data and seed give the same result for any number of threads.
         progress: Show a progress bar on standard error.
     """
@@ -92,7 +88,7 @@ def anomalies(
             "Leave out one group or the other."
         )
     seed, threads = check_run(seed, threads)
-    table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
+    table = read_table(data, ReadOptions(**reading))
     judge: RowJudge | SeriesJudge
     with Progress(progress, total=3) as bar:
         if in_time:

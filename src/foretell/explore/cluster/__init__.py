@@ -2,13 +2,13 @@
 
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, sample_rows
-from foretell.errors import InputError, checks_keywords, require_choice, require_whole_number, subject
+from foretell.errors import InputError, require_choice, require_whole_number, subject
 from foretell.explore import centres
 from foretell.explore.cluster import report
 from foretell.explore.cluster.methods import METHODS, ClusterMethod, ClusterOptions
@@ -22,7 +22,7 @@ from foretell.progress import Progress
 from foretell.report.blocks import Section, Summary
 from foretell.results import Source
 from foretell.series.layout.roles import Names
-from foretell.table.reading import ReadOptions, read_table
+from foretell.table.reading import ReadKeywords, ReadOptions, read_table, takes_read_keywords
 
 _METRICS = ("euclidean", "cosine", "manhattan")
 
@@ -76,7 +76,7 @@ class ClusterResult(Exploration):
         return report.sections(self.model, self.source.frame, self.added, *self._described)
 
 
-@checks_keywords
+@takes_read_keywords
 def cluster(
     data: Any,
     method: str = "auto",
@@ -89,14 +89,10 @@ def cluster(
     metric: str = "euclidean",
     neighbours: int = 5,
     min_size: int | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadKeywords],
 ) -> ClusterResult:
     """Group the rows, and describe each group.
 
@@ -110,14 +106,14 @@ def cluster(
         metric: "euclidean", "cosine" or "manhattan" (not for k-means).
         neighbours: How many rows make a dense place, for DBSCAN and HDBSCAN.
         min_size: The fewest rows in a cluster. It selects HDBSCAN.
-        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        **reading
         seed, threads: The same data and seed give the same result for any number of threads.
         progress: Show a progress bar on standard error.
     """
     seed, threads = check_run(seed, threads)
     settings = ClusterOptions(k, eps, neighbours, min_size, metric, seed, threads)
     chosen = _settle_method(method, settings)
-    table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
+    table = read_table(data, ReadOptions(**reading))
     frame, notes = choose_columns(table, columns, exclude, least_rows=2)
     # Taken once here, since taking the limit costs milliseconds and every small step would repeat that.
     with Progress(progress, total=3) as bar, one_thread():

@@ -1,6 +1,6 @@
 """`embed`: a table's rows as points in a few dimensions."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -18,7 +18,7 @@ from foretell.report.charts import to_plotly
 from foretell.results import Source
 from foretell.series.layout.roles import Names
 from foretell.table.names import require_columns
-from foretell.table.reading import ReadOptions, read_table
+from foretell.table.reading import ReadKeywords, ReadOptions, read_table, takes_read_keywords
 
 
 class EmbedResult(Exploration):
@@ -60,7 +60,7 @@ class EmbedResult(Exploration):
         return report.sections(self.model, self.source, self.added)
 
 
-@checks_keywords
+@takes_read_keywords
 def embed(
     data: Any,
     method: str = "pca",
@@ -70,14 +70,10 @@ def embed(
     exclude: Names = None,
     color: str | None = None,
     scale: bool = True,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadKeywords],
 ) -> EmbedResult:
     """Place each row in `dimensions` dimensions, so that like rows lie close together.
 
@@ -88,14 +84,14 @@ def embed(
         columns, exclude: The columns to use, and those to leave out. By default, all that are usable.
         color: The column that colours the plot. By default, the first category with up to ten values.
         scale: Standardise the numbers. If False, they keep their own units.
-        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        **reading
         seed, threads: The same data and seed give the same result for any number of threads.
         progress: Show a progress bar on standard error.
     """
     require_choice("method", method, METHODS)
     dimensions = require_whole_number("dimensions", dimensions)
     seed, threads = check_run(seed, threads)
-    table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
+    table = read_table(data, ReadOptions(**reading))
     if color is not None:
         require_columns(table.frame, color, "color")
     frame, notes = choose_columns(table, columns, exclude, METHODS[method].least_rows)

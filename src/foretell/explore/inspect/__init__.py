@@ -1,10 +1,9 @@
 """How a table is read, and what in it deserves a second look."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
-from foretell.errors import checks_keywords
 from foretell.explore.inspect import report
 from foretell.explore.inspect.columns import correlate, profile_column
 from foretell.explore.inspect.model import Findings
@@ -15,7 +14,7 @@ from foretell.report.blocks import Section, Summary
 from foretell.results import Result
 from foretell.series.layout.roles import Names, as_names
 from foretell.table.frames import to_library
-from foretell.table.reading import ReadOptions, read_table, require_columns
+from foretell.table.reading import ReadKeywords, ReadOptions, read_table, require_columns, takes_read_keywords
 
 
 class InspectResult(Result):
@@ -66,20 +65,16 @@ class InspectResult(Result):
         return to_library(frame, self._found.source.library)
 
 
-@checks_keywords
+@takes_read_keywords
 def inspect(
     data: Any,
     *,
     time: Names = None,
     by: Names = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadKeywords],
 ) -> InspectResult:
     """Show how `data` is read: each column's kind, gaps, duplicates, suspect values and the strongest correlations.
 
@@ -88,11 +83,11 @@ def inspect(
     Args:
         data: A path, a pandas or Polars frame, or an Arrow table.
         time, by: The time column and the columns that tell series apart, where these cannot be inferred.
-        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        **reading
         seed, threads, progress: Taken only for likeness with the other jobs, since nothing here is random or slow.
     """
     usable_threads(threads)
-    table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format), as_names(by))
+    table = read_table(data, ReadOptions(**reading), as_names(by))
     require_columns(table.frame, as_names(time), "time")
     require_columns(table.frame, as_names(by), "by")
     notes: list[Note] = []

@@ -1,13 +1,13 @@
 """`topics`: what a column of texts is about."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from foretell.arrays import sample_rows
-from foretell.errors import InputError, checks_keywords, option, require_choice, require_whole_number, subject
+from foretell.errors import InputError, option, require_choice, require_whole_number, subject
 from foretell.explore.result import Exploration, check_run
 from foretell.explore.topics import report
 from foretell.explore.topics.model import (
@@ -29,7 +29,7 @@ from foretell.report.blocks import Section, Summary
 from foretell.results import Source
 from foretell.series.layout.roles import Names, as_names
 from foretell.table.names import require_columns
-from foretell.table.reading import ReadOptions, read_table
+from foretell.table.reading import ReadKeywords, ReadOptions, read_table, takes_read_keywords
 from foretell.words import counted, listing
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class TopicsResult(Exploration):
         return added if self.model.add_shares else added.select("topic")
 
 
-@checks_keywords
+@takes_read_keywords
 def topics(
     data: Any,
     text: str | None = None,
@@ -81,14 +81,10 @@ def topics(
     *,
     columns: str | Sequence[str] | None = None,
     shares: bool = False,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = False,
+    **reading: Unpack[ReadKeywords],
 ) -> TopicsResult:
     """Find what a column of texts is about, and give each text its topic.
 
@@ -100,7 +96,7 @@ def topics(
         language: A name or code, such as "german" or "de", or a list of them. By default, it is detected.
         columns: Where to look for the text column. By default, everywhere.
         shares: Also add each text's share of every topic to the table.
-        sheet, encoding, separator, decimal, date_format: Override how a file is read.
+        **reading
         seed, threads: The same data and seed give the same result for any number of threads.
         progress: Show a progress bar on standard error.
     """
@@ -109,7 +105,7 @@ def topics(
         raise InputError(f"{subject('k')} is {k:,}, and the limit is {_MOST_TOPICS} topics. Lower {option('k')}.")
     seed, threads = check_run(seed, threads)
     languages = None if language is None else parse_languages(language)
-    table = read_table(data, ReadOptions(sheet, encoding, separator, decimal, date_format))
+    table = read_table(data, ReadOptions(**reading))
     column, notes = _choose_text(table.frame, text, columns)
     texts = table.frame[column].cast(pl.String)
     with Progress(progress, total=3) as bar:

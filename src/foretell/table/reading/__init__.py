@@ -17,6 +17,7 @@ from foretell.table.reading import workbooks
 from foretell.table.reading.columns import type_columns
 from foretell.table.reading.delimited import read_delimited, read_large_file
 from foretell.table.reading.grid import ends_in_total
+from foretell.table.reading.options import ReadKeywords, ReadOptions, takes_read_keywords
 from foretell.table.reading.sources import (
     PARQUET_SIGNATURE,
     is_packed,
@@ -25,10 +26,10 @@ from foretell.table.reading.sources import (
     require_bytes,
     require_shape,
 )
-from foretell.table.reading.table import ReadOptions, Table
+from foretell.table.reading.table import Table
 from foretell.words import listing
 
-__all__ = ["ReadOptions", "Table", "read_table", "require_columns"]
+__all__ = ["ReadKeywords", "ReadOptions", "Table", "read_table", "require_columns", "takes_read_keywords"]
 
 _LARGE = 2 * 1024**2
 

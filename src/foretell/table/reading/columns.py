@@ -10,7 +10,8 @@ from foretell.table.dates import parse_times, written_order
 from foretell.table.dates.numeric import is_named_as_date
 from foretell.table.reading.cells import Kind
 from foretell.table.reading.numbers import WrittenNumbers, codes_among, plain_numbers, without_markers
-from foretell.table.reading.table import SAMPLED_CELLS, ReadOptions, Table, read_times, sampled_kind
+from foretell.table.reading.options import ReadOptions
+from foretell.table.reading.table import SAMPLED_CELLS, Table, read_times, sampled_kind
 from foretell.table.unreadable import UnreadableColumn
 
 _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "истина": True, "ложь": False}

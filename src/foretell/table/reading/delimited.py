@@ -16,9 +16,10 @@ from foretell.table.reading.cells import Kind, Row, filled, tidy
 from foretell.table.reading.grid import make_grid
 from foretell.table.reading.header import Header, find_header
 from foretell.table.reading.numbers import Convention
+from foretell.table.reading.options import ReadOptions
 from foretell.table.reading.records import SPACES, Records, describe_separator, find_separator
 from foretell.table.reading.sources import MOST_CELLS, SAMPLE_BYTES, read_bytes, require_shape, to_utf8
-from foretell.table.reading.table import ReadOptions, Table
+from foretell.table.reading.table import Table
 from foretell.words import quoted
 
 _UTF8 = ("ascii", "utf-8", "utf-8-sig")

@@ -8,51 +8,16 @@ from pathlib import Path
 
 import polars as pl
 
-from foretell.errors import InputError, subject
+from foretell.errors import InputError
 from foretell.notes import Note
 from foretell.table.dates import parse_times
 from foretell.table.names import require_columns
 from foretell.table.reading.cells import Kind, kind_of
 from foretell.table.reading.numbers import Convention, WrittenNumbers, codes_among, without_markers
+from foretell.table.reading.options import ReadOptions
 from foretell.table.unreadable import UnreadableColumn
 
 SAMPLED_CELLS = 7
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
-_SEPARATOR_NAMES |= {"whitespace": " ", "\\s+": " "}
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """Each is worked out from the data when left out."""
-
-    sheet: str | int | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    date_format: str | None = None
-    date_order: str | None = None  # "dmy" or "mdy", as an earlier table settled it, for dates that allow both
-
-    def __post_init__(self) -> None:
-        if self.separator in _SEPARATOR_NAMES:
-            object.__setattr__(self, "separator", _SEPARATOR_NAMES[self.separator])
-        if self.separator is not None and not _can_separate(self.separator):
-            raise self._refusal("separator", "one character, such as ';', or tab or space")
-        if self.decimal not in (None, ".", ","):
-            raise self._refusal("decimal", "'.' or ','")
-        if self.date_format is not None and not (isinstance(self.date_format, str) and self.date_format):
-            raise self._refusal("date_format", 'a format such as "%d.%m.%Y"')
-        if self.encoding is not None:
-            try:
-                "".encode(self.encoding)
-            except (LookupError, TypeError, ValueError):
-                raise self._refusal("encoding", "a name such as utf-8 or cp1252") from None
-
-    def _refusal(self, name: str, wanted: str) -> InputError:
-        return InputError(f"{subject(name)} is {getattr(self, name)!r}. Give {wanted}.")
-
-
-def _can_separate(separator: object) -> bool:
-    return isinstance(separator, str) and len(separator) == 1 and separator.isascii() and separator not in '"\r\n'
 
 
 @dataclass

@@ -12,8 +12,9 @@ from foretell.notes import table as told
 from foretell.table.reading.cells import Row, filled, tidy
 from foretell.table.reading.grid import make_grid
 from foretell.table.reading.header import HEAD_ROWS, Header, Profile, find_header
+from foretell.table.reading.options import ReadOptions
 from foretell.table.reading.sources import MOST_SHEET_CELLS
-from foretell.table.reading.table import ReadOptions, Table
+from foretell.table.reading.table import Table
 from foretell.words import listing
 
 if TYPE_CHECKING:

@@ -1,0 +1,73 @@
+"""The one home of the keywords that say how a file is read."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from foretell.errors import Answer, Given, InputError, checks_keywords, subject
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_SEPARATOR_NAMES |= {"whitespace": " ", "\\s+": " "}
+
+
+class ReadKeywords(TypedDict, total=False):
+    """For a public function's `**reading: Unpack[ReadKeywords]`."""
+
+    sheet: str | int | None
+    table: int | None
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    date_format: str | None
+    missing_values: str | float | Sequence[str | float] | None
+
+
+def takes_read_keywords(function: Callable[Given, Answer]) -> Callable[Given, Answer]:
+    """`checks_keywords`, with `**reading` spelled out for `help()`. The docstring has a bare `**reading` line."""
+    signature, kinds = inspect.signature(function), ReadKeywords.__annotations__
+    *own, _ = signature.parameters.values()
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kinds[name]) for name in kinds
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
+    function.__doc__ = (function.__doc__ or "").replace(
+        "**reading", f"{', '.join(kinds)}: Override how a file is read."
+    )
+    return checks_keywords(function)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each is worked out from the data when left out."""
+
+    sheet: str | int | None = None
+    table: int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    missing_values: str | float | Sequence[str | float] | None = None
+    date_order: str | None = None  # "dmy" or "mdy", as an earlier table settled it, for dates that allow both
+
+    def __post_init__(self) -> None:
+        if self.separator in _SEPARATOR_NAMES:
+            object.__setattr__(self, "separator", _SEPARATOR_NAMES[self.separator])
+        if self.separator is not None and not _can_separate(self.separator):
+            raise self._refusal("separator", "one character, such as ';', or tab or space")
+        if self.decimal not in (None, ".", ","):
+            raise self._refusal("decimal", "'.' or ','")
+        if self.date_format is not None and not (isinstance(self.date_format, str) and self.date_format):
+            raise self._refusal("date_format", 'a format such as "%d.%m.%Y"')
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, TypeError, ValueError):
+                raise self._refusal("encoding", "a name such as utf-8 or cp1252") from None
+
+    def _refusal(self, name: str, wanted: str) -> InputError:
+        return InputError(f"{subject(name)} is {getattr(self, name)!r}. Give {wanted}.")
+
+
+def _can_separate(separator: object) -> bool:
+    return isinstance(separator, str) and len(separator) == 1 and separator.isascii() and separator not in '"\r\n'
