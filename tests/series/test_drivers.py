@@ -188,3 +188,10 @@ def test_of_two_copies_the_earlier_column_is_kept(rows):
     source = read(*split(rows.with_columns(cents=pl.col("price") * 100)))
     assert noted(source, "'cents'", "copy of 'price'")
     np.testing.assert_array_equal(driver(source, "price"), rows["price"][:24])
+
+
+def test_a_public_holiday_with_no_precedent_counts_among_the_others():
+    source = read(ramp(days(300)), holidays="US", horizon=70)
+    assert held(source, "other holidays") == [date(2024, 11, 11), date(2024, 11, 28), date(2024, 12, 25)]
+    assert noted(source, "'Christmas Day'", "like the other public holidays")
+    assert "other holidays" not in read(ramp(days(40, step=7)), holidays="US").schema.events.names

@@ -31,6 +31,8 @@ def forecast(
     aggregate: Annotated[str | None, text_option("How to regroup: sum, mean or last.", "HOW")] = None,
     missing: Annotated[str | None, text_option("What an absent date means: unknown or zero.", "MEANING")] = None,
     rolling: Annotated[int | None, text_option("Forecast the mean of the last N steps.", "N")] = None,
+    ignore: Annotated[Texts, text_option("Take as unknown: 2020-03..2020-06, a date, or a file.", "PERIOD...")] = None,
+    trust_end: Annotated[bool, Option("--trust-end", help="Take the last values at face value.")] = False,
     quantiles: Annotated[Texts, text_option("By default, 0.1 0.5 0.9.", "LEVEL...")] = None,
     bounds: Annotated[Texts, text_option("The least and greatest value; `none` for no limit.", "LOW HIGH")] = None,
     models: Annotated[Texts, text_option("Use only these, such as ets theta.", "MODEL...")] = None,

@@ -16,7 +16,7 @@ from typer.core import TyperCommand, TyperOption
 import foretell
 from foretell.errors import InputError
 
-_INPUT_ARGUMENTS = ("file", "model", "future", "holidays")  # no output may overwrite what these name
+_INPUT_ARGUMENTS = ("file", "model", "future", "holidays", "ignore")  # no output may overwrite what these name
 
 Texts = list[str] | None
 

@@ -27,6 +27,8 @@ def forecast(
     aggregate: str | None = None,
     missing: str | None = None,
     rolling: int | None = None,
+    ignore: Any = None,
+    trust_end: bool = False,
     quantiles: Sequence[float] = (0.1, 0.5, 0.9),
     bounds: tuple[float | None, float | None] | None = None,
     models: str | Model | Sequence[str | Model] | None = None,
@@ -55,6 +57,9 @@ def forecast(
         freq, aggregate: Regroup the rows, as in `freq="day", aggregate="sum"` (or "mean", "last").
         missing: What an absent date means: "unknown" or "zero".
         rolling: Forecast the mean of the last so many steps.
+        ignore: Periods whose values are taken as unknown, both ends included: `[("2020-03", "2020-06"), ...]`, or a
+            table of dates or of start and end, with any of the `by` columns. A backtest does not score them.
+        trust_end: Take the last values at face value: no outage, and no part period.
         quantiles: The levels of the columns p10, p50, ...
         bounds: (low, high), either of which may be None. By default, never below 0 if the history never is.
         models: Names, or objects from `foretell.models`. One model gives its own forecast.
@@ -89,7 +94,7 @@ def forecast(
         threads=1 if on_cluster and threads is None else usable_threads(threads),
         progress=progress and not on_cluster,
         reading=ReadOptions(**reading),
-        series=columns | steps,
+        series=columns | steps | {"ignore": ignore, "trust_end": trust_end},
     )
     options.check_installed()
     if on_cluster:

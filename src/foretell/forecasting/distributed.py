@@ -29,6 +29,7 @@ from foretell.notes import Note
 from foretell.notes import forecasting as wording
 from foretell.report.blocks import Chart, Section, Summary
 from foretell.results import Result
+from foretell.series.cleaning.ignoring import period_tables
 from foretell.series.dataset import Dataset
 from foretell.series.keys import find_series, tidy_keys
 from foretell.series.updating import like
@@ -244,6 +245,8 @@ class _Partitioned:
 
 def _with_events_read(options: ForecastOptions) -> ForecastOptions:
     """A file of events may be on the driver alone, or named from its working folder."""
+    if (ignore := options.series["ignore"]) is not None:
+        options = replace(options, series=options.series | {"ignore": period_tables(ignore, options.reading)})
     holidays = options.series["holidays"]
     if holidays is None:
         return options

@@ -154,6 +154,24 @@ def thin_sums_blanked(count: int, example: str) -> str:
 
 
 @note
+def periods_ignored(values: int, count: int, periods: list[str]) -> str:
+    return f"Took {counted(values, 'value')} as unknown, as {option('ignore')} asks: {some(periods, count)}."
+
+
+@warning
+def periods_match_nothing(count: int, periods: list[str]) -> str:
+    return (
+        f"In {option('ignore')}, {some(periods, count)} matched no step of the history. "
+        "Check the dates, and the names of any series."
+    )
+
+
+@warning
+def series_not_ignored(count: int, series: list[str]) -> str:
+    return f"Kept the values of {some(series, count)}, since {option('ignore')} would leave none."
+
+
+@note
 def drivers_known_ahead(columns: list[str]) -> str:
     return f"Took {listing(columns, 8)} as known ahead."
 
@@ -198,8 +216,12 @@ def events_used(places: Sequence[str], count: int) -> str:
 
 
 @note
-def events_without_history(events: list[str]) -> str:
-    return f"Did not use {listing(events, 5)}: the history holds no earlier one to learn the effect from."
+def events_without_history(events: list[str], holidays: Sequence[str] = ()) -> str:
+    fates = [
+        events and f"Did not use {listing(events, 5)}",
+        holidays and f"{'t' if events else 'T'}ook {listing(holidays, 5)} to be like the other public holidays",
+    ]
+    return f"{', and '.join(str(each) for each in fates if each)}: the history holds no earlier one to learn from."
 
 
 @warning

@@ -13,6 +13,7 @@ from foretell.notes import Note
 from foretell.series import clock
 from foretell.series.calendar.timeline import SeriesTimeline
 from foretell.series.cleaning.grid import StepGrid
+from foretell.series.cleaning.ignoring import without_periods
 from foretell.series.cleaning.regrouping import Coverage
 from foretell.series.drivers import Driver, require_future
 from foretell.series.drivers.events import Events, event_counts
@@ -40,6 +41,8 @@ class Schema:
     drivers: tuple[Driver, ...] = ()
     events: Events | None = None
     date_order: str | None = None  # of the first table's dates; see `ReadOptions`
+    trust_end: bool = False  # the last values are taken at face value
+    ignored: pl.DataFrame | None = None  # the periods in which the target is unknown; see `read_periods`
 
     @property
     def value_names(self) -> list[str]:
@@ -51,7 +54,7 @@ class Dataset:
     """Made by `assemble`, which lays the observations out as panels."""
 
     schema: Schema
-    # What the rows said, before any rolling mean.
+    # What the rows said, before any period is ignored or any rolling mean taken.
     keys: pl.DataFrame
     observed: StepGrid  # the target, then the past columns
     known: StepGrid | None  # the user's drivers, as far ahead as they were given
@@ -141,6 +144,8 @@ class Dataset:
 
 def panels_of(schema: Schema, keys: pl.DataFrame, observed: StepGrid) -> list[Panel]:
     """The target and each past column, without drivers."""
+    if schema.ignored is not None:
+        observed = without_periods(observed, keys, schema.ignored)
     grid = _trailing_means(observed, schema.rolling) if schema.rolling else observed
     ends = grid.starts + grid.lengths
     return [Panel(values, grid.starts, ends, grid.first, schema.timeline.calendar, keys) for values in grid.values]

@@ -49,7 +49,7 @@ def without_part_periods(rows: LongRows, schema: Schema, notes: list[Note], star
         return rows
     low, high = whole_periods(rows, schema.timeline, schema.coverage, schema.aggregate)
     begun = (rows.positions >= low[rows.series]) | (not starts_too)
-    kept = rows.filter(begun & (rows.positions <= high[rows.series]))
+    kept = rows.filter(begun & ((rows.positions <= high[rows.series]) | schema.trust_end))
     (first, last), (new_first, new_last) = rows.span(), kept.span()
     periods = np.unique(np.concatenate([first[new_first > first], last[new_last < last]]))
     if periods.size:
@@ -70,7 +70,7 @@ def observe(rows: LongRows, schema: Schema, notes: list[Note], end: int | None =
     grid, present = to_grid(rows, calendar, [schema.aggregate, *[others] * len(schema.past)], notes, (first, last))
     readings = schema.coverage is not None and schema.coverage.readings
     if schema.aggregate == "sum" and readings and schema.timeline.regrouped and schema.missing != "zero":
-        blank_thin_sums(grid, rows, schema.timeline, notes)
+        blank_thin_sums(grid, rows, schema.timeline, schema.trust_end, notes)
     blank = int(np.count_nonzero(present[np.isnan(grid.values[0])]))
     absent = 0
     if not present.all():

@@ -6,7 +6,7 @@ import polars as pl
 from foretell.arrays import Integers
 from foretell.table.repeats import find_repeats
 
-_NUMBER = "foretell:number"  # unlike any column of `by`
+_NUMBER, _ROW = "foretell:number", "foretell:row"  # unlike any column of `by`
 
 
 def tidy_keys(columns: pl.DataFrame) -> pl.DataFrame:
@@ -38,6 +38,21 @@ def find_series(keys: pl.DataFrame, wanted: pl.DataFrame) -> Integers:
     numbered = keys.with_columns(pl.int_range(pl.len(), dtype=pl.Int32).alias(_NUMBER))
     found = conform(wanted, keys).join(numbered, on=keys.columns, how="left", nulls_equal=True, maintain_order="left")
     return found[_NUMBER].fill_null(-1).to_numpy(writable=True)
+
+
+def matching_series(rows: pl.DataFrame, keys: pl.DataFrame) -> tuple[Integers, Integers]:
+    """Every pair of a row and a series that it applies to. A key that it lacks or leaves blank matches all."""
+    by = [name for name in keys.columns if name in rows.columns]
+    series = pl.DataFrame([*keys, pl.Series(_NUMBER, np.arange(series_count(keys)))])
+    numbered = pl.DataFrame([*rows.select(by), pl.Series(_ROW, np.arange(rows.height))])
+    pairs = [np.zeros((0, 2), dtype=np.int64)]
+    for _, alike in numbered.group_by(pl.col(name).is_null() for name in by) if by else [((), numbered)]:
+        on = [name for name in by if alike[name].count()]
+        named = alike.select(_ROW, *conform(alike, keys.select(on))) if on else alike.select(_ROW)
+        joined = named.join(series, on=on) if on else named.join(series, how="cross")
+        pairs.append(joined.select(_ROW, _NUMBER).to_numpy())
+    found = np.concatenate(pairs)
+    return found[:, 0], found[:, 1]
 
 
 def conform(wanted: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:

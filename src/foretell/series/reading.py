@@ -12,6 +12,7 @@ from foretell.series.calendar.seasons import find_seasons
 from foretell.series.calendar.timeline import find_timeline
 from foretell.series.cleaning.absences import refuse_far_time
 from foretell.series.cleaning.grid import AGGREGATES
+from foretell.series.cleaning.ignoring import ignoring_notes, read_periods
 from foretell.series.cleaning.regrouping import measure_coverage, open_rows
 from foretell.series.cleaning.suspects import with_one_spelling
 from foretell.series.dataset import Dataset, Schema, panels_of, require_horizon
@@ -39,6 +40,8 @@ def read_series(
     future: Table | None = None,
     past: Names = None,
     holidays: Any = None,
+    ignore: Any = None,
+    trust_end: bool = False,
 ) -> Dataset:
     """`holidays` is a place such as "DE-BY", a table of events (read or not), or a list of them."""
     horizon = None if horizon is None else require_horizon(horizon)
@@ -46,6 +49,8 @@ def read_series(
     for name, value, choices in (("aggregate", aggregate, AGGREGATES), ("missing", missing, ("unknown", "zero"))):
         if value is not None:
             require_choice(name, value, choices)
+    if trust_end not in (True, False):
+        raise InputError(f"{subject('trust_end')} is {trust_end!r}. Give True or False.")
     notes = [*table.notes, *(future.notes if future else [])]
     past = as_names(past)
     ahead = [name for name in future.frame.columns if future.frame[name].count()] if future else []
@@ -59,6 +64,8 @@ def read_series(
     rows = with_one_spelling(read_rows(table, roles, past, notes, distinct=aggregate == "mean"), notes)
     timeline = find_timeline(rows, freq, missing, notes)
     schema = Schema(roles, timeline, aggregate, missing, rolling, past, date_order=table.options.date_order)
+    ignored = None if ignore is None else read_periods(ignore, table.options, rows.keys, timeline)
+    schema = replace(schema, ignored=ignored, trust_end=bool(trust_end))
     history, final = split_history(
         timeline.without_closed_days(timeline.place(rows), notes), schema, future, horizon, notes
     )
@@ -66,6 +73,8 @@ def read_series(
     observed, history, repeated_hour = record_history(history, schema, notes)
     if missing is None and (aggregate or observed.lengths.sum() > len(history)):  # else there are no gaps
         refuse_far_time(history, timeline.calendar)
+    if ignored is not None:
+        notes += ignoring_notes(observed, history.keys, ignored, timeline)
     schema, known, steps_given = with_drivers(schema, observed, history, table, final, future, notes)
 
     if rolling and rolling > (longest := observed.lengths.max()):

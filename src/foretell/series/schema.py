@@ -98,6 +98,8 @@ _SCHEMA = Record(
     drivers=ListOf(Record(Driver, source=TEXT, categories=_TEXTS), tuple),
     events=Maybe(Record(Events, places=_TEXTS, own=_FRAME, names=_TEXTS, weeks_close=FLAG)),
     date_order=Maybe(TEXT),
+    trust_end=FLAG,
+    ignored=Maybe(_FRAME),
 )
 _GRID = Record(_grid, first=Array("i", "series"), lengths=Array("i", "series"), values=Array("f", None, None))
 _OPEN_ROWS = Converted(

@@ -58,6 +58,6 @@ def _choices(saved: dict[str, Any]) -> list[str]:
 
 def dataset_from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     dataset = dict(saved)
-    schema = {"date_order": None} | dataset.pop("rules")
+    schema = {"date_order": None, "trust_end": False, "ignored": None} | dataset.pop("rules")
     schema["timeline"] = {key: schema.pop(key) for key in ("calendar", "source", "regrouped", "loose", "anchors")}
     return dataset | {"schema": schema, "notes": notes_from_format_1(saved["notes"])}

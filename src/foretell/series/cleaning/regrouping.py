@@ -86,7 +86,9 @@ def whole_periods(
     return np.maximum(first, low), np.minimum(last, high)
 
 
-def blank_thin_sums(grid: StepGrid, rows: LongRows, timeline: SeriesTimeline, notes: list[Note]) -> None:
+def blank_thin_sums(
+    grid: StepGrid, rows: LongRows, timeline: SeriesTimeline, trust_end: bool, notes: list[Note]
+) -> None:
     """A day's sum over half of its readings is not the day's sum."""
     calendar, source = timeline.calendar, timeline.source
     if source is None:
@@ -98,6 +100,7 @@ def blank_thin_sums(grid: StepGrid, rows: LongRows, timeline: SeriesTimeline, no
     if source.open_steps:
         least = 0.5 * np.median(counts)
     thin = (counts > 0) & (counts < least)
+    thin[(grid.starts + grid.lengths - 1)[grid.lengths > 0]] &= not trust_end
     if thin.any():
         grid.values[0, thin] = np.nan
         example = calendar.label(grid.locate(int(thin.argmax()))[1])

@@ -17,7 +17,7 @@ from foretell.series import clock
 from foretell.series.calendar import Calendar
 from foretell.series.calendar.seasons import early_values
 from foretell.series.clock import DAY
-from foretell.series.keys import conform, number_series
+from foretell.series.keys import matching_series, number_series
 from foretell.series.layout.rows import extremes
 from foretell.series.layout.time_columns import infer_time, read_times
 from foretell.series.panel import Panel
@@ -26,6 +26,7 @@ from foretell.table.reading import Table, read_table
 from foretell.words import listing
 
 NAME, DATE = "foretell:name", "foretell:date"  # unlike any column of `by`
+OTHER_HOLIDAYS = "other holidays"  # the public ones that have no column of their own
 MOST_DAYS = 366  # before, during or after one event
 
 
@@ -58,13 +59,17 @@ def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, no
         notes.append(told.weeks_dated(by_last_day=events.weeks_close))
     names, positions = (_occurrences(events, calendar, low, high + horizon)[column] for column in (NAME, DATE))
     seen = set(names.filter(positions <= high))
+    pooled = bool(places and seen) and calendar.duration <= DAY
     if unseen := sorted(set(names) - seen):
-        notes.append(told.events_without_history(unseen))
+        public = [name for name in unseen if pooled and name not in set(own[NAME])]
+        notes.append(told.events_without_history([name for name in unseen if name not in public], public))
     if not seen:
         notes.append(told.no_events_used())
         return None
     notes.append(told.events_used(places, len(seen)))
-    return replace(events, names=tuple(sorted(seen)))
+    return replace(
+        events, names=(*sorted(seen - {OTHER_HOLIDAYS}), *[OTHER_HOLIDAYS] * (pooled or OTHER_HOLIDAYS in seen))
+    )
 
 
 def _is_place(item: Any) -> bool:
@@ -113,6 +118,8 @@ def _occurrences(events: Events, calendar: Calendar, low: int, high: int) -> pl.
     first_year, last_year = clock.month_of(step_days[[0, -1]]) // 12 + 1970
     years = range(max(int(first_year) - 1, 1), min(int(last_year) + 2, 9999))
     public = [entry for place in events.places for entry in _public_holidays(place, years, calendar)]
+    if OTHER_HOLIDAYS in events.names:
+        public = [(name if name in events.names else OTHER_HOLIDAYS, day) for name, day in public]
     listed = pl.DataFrame(public, schema={NAME: pl.String, DATE: pl.Int64}, orient="row")
     found = pl.concat([listed, events.own], how="diagonal").unique(maintain_order=True)
     days = found[DATE].to_numpy()
@@ -152,7 +159,7 @@ def event_counts(events: Events, panel: Panel, horizon: int) -> tuple[Floats, In
     groups, group_of = number_series(panel.keys.select(by), len(panel))
     count = max(groups.height, 1)
     low, high = extremes(group_of, panel.first, count)[0], extremes(group_of, panel.last, count)[1] + horizon
-    rows, members = _members(found, groups)
+    rows, members = matching_series(found, groups)
     positions = found[DATE].to_numpy()[rows]
     columns = found[NAME].cast(pl.Enum(events.names)).to_physical().to_numpy()[rows]
     inside = (positions >= low[members]) & (positions <= high[members])
@@ -160,20 +167,6 @@ def event_counts(events: Events, panel: Panel, horizon: int) -> tuple[Floats, In
     counts = np.zeros((int((high - low + 1).sum()), len(events.names)))
     np.add.at(counts, ((base[members] + positions)[inside], columns[inside]), 1.0)
     return counts, base[group_of] + panel.first
-
-
-def _members(found: pl.DataFrame, groups: pl.DataFrame) -> tuple[Integers, Integers]:
-    """Every pair of an occurrence and a group of series that it applies to."""
-    if not groups.width:
-        return np.arange(found.height), np.zeros(found.height, dtype=np.int64)
-    general = found.select(pl.all_horizontal(pl.col(groups.columns).is_null())).to_series().to_numpy()
-    everywhere = np.flatnonzero(general)
-    pairs = conform(found, groups).with_row_index(NAME).filter(~general)
-    pairs = pairs.join(groups.with_row_index(DATE), on=groups.columns)
-    return (
-        np.concatenate([np.repeat(everywhere, groups.height), pairs[NAME].to_numpy()]),
-        np.concatenate([np.tile(np.arange(groups.height), len(everywhere)), pairs[DATE].to_numpy()]),
-    )
 
 
 def read_events(table: Table, keys: pl.DataFrame) -> pl.DataFrame:

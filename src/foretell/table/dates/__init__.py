@@ -8,16 +8,26 @@ import polars as pl
 
 from foretell.errors import option, subject
 from foretell.table.dates.choosing import NoReading, choose_reading, shared_readings
-from foretell.table.dates.days import month_number, month_numbers
+from foretell.table.dates.days import day_readings, month_number, month_numbers
 from foretell.table.dates.numeric import is_named_as_week, times_from_numbers
 from foretell.table.dates.time_of_day import in_zone, split_stamps
 
-__all__ = ["FOOTNOTE_MARK", "iso_format", "month_number", "month_numbers", "parse_times", "plainest", "written_order"]
+__all__ = [
+    "FOOTNOTE_MARK",
+    "iso_format",
+    "month_number",
+    "month_numbers",
+    "parse_times",
+    "plainest",
+    "written_length",
+    "written_order",
+]
 
 FOOTNOTE_MARK = r"\s*(?:[*†]+|[(\[][a-zA-Z0-9][)\]])$"  # as on a provisional year
 _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:([ T])\d\d:\d\d(:\d\d)?)?")
 _TWO_NUMBERS = re.compile(r"\s*(\d\d?)[./ -]+(\d\d?)[./ -]")
 _ORDERS = {"dmy": ("dmy",), "mdy": ("mdy",), "ymd": ("ymd", "short ymd")}
+_LENGTHS = {"quarter": "1q", "half": "6mo", "week": "1w"} | dict.fromkeys(("ym", "my", "named month"), "1mo")
 
 
 def parse_times(
@@ -56,6 +66,14 @@ def written_order(texts: pl.Series, times: pl.Series) -> str | None:
         return None
     time = times[telling[0]]
     return {(time.day, time.month): "dmy", (time.month, time.day): "mdy"}.get((int(match[1]), int(match[2])))
+
+
+def written_length(text: str) -> str:
+    """How long the period is that a time names, as Polars writes durations: "1mo" for 2020-06."""
+    if ":" in text:
+        return "1us"
+    readings = day_readings(re.sub(r"^(\d{4})(\d\d)$", r"\1-\2", text.strip()))
+    return next((_LENGTHS[name] for name in readings if name in _LENGTHS), "1d")
 
 
 def iso_format(text: str) -> str | None:
