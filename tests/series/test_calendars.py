@@ -7,10 +7,12 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from series_tables import days, following, months, noted, ramp, read
+from series_tables import days, driver, following, months, noted, ramp, read, table
 
+import foretell as ft
 from foretell.errors import InputError
 from foretell.series.schema import CALENDAR
+from foretell.series.updating import append
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -288,3 +290,119 @@ def test_a_long_even_series_is_continued_and_regrouped():
     )
     assert following(times, 1) == [datetime(2024, 5, 1, tzinfo=BERLIN)]
     assert read(ramp(times), freq="day", aggregate="mean").panel.lengths.tolist() == [121]
+
+
+def fiscal_periods(weeks, month, weekday, nearest, first_year, years=14):
+    """The first day of each period. A year ends on the last such weekday of the month, or that nearest to its end."""
+    ends = (
+        on_day(12 * year + month - 1, 31) + timedelta(3 * nearest) for year in range(first_year, first_year + years)
+    )
+    starts = [end - timedelta((end.weekday() - weekday) % 7 - 1) for end in ends]
+    return [start + timedelta(weeks=sum(weeks[:index])) for start in starts for index in range(len(weeks))]
+
+
+@given(
+    st.sampled_from([(4, 4, 5) * 4, (4, 5, 4) * 4, (5, 4, 4) * 4, (4,) * 13, (13,) * 4, (16, 12, 12, 12)]),
+    st.integers(1, 12),
+    st.integers(4, 6),
+    st.booleans(),
+    st.integers(1950, 2040),
+    st.booleans(),
+    st.integers(0, 3),
+    st.sets(st.integers(2, 40), max_size=2),
+)
+def test_a_fiscal_calendar_is_continued_through_years_of_53_weeks(
+    weeks, month, weekday, nearest, year, by_end, skip, absent
+):
+    times = [day - timedelta(by_end) for day in fiscal_periods(weeks, month, weekday, nearest, year, 24)][
+        skip + by_end :
+    ]
+    count, name = 13 * len(weeks), "period_end" if by_end else "period_start"
+    frame = ramp(times[:count]).filter(~pl.int_range(count).is_in(list(absent))).rename({"time": name})
+    source = read(frame, horizon=len(times) - count)
+    assert source.future()[0][name].to_list() == times[count:]
+    assert (source.panel.lengths[0], source.panel.calendar.seasons) == (count, (len(weeks),))
+    assert CALENDAR.unpack(CALENDAR.pack(source.panel.calendar)) == source.panel.calendar
+
+
+def test_a_usual_fiscal_rule_foresees_a_53rd_week():
+    ends = [day - timedelta(1) for day in fiscal_periods((4, 5, 4) * 4, 1, 5, True, 2020)][1:]
+    source = read(ramp(ends[:36]), horizon=13, holidays="US")
+    assert source.future()[0]["time"].to_list()[-3:] == [date(2023, 12, 30), date(2024, 2, 3), date(2024, 3, 2)]
+    assert noted(source, "4-5-4 weeks", "Saturday nearest 31 January")
+    assert np.flatnonzero(driver(source, "Christmas Day")).tolist() == [10, 22, 34, 46]
+    quarters = read({"end": ends[:35], "y": [1] * 35}, freq="quarter", aggregate="sum", horizon=1)
+    assert (quarters.panel.values.tolist(), quarters.future()[0]["end"][0]) == ([3] * 11, ends[35])
+
+
+@pytest.mark.parametrize("count", [15, 36])
+def test_a_five_week_period_sells_more(count):
+    ends = [date(2019, 12, 28) + timedelta(weeks=int(weeks)) for weeks in np.cumsum([4, 4, 5] * 14)]
+    sales = np.tile([400, 400, 500], 14) + np.random.default_rng(0).normal(0, 5, 42)
+    table = ft.forecast(pl.DataFrame({"end": ends, "sales": sales})[:count], 6, preset="fast").table
+    assert table["end"].to_list() == ends[count : count + 6]
+    np.testing.assert_allclose(table["forecast"], [400, 400, 500] * 2, rtol=0.04)
+
+
+@given(
+    st.sampled_from(
+        [(1, 11, 21), (10, 20, 31), (5, 15, 25), (1, 16), (15, 30), (1, 6, 11, 16, 21, 26), (7, 14, 21, 31)]
+    ),
+    st.integers(1900 * 12, 2100 * 12),
+    st.integers(0, 5),
+    st.sets(st.integers(1, 28), max_size=3),
+)
+def test_parts_of_a_month_are_continued(dates, month, skip, absent):
+    times = [on_day(month + index, day) for index in range(40) for day in dates][skip:]
+    source = read(ramp(times[:40]).filter(~pl.int_range(40).is_in(list(absent))), horizon=30)
+    assert source.future()[0]["time"].to_list() == times[40:70]
+    assert source.panel.calendar.seasons == (12 * len(dates),)
+
+
+@given(
+    st.sampled_from(["FY{y:02}-P{p:02}", "FY{Y} P{p}", "{Y}P{p:02}", "P{p:02} FY{y:02}", "Period {p}/{Y}"]),
+    st.sampled_from([12, 13]),
+    st.integers(1995, 2030),
+    st.integers(0, 12),
+)
+def test_labelled_periods_are_continued_as_labels(form, count, year, skip):
+    labels = [form.format(y=y % 100, Y=y, p=p + 1) for y in range(year, year + 5) for p in range(count)][skip:]
+    source = append(read(ramp(labels[:20]).reverse(), horizon=15), table(ramp(labels[20:22])))
+    assert source.as_written(source.future()[0])["time"].to_list() == labels[22:37]
+    assert source.panel.calendar.seasons == (count,)
+
+
+def test_a_forecast_of_labelled_periods_shows_labels_and_takes_no_dates():
+    rows = ramp([f"FY{year}-P{period:02}" for year in (23, 24) for period in range(1, 14)])
+    assert ft.forecast(rows, 2, models="naive").table["time"].to_list() == ["FY25-P01", "FY25-P02"]
+    for options in ({"holidays": "US"}, {"freq": "quarter"}):
+        with pytest.raises(InputError, match="dates"):
+            read(rows, **options)
+
+
+@pytest.mark.parametrize(
+    ("freq", "first", "total"),
+    [
+        ("QE-JAN", date(2020, 4, 30), 1 + 2 + 3),
+        ("QS-FEB", date(2020, 2, 1), 1 + 2 + 3),
+        ("Q-JAN", date(2020, 2, 1), 1 + 2 + 3),
+        ("YE-JUN", date(2021, 6, 30), sum(range(6, 18))),
+        ("YS-APR", date(2020, 4, 1), sum(range(3, 15))),
+    ],
+)
+def test_quarters_and_years_keep_their_anchor(freq, first, total):
+    panel = read({"month": months(48), "y": range(48)}, freq=freq, aggregate="sum").panel
+    assert (panel.calendar.times(panel.first)[0], panel.values[0]) == (first, total)
+
+
+def test_an_anchor_that_splits_the_rows_periods_is_refused():
+    with pytest.raises(InputError, match="start in other months"):
+        read(ramp(months(36)[::3]), freq="QE-JAN")
+
+
+def test_m_is_minutes_only_for_rows_with_a_time_of_day():
+    times = zoned(datetime(2024, 1, 1), 48, timedelta(minutes=15))
+    assert read(ramp(times), freq="15m").panel.calendar.describe() == "every 15 minutes"
+    assert read(ramp(days(400)), freq="3m", aggregate="sum").panel.calendar.describe() == "quarterly"
+    with pytest.raises(InputError, match="every 5 minutes"):
+        read(ramp(times), freq="5m")

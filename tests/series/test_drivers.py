@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from series_tables import assert_same_series, days, driver, months, noted, ramp, read, table
 
+import foretell as ft
 from foretell.errors import InputError
 from foretell.series.updating import with_future
 
@@ -195,3 +196,64 @@ def test_a_public_holiday_with_no_precedent_counts_among_the_others():
     assert held(source, "other holidays") == [date(2024, 11, 11), date(2024, 11, 28), date(2024, 12, 25)]
     assert noted(source, "'Christmas Day'", "like the other public holidays")
     assert "other holidays" not in read(ramp(days(40, step=7)), holidays="US").schema.events.names
+
+
+@pytest.mark.parametrize(
+    ("place", "kept", "regional"),
+    [
+        ("GB", "Easter Monday", "Saint Andrew's Day"),
+        ("CA", "Thanksgiving Day", "Family Day"),
+        ("CH", "Good Friday", "Corpus Christi"),
+    ],
+)
+def test_a_country_has_the_holidays_that_most_of_it_keeps(place, kept, regional):
+    names = read(ramp(days(366)), holidays=place).schema.events.names
+    assert kept in names
+    assert regional not in names
+
+
+def test_years_that_the_holiday_library_lacks_are_reported():
+    for place, start, lacking in (("DE", 1989, True), ("IN", 1999, True), ("DE", 1991, False)):
+        assert noted(read(ramp(days(1200, date(start, 1, 1))), holidays=place), "known in full only") == lacking
+
+
+def test_the_future_may_have_blanks_where_the_history_has(rows):
+    history, future = split(rows.with_columns(pl.when(pl.int_range(48) % 5 > 1).then("price")))
+    np.testing.assert_array_equal(driver(read(history, future), "price")[-4:], future["price"][:4])
+    assert ft.forecast(history, future=future, models="decomposition").table["forecast"].is_between(4, 10).all()
+    with pytest.raises(InputError, match="1 row: 2024-01-24"):
+        read(history, future.head(-1).select("shop", "day", "price"))
+    with pytest.raises(InputError, match="no value of 'price'"):
+        read(split(rows)[0], future)
+
+
+@pytest.mark.parametrize("ended", [False, True])
+def test_a_series_that_stopped_or_ended_needs_no_future(rows, ended):
+    history, future = split(rows)
+    late = (pl.col("shop") == "b") & (pl.col("day") > date(2024, 1, 12))
+    history = (
+        history.filter(~late)
+        if ended
+        else history.with_columns(pl.when(late).then(0).otherwise("sales").alias("sales"))
+    )
+    result = ft.forecast(history, future=future.filter(shop="a"), models="decomposition")
+    assert result.table["forecast"].is_finite().all()
+    assert noted(result, "stopped or ended: shop='b'")
+
+
+def test_a_plan_for_the_target_is_a_driver_only_when_asked(rows):
+    rows = rows.with_columns(sales_plan=pl.col("sales").round(), ad_budget=pl.col("price") ** 9 * 50)
+    history, future = split(rows)
+    source = read(pl.concat([history, future], how="diagonal"))
+    assert [each.source for each in source.schema.drivers] == ["ad_budget", "price", "sky"]
+    assert noted(source, "'sales_plan'", "future=")
+    assert "sales_plan" in [each.source for each in read(history, future).schema.drivers]
+
+
+def test_a_driver_far_outside_its_history_is_reported(rows):
+    history, future = split(rows)
+    source = read(history, future)
+    far = with_future(source, table(future.with_columns(pl.col("price").replace(future["price"][-1], 199))))
+    assert noted(far, "'price' will be 199 in the series shop='b'")
+    assert not noted(source, "far outside")
+    assert not noted(with_future(far, table(future)), "far outside")

@@ -1,11 +1,14 @@
 from datetime import date, datetime
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
-from series_tables import assert_same_series, days, months, noted, read
+from series_tables import assert_same_series, days, months, noted, ramp, read, table
 
+import foretell as ft
 from foretell.errors import InputError
+from foretell.series.updating import append
 
 
 @pytest.fixture
@@ -248,3 +251,52 @@ def test_a_first_column_that_counts_the_rows_is_not_the_target(start):
     assert read(frame.rename({"entry": "y"})).target == "y"
     with pytest.raises(InputError, match="Several columns"):
         read(frame.with_columns(pl.col("entry") * 2))
+
+
+@pytest.mark.parametrize("names", [("column_1", "column_2"), ("Vuosi", "Kuukausi"), ("YEAR", "period")])
+@pytest.mark.parametrize(
+    ("times", "part"),
+    [
+        (months(30)[3:], lambda day: day.month),
+        (months(30), lambda day: f"{day.month:02}"),
+        (months(30), lambda day: f"{day:%B}"),
+        (months(30), lambda day: f"P{day.month}"),
+        (days(104, date(2018, 1, 1), 7), lambda day: day.isocalendar().week),
+        (days(400, date(2022, 12, 1)), lambda day: day.timetuple().tm_yday),
+    ],
+)
+def test_a_year_and_a_count_through_it_are_one_time_under_any_names(names, times, part):
+    years = [day.isocalendar().year if len(times) == 104 else day.year for day in times]
+    frame = pl.DataFrame({names[0]: years, names[1]: [part(day) for day in times], "y": ramp(times)["value"]})
+    source = append(read(frame[:-1].reverse()), table(frame[-1:]))
+    assert_same_series(source, read(ramp(times)))
+
+
+def test_unnamed_days_and_thirteen_periods_are_parts_of_the_time():
+    times = days(400)
+    parts = {"a": [day.year for day in times], "b": [day.month for day in times], "c": [day.day for day in times]}
+    assert_same_series(read(parts | {"y": ramp(times)["value"]}), read(ramp(times)))
+    source = read({"FY": np.repeat([2023, 2024], 13), "Period": [*range(1, 14)] * 2, "y": np.arange(26) / 2})
+    assert source.as_written(source.future()[0])["time"][::12].to_list() == ["2025-P01", "2025-P13"]
+
+
+@pytest.mark.parametrize(("name", "count"), [("store", 12), ("state", 52), ("team", 4), ("team", 10), ("team", 90)])
+def test_numbered_series_beside_a_year_stay_series(name, count):
+    frame = {
+        "year": np.repeat(range(2015, 2020), count),
+        name: [*range(1, count + 1)] * 5,
+        "y": np.arange(5 * count) / 2,
+    }
+    assert read(frame).by == [name]
+
+
+@pytest.mark.parametrize("kind", [list, tuple, np.array, pl.Series, pd.Series])
+def test_plain_numbers_are_steps(kind):
+    result = ft.forecast(kind([3.0, 4.5, float("nan"), 5.0, 6.0]), 2, models="naive")
+    assert (list(result.table["step"]), list(result.table["forecast"])) == ([5, 6], [6, 6])
+    assert list(result.update(kind([7.0])).table["step"]) == [6, 7]
+
+
+def test_a_lone_column_of_a_file_is_steps(tmp_path):
+    (tmp_path / "one.csv").write_text("sales\n3\n4\n\n6\n7\n")
+    np.testing.assert_array_equal(read(tmp_path / "one.csv").panel.values, [3, 4, np.nan, 6, 7])

@@ -49,7 +49,21 @@ def test_exact_repeats_are_dropped_unless_they_are_summed():
     assert noted(read(frame), "2 rows", "repeated")
     assert read(frame, aggregate="sum").panel.values.tolist() == [1, 3, 2.5, 3.5, 4.5]
     another = pl.DataFrame({"time": days(1), "value": [1.5]})
-    assert read(pl.concat([frame, another]), aggregate="mean").panel.values[0] == 1
+    assert read(pl.concat([frame, another]), aggregate="mean").panel.values[0] == pytest.approx(2.5 / 3)
+
+
+def test_a_mean_counts_equal_readings_but_not_a_stretch_that_was_exported_twice():
+    readings = {"time": np.repeat(days(5), 4).tolist(), "value": [10, 10, 10, 50] * 5}
+    assert read(readings, aggregate="mean").panel.values.tolist() == [20] * 5
+    twice = pl.concat([ramp(days(14)), ramp(days(2))])
+    assert read(twice, freq="week", aggregate="mean").panel.values.tolist() == [3.5, 10.5]
+
+
+@pytest.mark.parametrize(("repeats", "options"), [(1, {}), (1, {"freq": "day"}), (12, {})])
+def test_combining_rows_keeps_the_series_apart(repeats, options):
+    shops = pl.DataFrame({"day": days(6) * 2, "shop": ["a"] * 6 + ["b"] * 6, "sales": np.arange(12) + 1.5})
+    source = read(pl.concat([shops, shops.head(repeats).with_columns(sales=10.0)]), aggregate="sum", **options)
+    assert (source.by, source.panel.values[0]) == (["shop"], 11.5)
 
 
 def test_an_hour_that_an_unzoned_clock_repeats_is_averaged_but_other_hours_are_not():

@@ -51,7 +51,7 @@ def forecast(
     What is left out is inferred, and `result.notes` says how. Bad data or settings raise `InputError`.
 
     Args:
-        data: A path, a pandas, Polars or Dask frame, or an Arrow table.
+        data: A path, a pandas, Polars or Dask frame, an Arrow table, or plain numbers (a list, an array, one column).
         horizon: How many steps to forecast.
         time, target, by: The columns that hold the time, the values to forecast, and what tells series apart.
         freq, aggregate: Regroup the rows, as in `freq="day", aggregate="sum"` (or "mean", "last").

@@ -186,7 +186,7 @@ class ForecastResult(Result):
         return tables.forecast_table(self._forecast)
 
     def _for_caller(self, frame: pl.DataFrame) -> Any:
-        return to_library(frame, self._forecast.given.library)
+        return to_library(self._forecast.given.as_written(frame), self._forecast.given.library)
 
     def _report(self) -> "ForecastReport":
         from foretell.forecasting.report.sections import ForecastReport

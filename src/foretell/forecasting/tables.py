@@ -48,7 +48,7 @@ def forecast_table(forecast: Forecast) -> pl.DataFrame:
     if forecast.hierarchy is not None:
         series = np.arange(len(steps)).repeat(steps.shape[1])
         columns.append(forecast.hierarchy.level_names().gather(series).alias(names["level"]))
-    return rows.hstack(columns)
+    return forecast.dataset.as_written(rows.hstack(columns))
 
 
 def components_table(dataset: Dataset, parts: dict[str, Floats]) -> pl.DataFrame:

@@ -210,6 +210,36 @@ def driver_new_values(column: str, values: list[str], commonest: str) -> str:
     )
 
 
+@warning
+def driver_outside_history(column: str, value: float, low: float, high: float, count: int, series: list[str]) -> str:
+    others = f", and likewise in {count - 1:,} other series" * (count > 1)
+    return (
+        f"The driver {column!r} will be {_point(f'{value:.6g}', series[:1])}, far outside its history "
+        f"({low:.6g} to {high:.6g}){others}. Its effect there is a guess; check the value and its units."
+    )
+
+
+@note
+def series_without_future(count: int, series: list[str]) -> str:
+    return f"The drivers ahead are unknown for {counted(count, 'series')} that stopped or ended: {some(series, count)}."
+
+
+@note
+def plans_not_used(columns: list[str]) -> str:
+    return (
+        f"Did not use {listing(columns)} as a driver: a plan for the target would pull the forecast towards itself. "
+        f"To use it, give it in {option('future')}."
+    )
+
+
+@warning
+def holidays_lack_years(place: str, first: int, last: int) -> str:
+    return (
+        f"The holidays of {place} are known in full only from {first} to {last}. "
+        f"For other years, give their dates in {option('holidays')} as a table of events."
+    )
+
+
 @note
 def events_used(places: Sequence[str], count: int) -> str:
     return f"Holidays and events{' for ' + ', '.join(places) if places else ''}: {counted(count, 'kind')} of day used."

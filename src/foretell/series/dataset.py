@@ -15,7 +15,7 @@ from foretell.series.calendar.timeline import SeriesTimeline
 from foretell.series.cleaning.grid import StepGrid
 from foretell.series.cleaning.ignoring import without_periods
 from foretell.series.cleaning.regrouping import Coverage
-from foretell.series.drivers import Driver, require_future
+from foretell.series.drivers import LEFT_BLANK, Driver, require_future
 from foretell.series.drivers.events import Events, event_counts
 from foretell.series.layout.roles import Roles
 from foretell.series.layout.rows import LongRows
@@ -91,7 +91,7 @@ class Dataset:
             steps = _real_steps(panel, horizon, repeated_hour)[1]
         grid_horizon = int(steps.max()) + 1
         if known is not None:
-            require_future(known, schema.drivers, keys, panel.last, steps, schema.timeline)
+            require_future(known, schema.drivers, panel, steps)
         panel = replace(panel, drivers=_drivers(schema, known, panel, grid_horizon))
         past = dict(zip(schema.past, others, strict=True))
         rest |= {"panel": panel, "past": past, "horizon": horizon, "grid_horizon": grid_horizon}
@@ -129,6 +129,13 @@ class Dataset:
         """Like `calendar.times`, for panels in which some series are dated on other days than the rest."""
         series, positions = np.broadcast_arrays(series, positions)
         return self.schema.timeline.times(self.panel.keys, series.ravel(), positions.ravel()).alias(self.time)
+
+    def as_written(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A table of results for the user, whose fiscal periods, if they came as labels, are labels again."""
+        calendar = self.panel.calendar
+        if not calendar.written:
+            return frame
+        return frame.with_columns(calendar.as_written(column) for column in frame if column.name not in self.by)
 
     def future(self) -> tuple[pl.DataFrame, Integers]:
         """The keys and time of each series' next rows, and [series, horizon]: the step of the grid that each takes."""
@@ -169,6 +176,8 @@ def _drivers(schema: Schema, known: StepGrid | None, panel: Panel, horizon: int)
     known = known.between(panel.first, panel.last + horizon)
     values = np.empty((cells, len(columns)))
     values[:, : len(known.values)] = known.values.T
+    if any(driver.has_blanks for driver in schema.drivers):
+        values[values == LEFT_BLANK] = np.nan
     if schema.events is not None:
         counts, starts = event_counts(schema.events, panel, horizon)
         values[:, len(known.values) :] = counts[spans(starts, known.lengths)]

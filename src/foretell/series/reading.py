@@ -17,9 +17,9 @@ from foretell.series.cleaning.regrouping import measure_coverage, open_rows
 from foretell.series.cleaning.suspects import with_one_spelling
 from foretell.series.dataset import Dataset, Schema, panels_of, require_horizon
 from foretell.series.drivers.events import choose_events
-from foretell.series.drivers.known_ahead import split_history, with_drivers
+from foretell.series.drivers.known_ahead import split_history, with_drivers, with_future_notes
 from foretell.series.history import record_history
-from foretell.series.layout.roles import Names, as_names, infer_roles
+from foretell.series.layout.roles import Names, as_names, infer_roles, with_steps, written_periods
 from foretell.series.layout.rows import LongRows, read_rows
 from foretell.series.panel import Panel
 from foretell.table.names import spelling_notes
@@ -52,7 +52,9 @@ def read_series(
     if trust_end not in (True, False):
         raise InputError(f"{subject('trust_end')} is {trust_end!r}. Give True or False.")
     notes = [*table.notes, *(future.notes if future else [])]
-    past = as_names(past)
+    past, width = as_names(past), table.frame.width
+    if time is None and (table := with_steps(table)).frame.width > width:
+        target, time = target or table.frame.columns[0], table.frame.columns[1]
     ahead = [name for name in future.frame.columns if future.frame[name].count()] if future else []
     roles = infer_roles(table, time, target, by, notes, drivers=[*past, *ahead], freq=freq, aggregate=aggregate)
     if taken := [name for name in past if name in (*roles.time, *roles.targets, *roles.by)]:
@@ -62,7 +64,7 @@ def read_series(
         )
 
     rows = with_one_spelling(read_rows(table, roles, past, notes, distinct=aggregate == "mean"), notes)
-    timeline = find_timeline(rows, freq, missing, notes)
+    timeline = find_timeline(rows, freq, missing, notes, written_periods(table, roles))
     schema = Schema(roles, timeline, aggregate, missing, rolling, past, date_order=table.options.date_order)
     ignored = None if ignore is None else read_periods(ignore, table.options, rows.keys, timeline)
     schema = replace(schema, ignored=ignored, trust_end=bool(trust_end))
@@ -82,8 +84,8 @@ def read_series(
             f"{subject('rolling')} is {rolling:,}, but the longest series has {longest:,} steps. Give a shorter window."
         )
     panel = panels_of(schema, history.keys, observed)[0]
-    if panel.calendar.unit == "step":
-        calendar = replace(panel.calendar, found_seasons=find_seasons(panel))
+    if found := find_seasons(panel):
+        calendar = replace(panel.calendar, found_seasons=found)
         schema, panel = (
             replace(schema, timeline=replace(timeline, calendar=calendar)),
             replace(panel, calendar=calendar),
@@ -96,7 +98,7 @@ def read_series(
         notes.append(told.horizon_chosen(horizon, from_rows=bool(steps_given)))
     if holidays is not None:
         schema = replace(schema, events=choose_events(holidays, panel, horizon, timeline.regrouped, notes))
-    return Dataset.assemble(
+    dataset = Dataset.assemble(
         schema,
         history.keys,
         observed,
@@ -109,6 +111,7 @@ def read_series(
         name=table.name,
         path=table.path,
     )
+    return with_future_notes(dataset)
 
 
 def _with_coverage(schema: Schema, rows: LongRows, notes: list[Note]) -> Schema:

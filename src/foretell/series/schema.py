@@ -67,7 +67,16 @@ KEYS = Converted(
     save=lambda keys: keys if keys.width else None,
     load=lambda keys: pl.DataFrame() if keys is None else keys,
 )
-ROLES = Record(Roles, time=_TEXTS, targets=_TEXTS, by=_TEXTS, time_name=TEXT, target_name=TEXT, target_key=Maybe(TEXT))
+ROLES = Record(
+    Roles,
+    time=_TEXTS,
+    targets=_TEXTS,
+    by=_TEXTS,
+    time_name=TEXT,
+    target_name=TEXT,
+    target_key=Maybe(TEXT),
+    time_parts=_TEXTS,
+)
 CALENDAR = Record(
     _calendar,
     unit=TEXT,
@@ -83,6 +92,9 @@ CALENDAR = Record(
     zone=Maybe(TEXT),
     elapsed=FLAG,
     found_seasons=ListOf(NUMBER, tuple),
+    weeks=_WHOLES,
+    year_start=_WHOLES,
+    written=TEXT,
 )
 _SCHEMA = Record(
     Schema,
@@ -95,7 +107,7 @@ _SCHEMA = Record(
     rolling=Maybe(WHOLE),
     past=_TEXTS,
     coverage=Maybe(Record(Coverage, readings=FLAG, quiet_start=WHOLE, quiet_end=WHOLE)),
-    drivers=ListOf(Record(Driver, source=TEXT, categories=_TEXTS), tuple),
+    drivers=ListOf(Record(Driver, source=TEXT, categories=_TEXTS, has_blanks=FLAG), tuple),
     events=Maybe(Record(Events, places=_TEXTS, own=_FRAME, names=_TEXTS, weeks_close=FLAG)),
     date_order=Maybe(TEXT),
     trust_end=FLAG,

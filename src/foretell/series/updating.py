@@ -15,9 +15,10 @@ from foretell.series.cleaning.grid import StepGrid, require_room
 from foretell.series.cleaning.regrouping import after_open_rows, open_rows
 from foretell.series.cleaning.suspects import with_one_spelling, without_codes
 from foretell.series.dataset import Dataset, Schema
-from foretell.series.drivers.known_ahead import known_drivers, rows_ahead, split_history
+from foretell.series.drivers.known_ahead import known_drivers, rows_ahead, split_history, with_future_notes
 from foretell.series.history import ends_in_repeated_hour, observe, record_history, without_part_periods
 from foretell.series.keys import conform, find_series, name_point, name_series, series_names
+from foretell.series.layout.roles import with_steps
 from foretell.series.layout.rows import LongRows, read_rows
 from foretell.table.reading import Table, require_columns
 
@@ -32,7 +33,7 @@ def like(dataset: Dataset, table: Table, future: Table | None = None) -> Dataset
     if schema.drivers:
         ahead = rows_ahead(schema, history.keys, final, future)
         known = known_drivers(schema, observed, history, table, ahead, future, notes)
-    return Dataset.assemble(
+    other = Dataset.assemble(
         schema,
         history.keys,
         observed,
@@ -45,6 +46,7 @@ def like(dataset: Dataset, table: Table, future: Table | None = None) -> Dataset
         name=table.name,
         path=table.path,
     )
+    return with_future_notes(other)
 
 
 def with_future(dataset: Dataset, table: Table) -> Dataset:
@@ -60,12 +62,14 @@ def with_future(dataset: Dataset, table: Table) -> Dataset:
     given = known_drivers(schema, dataset.observed, None, table, ahead, table, notes)
     last = dataset.observed.last
     known = dataset.known.between(dataset.observed.first, last).overlaid(given.between(last + 1, given.last))
-    return dataset.reassembled(known=known, notes=notes)
+    return with_future_notes(dataset.reassembled(known=known, notes=notes))
 
 
 def append(dataset: Dataset, table: Table, future: Table | None = None) -> Dataset:
     """These series with new rows, which may also correct old values or start new series."""
     schema, notes = dataset.schema, list(table.notes)
+    if schema.roles.time == ("step",):
+        table = with_steps(table, first=int(schema.timeline.calendar.ticks_at(dataset.observed.last + 1)[0]))
     rows = with_one_spelling(_placed_rows(table, schema, notes), notes, dataset.keys)
     before = len(dataset.observed.lengths)
     dataset = _with_keys(dataset, rows.filter(~np.isnan(rows.columns[0])))
@@ -89,7 +93,9 @@ def append(dataset: Dataset, table: Table, future: Table | None = None) -> Datas
     repeated = _count_held(dataset, history)
     end = schema.timeline.calendar.label(observed.last.max())
     notes.append(told.rows_added(len(history) - repeated, added, repeated, end))
-    return dataset.reassembled(observed=observed, known=known, open_rows=held, repeated_hour=repeated_hour, notes=notes)
+    return with_future_notes(
+        dataset.reassembled(observed=observed, known=known, open_rows=held, repeated_hour=repeated_hour, notes=notes)
+    )
 
 
 def _count_held(dataset: Dataset, rows: LongRows) -> int:

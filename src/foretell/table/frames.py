@@ -24,6 +24,9 @@ def from_library(data: Any) -> tuple[pl.DataFrame, str]:
     """The caller's table as a Polars frame, and the name of the library it came from."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
+    is_flat = isinstance(data, list | tuple | range) or (isinstance(data, np.ndarray) and data.ndim == 1)
+    if is_flat and len(data) and isinstance(data[0], Real | None):
+        data = pl.Series(data) if isinstance(data, np.ndarray) and data.dtype.kind != "O" else _from_objects(list(data))
     if isinstance(data, pl.Series):
         data = data.to_frame(data.name or "value")
     if isinstance(data, pl.DataFrame):

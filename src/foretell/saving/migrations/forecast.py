@@ -59,5 +59,14 @@ def _choices(saved: dict[str, Any]) -> list[str]:
 def dataset_from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     dataset = dict(saved)
     schema = {"date_order": None, "trust_end": False, "ignored": None} | dataset.pop("rules")
+    schema = with_format_2_times(schema)
+    schema["drivers"] = [driver | {"has_blanks": False} for driver in schema["drivers"]]
     schema["timeline"] = {key: schema.pop(key) for key in ("calendar", "source", "regrouped", "loose", "anchors")}
     return dataset | {"schema": schema, "notes": notes_from_format_1(saved["notes"])}
+
+
+def with_format_2_times(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no fiscal calendars, and knew the parts of a date by their names alone."""
+    fiscal = {"weeks": [], "year_start": [], "written": ""}
+    calendars = {key: saved[key] | fiscal for key in ("calendar", "source") if saved.get(key)}
+    return saved | calendars | {"roles": saved["roles"] | {"time_parts": []}}

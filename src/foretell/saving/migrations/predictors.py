@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from foretell.saving.migrations.forecast import with_format_2_times
 from foretell.saving.migrations.notes import notes_from_format_1
 
 
@@ -52,7 +53,7 @@ def _cluster(model: dict[str, Any]) -> dict[str, Any]:
 def _anomalies(model: dict[str, Any]) -> dict[str, Any]:
     method = model["method"]
     if method == "series":
-        return {"series": model | {"norms": model["norms"] | {"design": 1}}}
+        return {"series": with_format_2_times(model) | {"norms": model["norms"] | {"design": 1}}}
     detector = {"forest": _forest(model["detector"])} if method == "isolation_forest" else model["detector"]
     return {"rows": model | {"detector": {"remoteness" if method == "auto" else method: detector}}}
 

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from foretell.arrays import Integers, blocks
 from foretell.series import clock
 from foretell.series.clock import DAY, HOUR, MINUTE, MONDAY, SECOND, WEEK, YEAR
+from foretell.table.dates.periods import THIRTEENTH, write_period_label
 from foretell.words import counted
 
-Unit: TypeAlias = Literal["second", "minute", "hour", "day", "working_day", "week", "month", "quarter", "year", "step"]
+Unit: TypeAlias = Literal[
+    "second", "minute", "hour", "day", "working_day", "week", "month", "quarter", "year", "period", "step"
+]
 
 MICROSECONDS = {"second": SECOND, "minute": MINUTE, "hour": HOUR, "day": DAY, "working_day": DAY, "week": WEEK}
 MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -30,7 +33,7 @@ class Calendar:
     unit: Unit
     count: int = 1  # units per step
     offset: int = 0  # of position 0: microseconds after MONDAY, months after January 1970, or a step number
-    month_days: tuple[int, ...] = (1,)  # the day of the month, cut to its length; two days for twice a month
+    month_days: tuple[int, ...] = (1,)  # the day of the month, cut to its length; several for parts of a month
     month_rule: str = ""  # moves that day on to a "working_day" or a named weekday; from the 31st, it moves back
     time_of_day: int = 0  # microseconds; for steps of a day or more
     open_steps: tuple[int, ...] = ()  # the steps of each week that exist, counted from Monday; empty if all do
@@ -40,6 +43,11 @@ class Calendar:
     zone: str | None = None
     elapsed: bool = False  # steps are even in UTC, and so shift on the local clock when it changes
     found_seasons: tuple[float, ...] = ()  # for plain steps, which have no seasons of their own
+    # A fiscal "period" is dated by its last day if `month_days` is (31,). Without weeks, it is one of 13 labelled ones.
+    weeks: tuple[int, ...] = ()  # of each period of the year; the last takes any 53rd
+    # A year starts on the weekday of `offset`, from (month from 0, days after its 1st) on. If empty, every 52 weeks.
+    year_start: tuple[int, ...] = ()
+    written: str = ""  # one of the labels, such as FY24-P03, that the times stand in for
 
     def __post_init__(self) -> None:
         if self.unit == "working_day" and not self.open_steps:
@@ -63,7 +71,20 @@ class Calendar:
         """Ticks in a step; for steps of uneven length, their average."""
         if self.months:
             return self.months * YEAR // 12
+        if self._parts_of_year:
+            return YEAR // self._parts_of_year
         return MICROSECONDS.get(self.unit, 1) * self.count
+
+    @property
+    def _parts_of_year(self) -> int:
+        """How many steps a year has, if they are fiscal periods or parts of a month; else 0."""
+        if self.unit == "period":
+            return len(self.weeks) or 13
+        return 12 * len(self.month_days) * (len(self.month_days) > 1)
+
+    @property
+    def _dated_by_end(self) -> bool:
+        return bool(self._parts_of_year) and self.month_days[-1] >= 30
 
     @property
     def within_day(self) -> bool:
@@ -82,10 +103,8 @@ class Calendar:
     @property
     def seasons(self) -> tuple[float, ...]:
         """Lengths of the cycles that the calendar suggests, in steps, ascending."""
-        if self.unit == "step":
+        if self.unit == "step" or self.found_seasons:
             return self.found_seasons
-        if self.twice_monthly:
-            return (24.0,)
         if self.open_steps:
             return self._open_seasons()
         if self.duration < MINUTE:
@@ -115,14 +134,16 @@ class Calendar:
             return max(10, self.season)
         if self.unit == "working_day":
             return 4 * self.season
-        if self.twice_monthly:
-            return 12
+        if self._parts_of_year:
+            return 13 if self._parts_of_year == 13 else max(4, min(self._parts_of_year, 12))
         return max(4, {"day": 28, "week": 13, "month": 12, "quarter": 8, "year": 5}[self.unit] // self.count)
 
     def describe(self) -> str:
         """Such as "monthly", "weekly on Wednesdays" or "every 15 minutes"."""
-        if self.twice_monthly:
-            return "twice a month"
+        if self.unit == "period" or self.written:
+            return self._describe_periods()
+        if self._parts_of_year:
+            return "twice a month" if self.twice_monthly else f"{len(self.month_days)} times a month"
         if self.unit == "step":
             return "numbered steps" if self.count == 1 else f"numbered in steps of {self.count}"
         if self.unit == "working_day":
@@ -134,6 +155,18 @@ class Calendar:
         if self.months and self.month_days == (31,):
             return f"{text} on the last {self.month_rule.replace('_', ' ') or 'day'} of the month"
         return f"{text} in opening hours" if self.open_steps else text
+
+    def _describe_periods(self) -> str:
+        if not self.weeks:
+            return f"in {self._parts_of_year or 12} fiscal periods a year"
+        cycle = next(self.weeks[:n] for n in (1, 3, 4) if self.weeks[:n] * (len(self.weeks) // n) == self.weeks)
+        periods = f"in periods of {'-'.join(map(str, cycle))} weeks"
+        if not self.year_start:
+            return f"{periods}, 52 weeks a year"
+        earliest = (clock.first_day(np.array(self.year_start[0])) + self.year_start[1] - 1).astype("datetime64[D]")
+        day, weekday = (earliest + 3).item(), WEEKDAYS[(self.offset // DAY - 1) % 7]
+        end = f"last {weekday} of {day:%B}" if self.year_start[1] == -6 else f"{weekday} nearest {day.day} {day:%B}"
+        return f"{periods}, in years that end on the {end}"
 
     def times(self, positions: Integers) -> pl.Series:
         """The positions, flattened, as times of the type that the data had."""
@@ -169,7 +202,14 @@ class Calendar:
 
     def label(self, position: int) -> str:
         """One position's time, for a message."""
-        return clock.show(self.times(np.array([position]))[0])
+        return clock.show(self.as_written(self.times(np.array([position])))[0])
+
+    def as_written(self, times: pl.Series) -> pl.Series:
+        """Times that stand in for labels, as those labels."""
+        if not self.written or times.dtype != pl.Date:
+            return times
+        labels = {day: write_period_label(day, self.written) for day in times.drop_nulls().unique()}
+        return times.replace_strict(labels, return_dtype=pl.String)
 
     def ticks(self, times: pl.Series) -> Integers:
         if times.dtype.is_integer():
@@ -184,7 +224,7 @@ class Calendar:
     def positions_at(self, ticks: Integers) -> Integers:
         if self.unit == "step":
             return (ticks - self.offset) // self.count
-        if self.months or self.twice_monthly:
+        if self.months or self._parts_of_year:
             return clock.tabulated(self._positions_of_days, (ticks + self.slack) // DAY)
         steps = (ticks + (self.slack - MONDAY - self.offset)) // self.duration
         return clock.tabulated(self._skip_closed, steps) if self.open_steps else steps
@@ -192,8 +232,11 @@ class Calendar:
     def ticks_at(self, positions: Integers) -> Integers:
         if self.unit == "step":
             return positions * self.count + self.offset
-        if self.twice_monthly:
-            days = clock.day_of_month(positions // 2, np.array(self.month_days)[positions % 2])
+        if self.unit == "period":
+            days = self._first_days(positions + self._dated_by_end) - self._dated_by_end
+        elif self._parts_of_year:
+            months, part = np.divmod(positions, len(self.month_days))
+            days = clock.day_of_month(months, np.array(self.month_days)[part])
         elif self.months:
             days = clock.day_of_month(positions * self.months + self.offset, self.month_days[0], self._weekmask())
         else:
@@ -202,6 +245,17 @@ class Calendar:
                 positions = weeks * (WEEK // self.duration) + np.array(self.open_steps)[index]
             return positions * self.duration + (MONDAY + self.offset + self.time_of_day)
         return days * DAY + self.time_of_day
+
+    def _first_days(self, positions: Integers) -> Integers:
+        """Of fiscal periods."""
+        years, period = np.divmod(positions, self._parts_of_year)
+        if not self.weeks:
+            return clock.first_day(12 * years + np.minimum(period, 11)) + THIRTEENTH * (period == 12)
+        starts = (MONDAY + self.offset) // DAY + 364 * years
+        if self.year_start:
+            earliest = clock.first_day(12 * years + self.year_start[0]) + self.year_start[1]
+            starts = earliest + (starts - earliest) % 7
+        return starts + 7 * np.cumsum((0, *self.weeks))[period]
 
     def _weekmask(self) -> list[bool] | None:
         if not self.month_rule:
@@ -213,11 +267,13 @@ class Calendar:
         return weeks * len(self.open_steps) + np.searchsorted(self.open_steps, step, side="right") - 1
 
     def _positions_of_days(self, days: Integers) -> Integers:
-        months = clock.month_of(days)
-        if self.twice_monthly:
-            early, late = self.month_days
-            return 2 * months + (days - clock.first_day(months) >= (early if late == 31 else late - 1))
-        return (months - self.offset + self._months_before) // self.months
+        if not self._parts_of_year:
+            return (clock.month_of(days) - self.offset + self._months_before) // self.months
+        # The steps are uneven, so each day is looked up among the starts of those around it.
+        years = np.array([days.min(initial=0) // 364, days.max(initial=0) // 364])
+        years = np.concatenate([years, years * 364 // 366])
+        around = np.arange((years.min() - 3) * self._parts_of_year, (years.max() + 3) * self._parts_of_year)
+        return around[np.searchsorted(self.period_starts(around), days * DAY, side="right") - 1]
 
     @property
     def _months_before(self) -> int:
@@ -231,6 +287,8 @@ class Calendar:
         """The first tick that each period holds."""
         if self.months:
             return clock.first_day(positions * self.months + self.offset - self._months_before) * DAY - self.slack
+        if self._dated_by_end:
+            return self.ticks_at(positions - 1) - self.time_of_day + DAY
         return self.ticks_at(positions) - self.time_of_day - self.slack
 
 
@@ -246,8 +304,8 @@ _LARGER_UNITS = (("second", "minute", 60, 2), ("minute", "hour", 60, 2), ("hour"
 
 def span(calendar: Calendar, steps: int) -> str:
     """Such as "12 months"."""
-    if calendar.twice_monthly:
-        return counted(steps, "half-month")
+    if len(calendar.month_days) > 1 or calendar.written:
+        return counted(steps, "half-month" if calendar.twice_monthly else "period")
     if calendar.unit == "step":
         return counted(steps, "step")
     count, unit = steps * calendar.count, str(calendar.unit)
@@ -264,7 +322,7 @@ def next_span(calendar: Calendar, steps: int) -> str:
 
 
 def moment(calendar: Calendar, position: int) -> str:
-    if calendar.months and calendar.kind != "integer":
+    if calendar.months and calendar.kind != "integer" and not calendar.written:
         return calendar.times(np.array([position]))[0].strftime("%B %Y")
     return calendar.label(position)
 

@@ -1,4 +1,4 @@
-"""Seasons for series whose times are plain step numbers, and so suggest none."""
+"""Seasons that the calendar does not settle, above all those of plain step numbers."""
 
 import numpy as np
 
@@ -25,7 +25,14 @@ def early_values(panel: Panel) -> Floats:
 
 
 def find_seasons(panel: Panel) -> tuple[float, ...]:
-    """At most two lengths, ascending."""
+    """At most two lengths, ascending; none if the calendar's own will do."""
+    weeks = panel.calendar.weeks
+    if (
+        len(weeks) == 12 and panel.lengths.max() <= 24
+    ):  # too few to learn a year from, but each quarter has a long period
+        return (3.0,)
+    if panel.calendar.unit != "step":
+        return ()
     values = early_values(panel)
     if not values.size or values.shape[1] < 8:
         return ()

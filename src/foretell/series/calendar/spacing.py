@@ -30,6 +30,14 @@ _WORDS = {
     "year": "y ys ye a as year years yearly annual annually",
 }
 _UNITS = {word: unit for unit, words in _WORDS.items() for word in words.split()}
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_FISCAL_YEARS = [  # the weeks of each period
+    *(quarter * 4 for quarter in ((4, 4, 5), (4, 5, 4), (5, 4, 4), (13,))),
+    *((4,) * 13, (12, 12, 12, 16), (16, 12, 12, 12), (52,)),
+]
+# The earliest start of a fiscal year, in days from the 1st of a month, if the year before ends on the last Saturday
+# (say) of a month, or on the one nearest to its end.
+_LAST, _NEAREST = -6, -3
 _WEEKDAYS = [name[:3].lower() for name in WEEKDAYS]
 
 
@@ -49,7 +57,7 @@ def infer_calendar(distinct: pl.Series) -> Calendar | None:
         return None
     style = style_of(distinct)
     days = ticks // DAY
-    calendar = _by_days(ticks, days) if _once_a_day(ticks, days) else _within_days(ticks)
+    calendar = _by_days(ticks, days, distinct.name) if _once_a_day(ticks, days) else _within_days(ticks)
     if style.get("zone") and (calendar is None or calendar.within_day):
         # Every six hours by a stopwatch is 00:00 in winter and 01:00 in summer.
         even = _within_days(clock.distinct(clock.wall_ticks(distinct.dt.convert_time_zone("UTC"))))
@@ -111,11 +119,12 @@ def _once_a_day(ticks: Integers, days: Integers) -> bool:
     return bool(np.ptp(times_of_day) <= 2 * HOUR or np.gcd.reduce(np.diff(ticks)) != np.diff(ticks).min())
 
 
-def _by_days(ticks: Integers, days: Integers) -> Calendar:
+def _by_days(ticks: Integers, days: Integers, name: str) -> Calendar:
     gaps = np.diff(days)
     calendar = None
     if gaps.min() >= 2:
-        calendar = _by_months(days) or _even_days(days) or _twice_monthly(days) or _roughly(days)
+        calendar = _by_months(days) or _fiscal(days, name) or _even_days(days) or _parts_of_months(days)
+        calendar = calendar or _roughly(days)
     # An exchange that has opened on a few Saturdays still trades from Monday to Friday.
     calendar = calendar or with_closed_steps(Calendar("day"), ticks, rare=0.05)
     return replace(calendar, time_of_day=_commonest(ticks[-50:] % DAY))
@@ -161,11 +170,61 @@ def _even_days(days: Integers) -> Calendar | None:
     return Calendar("week", step // 7, offset) if step % 7 == 0 else Calendar("day", step, offset)
 
 
-def _twice_monthly(days: Integers) -> Calendar | None:
-    dates = days - clock.first_day(clock.month_of(days)) + 1
-    calendar = Calendar("day", 15, month_days=(int(dates.min()), 31 if dates.max() >= 30 else int(dates.max())))
-    fits = np.array_equal(calendar.ticks_at(calendar.positions_at(days * DAY)), days * DAY)
-    return calendar if fits and len(days) >= 4 and 13 <= np.median(np.diff(days)) <= 17 else None
+def _holds(calendar: Calendar, days: Integers) -> bool:
+    """Whether the days are on the calendar, and mostly follow each other there."""
+    positions = calendar.positions_at(days * DAY)
+    return np.array_equal(calendar.ticks_at(positions), days * DAY) and np.mean(np.diff(positions) == 1) > 0.5
+
+
+def _parts_of_months(days: Integers) -> Calendar | None:
+    """Half-months, ten-day periods, five-day periods: the same few days of each month."""
+    dates = np.unique(days - clock.first_day(clock.month_of(days)) + 1).tolist()
+    month_days = (*(date for date in dates if date < 28), *[dates[-1]] * (dates[-1] >= 28))
+    lengths = np.diff([*month_days, month_days[0] + 30])
+    if not 2 <= len(month_days) <= min(6, len(days) / 2) or np.ptp(lengths) > 4:
+        return None
+    ends = [month_days, (*month_days[:-1], 31)]
+    options = [
+        Calendar("day", 30 // len(month_days), month_days=each) for each in ends[:: -1 if dates[-1] >= 30 else 1]
+    ]
+    return next((calendar for calendar in options if _holds(calendar, days)), None)
+
+
+def _fiscal(days: Integers, name: str) -> Calendar | None:
+    """Periods of whole weeks, such as 4-4-5, in years of 52 weeks or now and then 53."""
+    gaps = np.diff(days)
+    if len(days) < 5 or gaps.min() < 28 or np.gcd.reduce(gaps) != 7:
+        return None
+    by_end = _closes_periods(days, name)
+    first = int(days[0]) + by_end  # the first day of a period
+    options = []
+    for weeks in (weeks for weeks in _FISCAL_YEARS if 7 * min(weeks) == gaps.min()):
+        for period in range(len(weeks)):
+            start = first - 7 * sum(weeks[:period])
+            month = int(clock.month_of(np.array(start + 15)))
+            shift = start - int(clock.first_day(np.array(month)))
+            plain = Calendar("period", 1, (start - MONDAY // DAY) % 364 * DAY, (31 if by_end else 1,), weeks=weeks)
+            # Until a 53rd week shows, several calendars fit. The likeliest has a usual rule, and a year that starts
+            # with the table, or in January or February. The next has no 53rd week at all.
+            leads, retail = period == by_end % len(weeks), month % 12 == 1
+            options.append(((1, 0, 0, 0), plain))
+            for earliest in range(shift - 6, shift + 1):
+                usual = earliest in (_LAST, _NEAREST)
+                rank = 0 if usual and (leads or month % 12 < 2) else 2 if usual else 3
+                ruled = replace(plain, year_start=(month % 12, earliest))
+                options.append(((rank, not leads, (earliest == _NEAREST) != retail, abs(earliest + 3)), ruled))
+    options.sort(key=lambda option: option[0])
+    return next((calendar for _, calendar in options if _holds(calendar, days)), None)
+
+
+def _closes_periods(days: Integers, name: str) -> bool:
+    """By the column's name, or else by the weekday: fiscal weeks end from Friday to Sunday, and start after that."""
+    if said := re.search(r"(?i)(end|clos)|start|begin", name):
+        return said[1] is not None
+    weekday = int(clock.weekday(days[:1])[0])
+    if weekday != 6:
+        return weekday >= 3
+    return bool(np.median(days - clock.first_day(clock.month_of(days + 15))) < -2)
 
 
 def _roughly(days: Integers) -> Calendar | None:
@@ -210,20 +269,26 @@ def _jittered(ticks: Integers, usual: float) -> Calendar | None:
     return with_closed_steps(calendar, ticks)
 
 
-def parse_frequency(freq: str) -> Calendar:
-    """Read "month", "15 minutes", or a pandas name such as "MS" or "W-SUN". Weeks start on Monday unless stated."""
+def parse_frequency(freq: str, timed: bool = False) -> Calendar:
+    """Read "month", "15 minutes", or a pandas name such as "MS" or "QE-JAN". Weeks start on Monday unless stated.
+
+    "15m" is months to pandas and minutes to Polars: minutes, if the rows are `timed` within their days.
+    """
     text = re.sub(r"(?<=working|usiness)[ -]", "_", str(freq).strip().lower())
     match = re.fullmatch(r"(?:every )?([1-9]\d{0,3})?\s*([a-z_]+)(?:-([a-z]{3}))?", text)
-    unit = _UNITS.get(match[2]) if match else None
+    unit = "minute" if timed and re.fullmatch(r"\d+ ?m", str(freq)) else _UNITS.get(match[2]) if match else None
     count = int(match[1] or 1) if match else 1
-    if not match or not unit or (unit == "working_day" and count > 1) or not _fits_anchor(unit, match[3]):
+    anchors = _WEEKDAYS if unit == "week" else _MONTHS if unit in MONTHS else ()
+    if not match or not unit or (unit == "working_day" and count > 1) or match[3] not in (None, *anchors):
         raise InputError(
             f"{subject('freq')} is {freq!r}. Choose one of: {', '.join(_WORDS)}; "
-            "or a multiple, such as '15 minutes' or '2 weeks'."
+            "a multiple, such as '15 minutes' or '2 weeks'; or a fiscal one, such as 'QE-JAN' or 'YS-APR'."
         )
     if unit in MONTHS:
-        months = MONTHS[unit] * count
-        return monthly(months, months - 1, 31) if match[2] in ("me", "qe", "ye") else monthly(months, 0)
+        months, by_end = MONTHS[unit] * count, match[2] in ("me", "qe", "ye")
+        # As in pandas, the named month closes the period, unless the name ends in S.
+        start = _MONTHS.index(match[3]) + (match[2] not in ("ms", "qs", "ys", "as")) if match[3] else 0
+        return monthly(months, start - 1, 31) if by_end else monthly(months, start)
     if unit == "week":
         weekly = Calendar("week", count)
         if match[3]:  # as in pandas, the named day closes the week
@@ -232,7 +297,3 @@ def parse_frequency(freq: str) -> Calendar:
     if unit == "working_day":
         return Calendar("working_day")
     return Calendar("day", count) if unit == "day" else evenly(MICROSECONDS[unit] * count)
-
-
-def _fits_anchor(unit: str, anchor: str | None) -> bool:
-    return anchor is None or anchor in (_WEEKDAYS if unit == "week" else ("jan", "dec") if unit in MONTHS else ())

@@ -65,8 +65,13 @@ class SeriesTimeline:
         return ticks // DAY == own // DAY
 
 
-def find_timeline(rows: LongRows, freq: str | None, missing: str | None, notes: list[Note]) -> SeriesTimeline:
+def find_timeline(
+    rows: LongRows, freq: str | None, missing: str | None, notes: list[Note], written: str = ""
+) -> SeriesTimeline:
+    """`written` is one of the labels of fiscal periods, if the times stand in for such."""
     distinct = _telling_times(rows.times)
+    if written:
+        return _labelled(distinct, freq, written)
     source = infer_calendar(distinct)
     share = _share_of_single_steps(source, distinct)
     timeline = SeriesTimeline(source, source) if source else None
@@ -88,6 +93,13 @@ def find_timeline(rows: LongRows, freq: str | None, missing: str | None, notes: 
     elif astray:
         notes.append(told.times_rounded(astray))
     return replace(timeline, loose=staggered or astray > 0)
+
+
+def _labelled(distinct: pl.Series, freq: str | None, written: str) -> SeriesTimeline:
+    if freq is not None:
+        raise InputError(f"Periods such as {written!r} have no dates to regroup by. Leave {option('freq')} out.")
+    calendar = Calendar("month" if (distinct.dt.day() == 1).all() else "period", written=written)
+    return SeriesTimeline(calendar, calendar)
 
 
 def _telling_times(times: pl.Series) -> pl.Series:
@@ -154,20 +166,27 @@ def _stray_time(distinct: pl.Series) -> tuple[object, Calendar] | None:
 
 def _requested(freq: str, distinct: pl.Series, own: SeriesTimeline | None) -> Calendar:
     """The calendar for `freq`: the data's own if that is the same frequency, so that its anchor is kept."""
-    source, asked = own and own.calendar, f"{subject('freq')} is {freq!r}"
+    source, asked = own.calendar if own else None, f"{subject('freq')} is {freq!r}"
     if source and source.unit == "step":
         if str(freq).lower() in ("step", "steps"):
             return source
         raise InputError(f"{asked}, but {distinct.name!r} holds step numbers, not dates. Leave {option('freq')} out.")
-    wanted = replace(parse_frequency(freq), **style_of(distinct))
+    timed = distinct.dtype == pl.Datetime and (source is None or source.within_day)
+    wanted = replace(parse_frequency(freq, timed), **style_of(distinct))
     if source and len(distinct) > 1:
-        if wanted.duration == source.duration and (wanted.unit != "working_day" or source.open_steps):
+        if source.months and wanted.months and "-" in freq and source.kind != "integer":
+            _require_shared_starts(wanted, source, asked)
+        same = wanted.duration == source.duration or (wanted.unit, wanted.count) == (source.unit, source.count)
+        if same and (wanted.unit != "working_day" or source.open_steps):
             return source
+        size, rest = divmod(wanted.months * len(source.weeks), 12)
+        if size and not rest and len(source.weeks) % size == 0:  # the quarters or years of the same fiscal calendar
+            return replace(source, weeks=tuple(np.reshape(source.weeks, (-1, size)).sum(axis=1).tolist()))
         # A few scattered dates can all be an even number of days apart by chance.
         if wanted.duration < source.duration and _share_of_single_steps(source, distinct) > 0.5:
             raise InputError(
-                f"{asked}, which is finer than the data: {distinct.name!r} is {source.describe()}. "
-                "Choose that frequency or a coarser one."
+                f"{asked} ({wanted.describe()}), which is finer than the data: {distinct.name!r} is "
+                f"{source.describe()}. Choose that frequency or a coarser one."
             )
     if distinct.dtype == pl.Date and wanted.within_day:
         raise InputError(f"{asked}, which is finer than the data: {distinct.name!r} holds whole days.")
@@ -178,6 +197,15 @@ def _requested(freq: str, distinct: pl.Series, own: SeriesTimeline | None) -> Ca
     if source and source.within_day and wanted.within_day:
         wanted = replace(wanted, slack=source.slack)
     return with_closed_steps(wanted, wanted.ticks(distinct))
+
+
+def _require_shared_starts(wanted: Calendar, source: Calendar, asked: str) -> None:
+    starts = clock.month_of(np.concatenate([each.period_starts(np.array([0])) for each in (wanted, source)]) // DAY)
+    if (starts[0] - starts[1]) % source.months:
+        raise InputError(
+            f"{asked}, but the data is {source.describe()}, in periods that start in other months. "
+            f"Name a month that fits them, or leave {option('freq')} out."
+        )
 
 
 def _anchored_ticks(calendar: Calendar, positions: Integers, shifts: Integers, days: Integers) -> Integers:
@@ -191,7 +219,7 @@ def _staggered(rows: LongRows, shared: Calendar | None, shared_is_loose: bool) -
     """One shop reports on Mondays and another on Fridays: together they look daily, but each is weekly."""
     longest = rows.times.filter(pl.Series(rows.series == np.bincount(rows.series).argmax())).unique().sort()
     calendar = infer_calendar(longest) if len(longest) > 2 else None
-    if calendar is None or calendar.month_rule or calendar.twice_monthly:
+    if calendar is None or calendar.month_rule or len(calendar.month_days) > 1 or calendar.weeks:
         return None
     if shared and calendar.duration <= shared.duration and not shared_is_loose:
         return None

@@ -92,7 +92,8 @@ class StepGrid:
         joined = self.between(*self.bounds_with(newer))
         values = joined.values.copy() if joined is self else joined.values
         cells = spans(joined.starts + newer.first - joined.first, newer.lengths)
-        values[:, cells] = np.where(np.isnan(newer.values), values[:, cells], newer.values)
+        older = values[:, cells]
+        values[:, cells] = np.where(np.isfinite(newer.values) | np.isnan(older), newer.values, older)
         return replace(joined, values=values)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats, Integers, offsets, spans
+from foretell.arrays import Flags, Floats, Integers, offsets, spans
 from foretell.errors import InputError, option
 from foretell.notes import Note
 from foretell.notes import series as told
@@ -17,11 +17,12 @@ from foretell.series.keys import conform, name_point, number_series
 from foretell.series.layout.roles import Roles
 from foretell.series.layout.rows import LongRows
 from foretell.series.layout.time_columns import infer_time, read_times
-from foretell.series.panel import DriverColumn
+from foretell.series.panel import DriverColumn, Panel
 from foretell.table.reading import Table
 from foretell.words import counted, listing, some
 
 MOST_CATEGORIES = 30
+LEFT_BLANK = np.inf  # ahead, where NaN means that no row was given
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Driver:
 
     source: str
     categories: tuple[str, ...] = ()  # commonest first; none for a number
+    has_blanks: bool = False  # in the history, and so the future may have some too
 
     @property
     def columns(self) -> list[DriverColumn]:
@@ -103,7 +105,8 @@ def future_time_columns(future: Table, roles: Roles) -> tuple[str, ...]:
 
 def future_rows(future: Table, roles: Roles, timeline: SeriesTimeline, keys: pl.DataFrame) -> LongRows:
     """A row for each series that a row of the table applies to. Without a column of `by`, it applies to all."""
-    times = read_times(future, future_time_columns(future, roles))
+    names = future_time_columns(future, roles)
+    times = read_times(future, names, roles.time_parts if names == roles.time else ())
     shared = [name for name in keys.columns if name in future.frame.columns]
     groups, group_of_series = number_series(keys.select(shared), max(keys.height, 1))
     own, group_of_row = number_series(future.frame.select(shared), future.frame.height)
@@ -129,6 +132,7 @@ def useful_drivers(
     history = known.between(observed.first, observed.last).values
     seen = ~np.isnan(observed.values[0])
     owners = np.repeat(np.arange(len(drivers)), [len(driver.columns) for driver in drivers])
+    drivers = list(drivers)
     kept: list[int] = []
     for index, driver in sorted(enumerate(drivers), key=lambda pair: columns.index(pair[1].source)):
         values = history[owners == index]
@@ -142,6 +146,7 @@ def useful_drivers(
         else:
             kept.append(index)
             if unknown := int(np.count_nonzero(seen & ~given)):
+                drivers[index] = replace(driver, has_blanks=True)
                 notes.append(told.driver_partly_unknown(driver.source, unknown, not given[observed.starts].all()))
     return [drivers[index] for index in sorted(kept)], replace(known, values=known.values[np.isin(owners, kept)])
 
@@ -160,25 +165,33 @@ def _is_copy(values: Floats, other: Floats) -> bool:
     return bool(np.ptp(pair, axis=1).all())
 
 
-def require_future(
-    known: StepGrid,
-    drivers: Sequence[Driver],
-    keys: pl.DataFrame,
-    last: Integers,
-    steps: Integers,
-    timeline: SeriesTimeline,
-) -> None:
-    """Every driver must have a value at each of `steps` [series, horizon] after the `last` positions."""
+def lacking_ahead(known: StepGrid, last: Integers, steps: Integers) -> Flags:
+    """[columns, series, horizon]; which of `steps` [series, horizon] after the `last` positions have no value."""
     width = int(steps.max()) + 1
     ahead = known.between(last + 1, last + width).values.reshape(-1, len(last), width)
-    lacking = np.take_along_axis(np.isnan(ahead), steps[None], axis=2)
+    return np.take_along_axis(np.isnan(ahead), steps[None], axis=2)
+
+
+def _has_stopped(values: Floats) -> bool:
+    """Whether a series ends in a run of zeros or gaps that is clearly longer than any it has come back from."""
+    pauses = np.diff(np.flatnonzero(np.append(np.nan_to_num(values) != 0, True))) - 1
+    return not pauses.size or bool(pauses[-1] >= max(3, 1.5 * pauses[:-1].max(initial=0)))
+
+
+def require_future(known: StepGrid, drivers: Sequence[Driver], panel: Panel, steps: Integers) -> None:
+    """Every driver must have a value at each of the steps, for each series that has not ended or stopped."""
+    keys, last = panel.keys, panel.last
+    lacking = lacking_ahead(known, last, steps)
+    for index in np.flatnonzero(lacking.any(axis=(0, 2)) & (len(panel) > 1)).tolist():
+        ended = last[index] < last.max() and lacking[:, index, 0].all()
+        lacking[:, index] &= not (ended or _has_stopped(panel.series(index)))
     series, rows = np.nonzero(lacking.any(axis=0))
     if not series.size:
         return
     sources = [driver.source for driver in drivers for _ in driver.columns]
     names = list(dict.fromkeys(np.array(sources)[lacking.any(axis=(1, 2))].tolist()))
     shown = (
-        name_point(keys, index, timeline.calendar.label(last[index] + 1 + steps[index, row]))
+        name_point(keys, index, panel.calendar.label(last[index] + 1 + steps[index, row]))
         for index, row in zip(series[:5], rows, strict=False)
     )
     raise InputError(

@@ -1,8 +1,11 @@
 """Public holidays and users' own events, counted in the steps that hold them."""
 
 import re
+import warnings
+from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,7 @@ from foretell.words import listing
 
 NAME, DATE = "foretell:name", "foretell:date"  # unlike any column of `by`
 OTHER_HOLIDAYS = "other holidays"  # the public ones that have no column of their own
+_MOST_REGIONS, _TRIAL_YEAR = 0.6, range(2024, 2025)  # a day that this share of its regions keeps is the country's
 MOST_DAYS = 366  # before, during or after one event
 
 
@@ -41,8 +45,9 @@ class Events:
 def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, notes: list[Note]) -> Events | None:
     """`holidays` is a place, a table of events, or a list of them."""
     calendar = panel.calendar
-    if calendar.unit == "step":
-        raise InputError(f"Holidays need dates, and the times are step numbers. Leave {option('holidays')} out.")
+    if calendar.unit == "step" or calendar.written:
+        times = "labels of periods" if calendar.written else "step numbers"
+        raise InputError(f"Holidays need dates, and the times are {times}. Leave {option('holidays')} out.")
     given = list(holidays) if isinstance(holidays, list | tuple) else [holidays]
     places = tuple(item.strip() for item in given if _is_place(item))
     tables = [
@@ -58,6 +63,11 @@ def choose_events(holidays: Any, panel: Panel, horizon: int, regrouped: bool, no
         events = replace(events, weeks_close=_weeks_close(events, panel))
         notes.append(told.weeks_dated(by_last_day=events.weeks_close))
     names, positions = (_occurrences(events, calendar, low, high + horizon)[column] for column in (NAME, DATE))
+    years = _years(calendar, low, high + horizon)
+    for place in places:
+        first, last = _public_holidays(place, years, calendar.duration <= DAY)[1]
+        if first > years[1] or last < years[-2]:
+            notes.append(told.holidays_lack_years(place, first, last))
     seen = set(names.filter(positions <= high))
     pooled = bool(places and seen) and calendar.duration <= DAY
     if unseen := sorted(set(names) - seen):
@@ -77,32 +87,49 @@ def _is_place(item: Any) -> bool:
     return named and not Path(item).is_file()
 
 
-def _public_holidays(place: str, years: range, calendar: Calendar) -> list[tuple[str, int]]:
+def _years(calendar: Calendar, low: int, high: int) -> range:
+    """Those of the positions, and one more at each end."""
+    first, last = clock.month_of(calendar.ticks_at(np.array([low, high])) // DAY) // 12 + 1970
+    return range(max(int(first) - 1, 1), min(int(last) + 2, 9999))
+
+
+@lru_cache(maxsize=16)
+def _public_holidays(place: str, years: range, observed: bool) -> tuple[list[tuple[str, int]], tuple[int, int]]:
+    """Each holiday's name and day, and the first and last year that the library knows in full."""
     import holidays
 
     country, _, region = place.replace("_", "-").partition("-")
     code = country.upper() if len(country) <= 3 else country.title().replace(" ", "")
     try:
-        regions = holidays.country_holidays(code).subdivisions
+        whole = holidays.country_holidays(code)
     except (NotImplementedError, TypeError) as error:
         raise InputError(
             f"{subject('holidays')} is {place!r}, which is neither a country nor a file. "
             "Give a code such as US or DE-BY, or a table of named events."
         ) from error
-    try:
+    regions = whole.subdivisions
+
+    def kept(region: str | None, years: range) -> set[tuple[str, int]]:
         # The language is fixed, since the names would otherwise follow the computer's.
-        found = holidays.country_holidays(
-            code,
-            subdiv=region.upper() if region.upper() in regions else region or None,
-            years=years,
-            observed=calendar.duration <= DAY,
-            language="en_US",
-        )
-    except NotImplementedError as error:
-        raise InputError(f"{code} has no region {region!r}. Its regions are: {listing(regions, 60)}.") from error
-    return [
-        (_plain_name(name), (day - date(1970, 1, 1)) // timedelta(1)) for day in found for name in found.get_list(day)
-    ]
+        found = holidays.country_holidays(code, subdiv=region, years=years, observed=observed, language="en_US")
+        return {(_plain_name(name), (day - date(1970, 1, 1)).days) for day in found for name in found.get_list(day)}
+
+    def widely_kept(years: range) -> set[tuple[str, int]]:
+        votes = Counter(holiday for region in regions for holiday in kept(region, years))
+        return {holiday for holiday, count in votes.items() if count >= _MOST_REGIONS * len(regions)}
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            days = kept(region.upper() if region.upper() in regions else region or None, years)
+        except NotImplementedError as error:
+            raise InputError(f"{code} has no region {region!r}. Its regions are: {listing(regions, 60)}.") from error
+        # The library gives a country only the days that all of it keeps. One year shows whether that misses any.
+        if not region and widely_kept(_TRIAL_YEAR) - kept(None, _TRIAL_YEAR):
+            days |= widely_kept(years)
+    stated = [re.search(r"from (\d{4}) to (\d{4})", str(warning.message)) for warning in caught]
+    first, last = next((match.groups() for match in stated if match), (whole.start_year, whole.end_year))
+    return sorted(days), (int(first), int(last))
 
 
 def _plain_name(name: str) -> str:
@@ -115,9 +142,8 @@ def _occurrences(events: Events, calendar: Calendar, low: int, high: int) -> pl.
     local = calendar.local(np.arange(low, high + 1))
     assert local is not None
     step_days = local.astype("datetime64[D]").astype(np.int64)
-    first_year, last_year = clock.month_of(step_days[[0, -1]]) // 12 + 1970
-    years = range(max(int(first_year) - 1, 1), min(int(last_year) + 2, 9999))
-    public = [entry for place in events.places for entry in _public_holidays(place, years, calendar)]
+    years, observed = _years(calendar, low, high), calendar.duration <= DAY
+    public = [entry for place in events.places for entry in _public_holidays(place, years, observed)[0]]
     if OTHER_HOLIDAYS in events.names:
         public = [(name if name in events.names else OTHER_HOLIDAYS, day) for name, day in public]
     listed = pl.DataFrame(public, schema={NAME: pl.String, DATE: pl.Int64}, orient="row")

@@ -1,5 +1,6 @@
 """The rows after the history, from a future table or with an empty target, and the drivers that they bring."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,18 +12,24 @@ from foretell.notes import series as told
 from foretell.series.cleaning.absences import split_final_rows
 from foretell.series.cleaning.grid import StepGrid
 from foretell.series.cleaning.suspects import without_codes
-from foretell.series.dataset import MOST_STEPS_AHEAD, Schema
+from foretell.series.dataset import MOST_STEPS_AHEAD, Dataset, Schema
 from foretell.series.drivers import (
+    LEFT_BLANK,
     Driver,
     describe_drivers,
     driver_grid,
     future_rows,
     future_time_columns,
+    lacking_ahead,
     useful_drivers,
 )
+from foretell.series.keys import series_names
 from foretell.series.layout.rows import LongRows
+from foretell.table.names import words_of
 from foretell.table.reading import Table
 from foretell.words import listing
+
+_PLAN_WORDS = {"budget", "budgeted", "plan", "planned", "forecast", "fcst", "target", "goal", "quota", "outlook", "aop"}
 
 
 def split_history(
@@ -61,6 +68,9 @@ def with_drivers(
     else:
         counts = table.frame[ahead.origin].count() if ahead.origin is not None else table.frame.count()
         names = sorted(name for name in counts.columns if name not in used and counts[name][0])
+        if plans := [name for name in names if _is_plan(table, name, history)]:
+            notes.append(told.plans_not_used(plans))
+            names = [name for name in names if name not in plans]
     steps = _steps_given(ahead, observed, schema)
     drivers = describe_drivers(names, table, history, future or table, notes)
     if drivers:
@@ -68,10 +78,60 @@ def with_drivers(
         known = known_drivers(schema, observed, history, table, ahead, future, notes)
         drivers, known = useful_drivers(drivers, known, observed, [*table.frame.columns, *names], notes)
         _require_history(names, drivers, table, future)
+        known = _with_blanks(known, drivers, observed, ahead, future or table)
     if not drivers:
         return replace(schema, drivers=()), None, steps if future or steps > 1 else 0
     notes.append(told.drivers_known_ahead([driver.source for driver in drivers]))
     return replace(schema, drivers=tuple(drivers)), known, steps
+
+
+def _is_plan(table: Table, name: str, history: LongRows) -> bool:
+    """A plan for the target would pull its forecast along. One for something else, such as `ad_budget`, is a driver."""
+    words = set(words_of(name))
+    if words.isdisjoint(_PLAN_WORDS) or not table.frame[name].dtype.is_numeric():
+        return False
+    pairs = np.abs([history.from_table(table.numbers(name).to_numpy()), history.columns[0]])
+    planned, actual = pairs[:, np.isfinite(pairs).all(axis=0)].sum(axis=1)
+    return words <= _PLAN_WORDS or bool(actual / 1.5 < planned < 1.5 * actual)
+
+
+def _with_blanks(
+    known: StepGrid, drivers: Sequence[Driver], observed: StepGrid, ahead: LongRows, table: Table
+) -> StepGrid:
+    """Mark the blanks that the rows ahead have in columns which have blanks in the history too."""
+    allowed = [each.has_blanks and each.source in table.frame.columns for each in drivers for _ in each.columns]
+    ahead = ahead.filter(
+        (ahead.positions > observed.last[ahead.series]) & (ahead.positions <= known.last[ahead.series])
+    )
+    cells = np.ix_(np.flatnonzero(allowed), known.cells(ahead.series, ahead.positions))
+    known.values[cells] = np.where(np.isnan(known.values[cells]), LEFT_BLANK, known.values[cells])
+    return known
+
+
+def with_future_notes(dataset: Dataset) -> Dataset:
+    """Tell of the series that have no future, and of drivers that leave the range in which their effect was learned."""
+    panel, known = dataset.panel, dataset.known
+    if known is None:
+        return dataset
+    notes = [note for note in dataset.notes if note.code not in ("series_without_future", "driver_outside_history")]
+    lacking = lacking_ahead(known, panel.last, np.zeros((len(panel), 1), dtype=np.int64)).any(axis=(0, 2))
+    if (idle := np.flatnonzero(lacking)).size:
+        notes.append(told.series_without_future(idle.size, series_names(panel.keys, *idle[:3])))
+    assert panel.drivers is not None
+    edges = np.column_stack([panel.drivers.starts, panel.drivers.starts + panel.lengths]).ravel()
+    for column, values in zip(panel.drivers.columns, panel.drivers.values.T, strict=True):
+        if column.kind != "number":
+            continue
+        (low, least), (high, most) = (each.reduceat(values, edges).reshape(-1, 2).T for each in (np.fmin, np.fmax))
+        widths = np.nan_to_num(high - low)
+        # Far is further out than the history is wide, in this series and in a typical one.
+        margin = np.maximum(widths, np.median(widths[widths > 0]) if widths.any() else np.inf)
+        if (far := np.flatnonzero(np.fmax(low - least, most - high) > margin * 1.001)).size:
+            row = far[0]
+            value = most[row] if most[row] - high[row] > margin[row] else least[row]
+            names = series_names(panel.keys, *far[:3])
+            notes.append(told.driver_outside_history(column.name, value, low[row], high[row], far.size, names))
+    return replace(dataset, notes=notes)
 
 
 def _require_history(names: list[str], drivers: list[Driver], table: Table, future: Table | None) -> None:
@@ -108,6 +168,7 @@ def known_drivers(
         ahead = ahead.filter((ahead.positions >= low) & (ahead.positions <= high))
         strict = future is not None and not timeline.regrouped
         known = driver_grid(ahead, future or table, schema.drivers, timeline, strict, notes)
+        known = _with_blanks(known, schema.drivers, observed, ahead, future or table)
     if history is None:
         return known
     own = driver_grid(history, table, schema.drivers, timeline, False, notes)

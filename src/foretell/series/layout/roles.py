@@ -1,7 +1,7 @@
 """Which columns hold the time, the target and the names of the series."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeAlias
 
@@ -11,7 +11,16 @@ import polars as pl
 from foretell.errors import InputError, option
 from foretell.notes import Note
 from foretell.notes import series as told
-from foretell.series.layout.time_columns import are_years, dated_headers, infer_time, periods_among, read_times
+from foretell.series.layout.time_columns import (
+    are_years,
+    dated_headers,
+    infer_time,
+    is_identifier,
+    period_label,
+    periods_among,
+    read_times,
+    time_parts,
+)
 from foretell.table.names import free_name, words_of
 from foretell.table.reading import Table, require_columns
 from foretell.words import listing
@@ -19,10 +28,6 @@ from foretell.words import listing
 Names: TypeAlias = str | Sequence[str] | None
 EVERY_COLUMN = "*"
 _DATE_PARTS = ("year", "quarter", "month", "week", "day", "weekday", "dayofweek", "day_of_week", "dow")
-_ID_WORDS = {
-    "id", "series", "code", "store", "shop", "branch", "site", "station", "location", "city", "region", "country",
-    "item", "sku", "product", "dept", "department", "sensor", "device", "meter", "ticker", "symbol",
-}  # fmt: skip
 _MEASURE_WORDS = {"price", "sales", "count", "amount", "quantity", "qty", "revenue", "cost", "value", "units", "total"}
 _TARGET_NAMES = ("y", "target", "value")
 _SERIES_NAMES = ("unique_id", "series", "series_id", "item_id")
@@ -37,6 +42,7 @@ class Roles:
     time_name: str  # in results
     target_name: str
     target_key: str | None = None  # the column of results that tells several targets apart
+    time_parts: tuple[str, ...] = ()  # what each is, if the time has several columns
 
     @property
     def periods_across(self) -> bool:
@@ -94,9 +100,11 @@ def infer_roles(
     numbers = [
         name for name in free if frame[name].dtype.is_numeric() and name not in drivers and not is_identifier(name)
     ]
-    if by is None and (freq is not None or aggregate is None):
+    if by is None:
         candidates = [name for name in free if targets or [name] != numbers]
-        keys = tuple(infer_series_columns(table, read_times(table, times), candidates, aggregate is not None))
+        keys = tuple(
+            infer_series_columns(table, read_times(table, times), candidates, aggregate is not None, freq is not None)
+        )
         chosen |= {"by": keys} if keys else {}
     if periods:
         notes.append(told.roles_inferred(**chosen, periods=periods))
@@ -111,10 +119,29 @@ def infer_roles(
     # Over a column of dates, `Series ID` labels the row of headers.
     is_corner = time is None and len(targets) > 1 and is_identifier(times[0])
     time_name = times[0] if len(times) == 1 and not is_corner else free_name("time", keys + targets)
+    parts = time_parts(table, times)
     if len(targets) == 1:
-        return Roles(times, targets, keys, time_name, targets[0])
+        return Roles(times, targets, keys, time_name, targets[0], None, parts)
     taken = (*keys, time_name)
-    return Roles(times, targets, keys, time_name, free_name("value", taken), free_name("series", taken))
+    return Roles(times, targets, keys, time_name, free_name("value", taken), free_name("series", taken), parts)
+
+
+def written_periods(table: Table, roles: Roles) -> str:
+    """One of the labels, if the times are fiscal periods that have no dates."""
+    if "period" in roles.time_parts:
+        return "2000-P01"
+    if not roles.time:
+        return period_label(pl.Series((dated_headers(table, table.frame.columns) or ((),))[0]))
+    return period_label(table.frame[roles.time[0]])
+
+
+def with_steps(table: Table, first: int = 0) -> Table:
+    """A lone column of numbers, beside a column that counts its rows. An empty row of a file is a step too."""
+    frame = table.frame
+    if frame.width > 1 or frame.columns == ["step"] or not holds_numbers(table, frame.columns[0]):
+        return table
+    steps = table.rows - table.rows[0] if len(table.rows) == frame.height else pl.int_range(frame.height, eager=True)
+    return replace(table, frame=frame.with_columns((steps.cast(pl.Int64) + first).alias("step")))
 
 
 def _require_distinct(**roles: tuple[str, ...]) -> None:
@@ -168,6 +195,7 @@ def _infer_targets(table: Table, columns: list[str], times: tuple[str, ...], eve
     if len(candidates) == 1 or every or _are_one_family(parts):
         return tuple(parts if len(parts) > 1 else candidates)
     for chosen in (
+        [name for name in candidates if words_of(name) in (["actual"], ["actuals"])],
         [name for name in candidates if name.lower() in _TARGET_NAMES],
         [name for name in candidates if not is_identifier(name) and name.lower() not in _DATE_PARTS],
         _empty_at_the_end(frame, read_times(table, times), candidates),
@@ -203,19 +231,18 @@ def _empty_at_the_end(frame: pl.DataFrame, times: pl.Series, columns: list[str])
     return [name for name in columns if final[name].null_count() == final.height]
 
 
-def is_identifier(name: str) -> bool:
-    words = words_of(name)
-    naming = _ID_WORDS | {"no", "nr", "nbr", "number", "name", "key", "unique"}
-    return words[-1:] in (["id"], ["code"]) or (bool(_ID_WORDS.intersection(words)) and naming.issuperset(words))
-
-
 def holds_numbers(table: Table, name: str) -> bool:
     """Also true of numbers that reading left as text, for a stray word or an ambiguous decimal mark."""
     return table.frame[name].dtype.is_numeric() or (not is_identifier(name) and table.resembles(name) == "number")
 
 
-def infer_series_columns(table: Table, times: pl.Series, columns: Sequence[str], regrouped: bool) -> list[str]:
-    """The fewest columns that leave one row per series and time, and any that group those series, such as a region."""
+def infer_series_columns(
+    table: Table, times: pl.Series, columns: Sequence[str], combined: bool = False, regrouped: bool = False
+) -> list[str]:
+    """The fewest columns that leave one row per series and time, and any that group those series, such as a region.
+
+    Rows that are to be `combined` may share a time. If they are `regrouped` too, and many do, they are order lines.
+    """
     frame = table.frame
     texts = [name for name in columns if frame[name].dtype in (pl.String, pl.Boolean)]
     labels = [name for name in texts if not holds_numbers(table, name)]
@@ -229,14 +256,16 @@ def infer_series_columns(table: Table, times: pl.Series, columns: Sequence[str],
     # An order number makes every row unique without making any series.
     varied = [name for name in columns if name in sample.columns and 1 < sample[name].n_unique() <= 0.8 * sample.height]
     if sample[_TIME].n_unique() == sample.height:  # series that follow one another, or report on different days
-        return [] if regrouped else [name for name in varied if name in labels and is_identifier(name)][:1]
+        return [] if combined else [name for name in varied if name in labels and is_identifier(name)][:1]
     trial = _KeySearch(sample.with_columns(pl.col(_TIME).rank("dense")))
     named = [name for name in varied if name in labels or is_identifier(name)]
     unnamed = [name for name in varied if name not in named and trial.density((name,)) >= 0.8]
     chosen = trial.fewest(named + unnamed)
     if trial.rows(chosen) < 0.95 * sample.height:
         chosen = tuple(name for name in chosen if name in named)
-    if regrouped and (trial.rows(chosen) < 0.95 * sample.height or trial.density(chosen) < 0.5):
+    if combined and trial.rows(chosen) < 0.8 * sample.height:
+        chosen = () if regrouped else tuple(name for name in chosen if is_identifier(name))
+    if combined and trial.density(chosen) < 0.5:
         return []
     parents = [name for name in labels if name in varied and name not in chosen and _groups(frame, name, chosen)]
     return [name for name in columns if name in chosen or name in parents]

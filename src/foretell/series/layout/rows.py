@@ -63,7 +63,10 @@ class LongRows:
 
 
 def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[Note], distinct: bool = False) -> LongRows:
-    """The rows' columns are the target and then `past`. `distinct` drops rows that are repeated whole."""
+    """The rows' columns are the target and then `past`.
+
+    `distinct` drops rows that are repeated whole, unless others share a time too: then all are readings.
+    """
     frame = table.frame
     if frame.is_empty():
         raise InputError("The table has no rows. Give one with a row for each time.")
@@ -74,12 +77,13 @@ def read_rows(table: Table, roles: Roles, past: Sequence[str], notes: list[Note]
             raise InputError("A table with dates as columns has no past columns. Give a table with a row per time.")
         return _from_dated_columns(table, roles)
     keys, series = number_series(frame.select(roles.by), frame.height)
-    times = read_times(table, roles.time)
+    times = read_times(table, roles.time, roles.time_parts)
     targets = list(periods_among(frame.columns)) if roles.periods_across else sorted(roles.targets)
     if not targets or (roles.periods_across and not are_years(times)):
         raise InputError("This table is not years by months or quarters, as the first was. Give it the same layout.")
     rows = LongRows(keys, series, times, [table.numbers(name).to_numpy() for name in (*targets, *past)])
-    if distinct and (repeats := frame.height - frame.n_unique()):
+    repeats = frame.height - frame.n_unique() if distinct else 0
+    if repeats and frame.height - repeats == frame.n_unique([*roles.by, *roles.time]):
         notes.append(told.repeated_rows_dropped(repeats))
         rows = rows.filter(frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy())
     if rows.times.has_nulls():

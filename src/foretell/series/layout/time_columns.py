@@ -12,6 +12,7 @@ from foretell.series import clock
 from foretell.table.dates import FOOTNOTE_MARK, month_number, month_numbers, parse_times
 from foretell.table.dates.choosing import full_years
 from foretell.table.dates.days import YEARS
+from foretell.table.dates.periods import THIRTEENTH, is_period_label
 from foretell.table.names import words_of
 from foretell.table.reading import Table
 from foretell.table.reading.cells import SUMMARY
@@ -31,8 +32,20 @@ _PART_NAMES = {
 _PARTS = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
 _TIME_WORDS = {"date", "time", "datetime", "timestamp", "ds", "datum", "fecha", "дата", "время", "日付", "日期"}
 _STEP_WORDS = {"t", "step", "timestep", "period", "index", "idx", "tick"}
-_LIMITS = {"quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 366), "hour": (0, 24)}
+_ID_WORDS = {
+    "id", "series", "code", "store", "shop", "branch", "site", "station", "location", "city", "region", "country",
+    "item", "sku", "product", "dept", "department", "sensor", "device", "meter", "ticker", "symbol",
+}  # fmt: skip
+_OTHER_COUNTS = {"age", "state", "district", "zone", "class", "grade", "group", "category", "rank", "level", "type"}
+_PERIOD_NAME = re.compile(r"(?i)p[eé]r[ií]od|^(p|pd|per|fp)$|doy|julian|^j?day|yday")
+_LIMITS = {"quarter": (1, 4), "month": (1, 12), "period": (1, 13), "week": (1, 53), "day": (1, 366), "hour": (0, 24)}
 _TICKS = {"day": clock.DAY, "hour": clock.HOUR, "minute": clock.MINUTE, "second": clock.SECOND}
+
+
+def is_identifier(name: str) -> bool:
+    words = words_of(name)
+    naming = _ID_WORDS | {"no", "nr", "nbr", "number", "name", "key", "unique"}
+    return words[-1:] in (["id"], ["code"]) or (bool(_ID_WORDS.intersection(words)) and naming.issuperset(words))
 
 
 def _part_of(name: str) -> str | None:
@@ -58,7 +71,7 @@ def infer_time(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
     if dated:
         return _with_time_of_day(frame, _only(dated), columns)
     if parts := _date_parts(frame, columns):
-        return parts
+        return tuple(parts.values())
     whole = [name for name in columns if frame[name].dtype.is_integer()]
     for chosen in (
         [name for name in columns if _TIME_WORDS.intersection(words_of(name)) and not frame[name].dtype.is_float()],
@@ -93,8 +106,15 @@ def _holds_dates(table: Table, name: str) -> bool:
     """Also true of dates that reading left as text, because they are ambiguous or hold a stray word."""
     column = table.frame[name]
     if column.dtype == pl.String:
-        return table.resembles(name) == "date" and not _is_clock(column)
+        return (table.resembles(name) == "date" and not _is_clock(column)) or bool(period_label(column))
     return column.dtype in (pl.Date, pl.Datetime)
+
+
+def period_label(column: pl.Series) -> str:
+    """The shortest label, which shows how they are padded, if the column holds fiscal periods such as FY24-P03."""
+    if column.dtype != pl.String or not is_period_label(column.head(50).drop_nulls().first() or ""):  # type: ignore[arg-type]
+        return ""
+    return min(filter(is_period_label, column.drop_nulls().unique().sort()), key=len)
 
 
 def _holds_years(column: pl.Series) -> bool:
@@ -131,36 +151,114 @@ def _is_clock(column: pl.Series) -> bool:
     return not sample.is_empty() and sample.str.contains(r"^\d{1,2}[:.]\d\d([:.]\d\d)?( ?[AaPp][Mm])?$").all()
 
 
-def _date_parts(frame: pl.DataFrame, columns: Sequence[str]) -> tuple[str, ...]:
-    if not any(_part_of(name) == "year" for name in columns):
-        return ()
-    named = {_part_in(frame[name]): name for name in reversed(columns)}
-    for chain in (["month", "day", "hour", "minute", "second"], ["week"], ["quarter"], ["day", "hour"]):
-        parts = ["year"]
-        for part in chain:
-            if part not in named or (part == "day" and not frame[named[part]].dtype.is_numeric()):
+def _date_parts(frame: pl.DataFrame, columns: Sequence[str]) -> dict[str, str]:
+    """The column of the year and those of its parts, by their names or else by their values; none without a part."""
+    named = {part: name for name in reversed(columns) if (part := _part_in(frame[name]))}
+    years = [named["year"]] if "year" in named else [name for name in columns if _may_be_year(frame[name])]
+    for year in years:
+        if not named.keys() & {"month", "week", "quarter", "day"} or "year" not in named:
+            named = _counted_parts(frame, columns, year, named)
+        for chain in (["month", "day", "hour", "minute", "second"], ["week"], ["quarter"], ["period"], ["day", "hour"]):
+            parts = {"year": year}
+            for part in chain:
+                if part not in named or (part == "day" and not _whole_numbers(frame[named[part]]).count()):
+                    break
+                parts[part] = named[part]
+            if len(parts) > 1 and not ([*parts][-1] == "month" and "week" in named):
+                return parts
+    return {}
+
+
+def _may_be_year(column: pl.Series) -> bool:
+    if not column.dtype.is_integer() or is_identifier(column.name) or not column.head(50).is_between(1700, 2200).all():
+        return False
+    years = column.drop_nulls().unique().sort()
+    return (
+        0 < 2 * len(years) < len(column)
+        and years.is_between(1700, 2200).all()
+        and np.ptp(years.to_numpy()) < 2 * len(years)
+    )
+
+
+def _counted_parts(frame: pl.DataFrame, columns: Sequence[str], year: str, named: dict[str, str]) -> dict[str, str]:
+    """`named`, and the columns beside the year that count through it, then through the month and the day."""
+    place, free = columns.index(year), [name for name in columns if name != year and name not in named.values()]
+    free = [name for name in free if not is_identifier(name) and _OTHER_COUNTS.isdisjoint(words_of(name))]
+    beside = [*columns[place + 1 : place + 2], *columns[max(place - 1, 0) : place]]
+    for name in [name for name in free if _PERIOD_NAME.search(name)] + [name for name in beside if name in free]:
+        if (part := _part_counted(frame[year], frame[name])) is None or part in named:
+            continue
+        found, onward = {part: name}, columns[columns.index(name) :: -1 if name in columns[:place] else 1][1:]
+        for finer, other in zip({"month": ("day", "hour"), "day": ("hour",)}.get(part, ()), onward, strict=False):
+            numbers, (low, high) = _whole_numbers(frame[other]), ((1, 31) if finer == "day" else (0, 24))
+            coarser = frame.select(year, *found.values())
+            splits = coarser.with_columns(numbers).n_unique() > (10 if finer == "day" else 3) * coarser.n_unique()
+            if other not in free or numbers.has_nulls() or not numbers.is_between(low, high).all() or not splits:
                 break
-            parts.append(part)
-        if len(parts) > 1 and not (parts[-1] == "month" and "week" in named):
-            return tuple(named[part] for part in parts)
-    return ()
+            found[finer] = other
+        return found | named
+    return named
 
 
-def read_times(table: Table, columns: Sequence[str]) -> pl.Series:
-    """One time per row, from one column or built from several."""
-    if len(columns) == 1:
-        return table.times(columns[0]).alias(columns[0])
+def _part_counted(years: pl.Series, column: pl.Series) -> str | None:
+    """Whether the column counts the quarters, months, periods, weeks or days of the year, with few left out."""
+    if column.dtype == pl.String and not month_numbers(column.drop_nulls().head(50)).has_nulls():
+        return "month" if column.count() else None
+    numbers = _whole_numbers(column)
+    if numbers.count() < max(column.count(), 1) or not numbers.is_between(1, 366).all():
+        return None
+    pairs = pl.DataFrame({"year": _whole_numbers(years), "number": numbers}).drop_nulls().unique().to_numpy()
+    part = next(part for part, (_, most) in _LIMITS.items() if pairs[:, 1].max(initial=0) <= most)
+    steps = pairs[:, 0] * _LIMITS[part][1] + pairs[:, 1]
+    if len(pairs) < 2 or len(pairs) < (0.6 if part == "day" else 0.8) * (np.ptp(steps) + 1):
+        return None
+    # Four of something in every year may as well be regions, and eleven may be anything.
+    labelled = column.dtype == pl.String and column.str.contains(f"(?i)^{part[0]}").all()
+    called = labelled or _PERIOD_NAME.search(column.name) is not None
+    whole = pairs[:, 1].max() >= _LIMITS[part][1] - (part in ("week", "day")) or (
+        part == "day" and len(set(pairs[:, 0])) == 1
+    )
+    return part if called or (whole and (part != "quarter" or words_of(column.name) == ["column"])) else None
+
+
+def _whole_numbers(column: pl.Series) -> pl.Series:
+    """Also from `07` and `P07`. Null where there is none."""
+    if column.dtype.is_numeric():
+        return (
+            pl.select(pl.when(column % 1 == 0).then(column)).to_series().cast(pl.Int64, strict=False).alias(column.name)
+        )
+    texts = column.cast(pl.String)
+    distinct = texts.drop_nulls().unique()
+    numbers = distinct.str.extract(r"^\D{0,8}([0-9]{1,4})\D?$").cast(pl.Int64)
+    return texts.replace_strict(distinct, numbers, default=None, return_dtype=pl.Int64)
+
+
+def time_parts(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
+    """What each of several columns is: a "date", a "clock", or a part such as "year" or "day"."""
     frame = table.frame
-    dates = [name for name in columns if _holds_dates(table, name)]
-    clocks = [name for name in columns if name not in dates and _is_clock(frame[name])]
-    rest = [name for name in columns if name not in dates and name not in clocks]
-    order = list(_TICKS)[1:] if dates else ["year", "month", *_TICKS]
-    named = {_part_in(frame[name]) or fallback: name for name, fallback in zip(rest, order, strict=False)}
-    if len(dates) > 1 or len(named) < len(rest) or not (dates or "year" in named):
+    if len(columns) < 2:
+        return ()
+    parts = {name: "date" for name in columns if _holds_dates(table, name)}
+    order = list(_TICKS)[1:] if parts else ["year", "month", *_TICKS]
+    parts |= {name: "clock" for name in columns if name not in parts and _is_clock(frame[name])}
+    rest = [name for name in columns if name not in parts]
+    found = {name: part for part, name in _date_parts(frame, rest).items()}
+    parts |= {name: found.get(name) or _part_in(frame[name]) or part for name, part in zip(rest, order, strict=False)}
+    if len(set(parts.values())) < len(columns) or {"date", "year"}.isdisjoint(parts.values()):
         raise InputError(
             f"No time can be built from {listing(columns)}. Give {option('time')} a date and a time of day, "
             "or a year and then its quarter, week, or month, day, hour and minute."
         )
+    return tuple(parts[name] for name in columns)
+
+
+def read_times(table: Table, columns: Sequence[str], known_parts: Sequence[str] = ()) -> pl.Series:
+    """One time per row, from one column or built from several. A few later rows need the first table's `time_parts`."""
+    if len(columns) == 1:
+        return table.times(columns[0]).alias(columns[0])
+    frame = table.frame
+    named = dict(zip(known_parts or time_parts(table, columns), columns, strict=True))
+    dates, clocks = ([named.pop(kind)] if kind in named else [] for kind in ("date", "clock"))
     blank = frame.select(pl.any_horizontal(pl.col(columns).is_null())).to_series()
     parts = {part: _part_numbers(table, name, part) for part, name in named.items()}
     if dates:
@@ -175,22 +273,16 @@ def read_times(table: Table, columns: Sequence[str]) -> pl.Series:
 
 
 def _part_numbers(table: Table, name: str, part: str) -> np.ndarray:
-    column = table.frame[name]
-    if not column.dtype.is_numeric():
-        texts = column.cast(pl.String)
-        distinct = texts.drop_nulls().unique(maintain_order=True)
-        numbers = distinct.str.extract(r"^\D{0,8}(\d{1,4})\D?$").cast(pl.Int64)
-        if part == "month":
-            numbers = numbers.fill_null(month_numbers(distinct))
-        column = texts.replace_strict(distinct, numbers, default=None)
+    column = _whole_numbers(table.frame[name])
+    if part == "month" and table.frame[name].dtype == pl.String:
+        column = column.fill_null(month_numbers(table.frame[name]))
     low, high = _LIMITS.get(part, (0, 9999) if part == "year" else (0, 60))
-    fits = (column.is_between(low, high) & (column % 1 == 0)).fill_null(False)
+    fits = column.is_between(low, high).fill_null(False)
     if (wrong := (table.frame[name].is_not_null() & ~fits).arg_true()).len():
         raise InputError(
             f"Column {name!r} holds {table.frame[name][wrong[0]]!r} in {table.place(wrong[0])}, which is no {part}. "
             f"Correct it, or name other columns with {option('time')}."
         )
-    column = column.cast(pl.Int64)
     if part == "year" and (column < 100).all():
         column = column.replace(full_years(set(column.drop_nulls().unique())))
     return column.fill_null(low).to_numpy()
@@ -198,6 +290,8 @@ def _part_numbers(table: Table, name: str, part: str) -> np.ndarray:
 
 def _days_from_parts(parts: dict[str, np.ndarray], given: np.ndarray, table: Table) -> np.ndarray:
     january = (parts["year"] - 1970) * 12
+    if "period" in parts:
+        return clock.first_day(january + np.minimum(parts["period"], 12) - 1) + THIRTEENTH * (parts["period"] == 13)
     if "month" in parts:
         _refuse_fiscal_years(parts["year"], parts["month"], table)
     if "week" in parts and "day" not in parts:

@@ -10,6 +10,7 @@ from foretell.errors import option, subject
 from foretell.table.dates.choosing import NoReading, choose_reading, shared_readings
 from foretell.table.dates.days import day_readings, month_number, month_numbers
 from foretell.table.dates.numeric import is_named_as_week, times_from_numbers
+from foretell.table.dates.periods import is_period_label, read_period_labels
 from foretell.table.dates.time_of_day import in_zone, split_stamps
 
 __all__ = [
@@ -106,6 +107,8 @@ def _from_text(texts: pl.Series, orders: tuple[str, ...] = (), usual: str | None
         return times_from_numbers(numbers)
     if numbers.count() > numbers.null_count() and not orders:
         raise NoReading(texts.filter(numbers.is_null())[0], "which is not a number like the other times. Correct it.")
+    if is_period_label(texts[0]):
+        return read_period_labels(texts)
     stamps = split_stamps(texts)
     days = stamps["day"].unique(maintain_order=True)
     readings = shared_readings(days)
