@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest lint bench
 
 demo: $(VENV)/.has-foretell
 	mkdir -p out
@@ -12,8 +12,14 @@ demo: $(VENV)/.has-foretell
 
 # Compiled code checks no bounds unless it is asked to. Each worker takes whole files, which share their fixtures.
 # The workers fill the cores, so threads inside BLAS would only wait on each other.
-test: $(VENV)/.has-test $(VENV)/.has-dask
+test: $(VENV)/.has-test $(VENV)/.has-dask $(VENV)/.has-cloud
 	NUMBA_BOUNDSCHECK=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# The same tests with each dependency at the lower bound that pyproject.toml gives it, and with pandas 2.
+test-lowest:
+	mkdir -p .venv-lowest
+	{ sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\)",$$/\1==\2/p' pyproject.toml; echo 'pandas==2.2.*'; } > .venv-lowest/pins.txt
+	PIP_CONSTRAINT=.venv-lowest/pins.txt $(MAKE) VENV=.venv-lowest test
 
 lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-dask
 	$(BIN)/ruff check
