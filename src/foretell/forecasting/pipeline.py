@@ -24,9 +24,11 @@ from foretell.forecasting.totals.hierarchy import Hierarchy, find_hierarchy, sta
 from foretell.forecasting.totals.reconciliation import reconcile
 from foretell.forecasting.window import TrainingWindow
 from foretell.kernels.threads import map_in_threads, serial_blas
+from foretell.learners.boosting import lightgbm_loads
 from foretell.models.base import State, Task, join_states, state_rows
 from foretell.notes import Note
 from foretell.notes import forecasting as wording
+from foretell.notes.models import openmp_missing
 from foretell.progress import Progress
 from foretell.series.dataset import Dataset
 from foretell.series.panel import Panel
@@ -92,6 +94,9 @@ def learn(
     pasts = [TrainingWindow(until(sample, cutoff), replace(task, rehearsal=True), options) for cutoff in cutoffs]
     windows, present = BacktestWindows(sample, cutoffs, pasts, task.horizon), TrainingWindow(sample, task, options)
     candidates = choose_candidates(present)
+    lacks_trees = options.models is None and "boosted" in candidates and not lightgbm_loads()
+    if lacks_trees:
+        del candidates["boosted"]
 
     with serial_blas(), Progress(options.progress, len(candidates) * (len(cutoffs) + 1)) as progress:
         runner = Runner(options, began, len(panel) / len(sample), progress)
@@ -102,7 +107,7 @@ def learn(
         held_out = windows.replay_all(trials, options.threads)
     members = {name: Member(model, states.get(name), model.design) for name, model in kept.items()}
 
-    notes = [*runner.notes(), *windows.notes(len(panel))]
+    notes = [*runner.notes(), *windows.notes(len(panel)), *[openmp_missing()] * lacks_trees]
     if hierarchy and len(cutoffs) and len(sample) < len(panel):
         notes.append(wording.backtest_not_reconciled())
     elif hierarchy:

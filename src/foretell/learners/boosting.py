@@ -1,18 +1,38 @@
 """Gradient-boosted trees, by LightGBM."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from foretell.arrays import Floats
+from foretell.errors import InputError
 from foretell.lazy import importing
+from foretell.notes.models import NEEDS_OPENMP
 
 # One thread each: folds and models share the cores instead, and the trees do not depend on how many there are.
 _QUIET = {"verbose": -1, "num_threads": 1, "force_col_wise": True}
 _LEAST_GAIN = 1e-5
+
+
+@cache
+def lightgbm_loads() -> bool:
+    """Its wheels leave OpenMP to the system, and a Mac has none."""
+    try:
+        with importing:
+            import lightgbm  # noqa: F401
+    except OSError:
+        return False
+    return True
+
+
+def _lightgbm() -> Any:
+    if not lightgbm_loads():
+        raise InputError(NEEDS_OPENMP)
+    return sys.modules["lightgbm"]
 
 
 @dataclass(frozen=True)
@@ -35,8 +55,7 @@ class BoostedTrees:
 
         `stop` is asked after each round, with the number of rounds tried and of those that grew a tree.
         """
-        with importing:
-            import lightgbm
+        lightgbm = _lightgbm()
 
         def ask(state: Any) -> None:
             if stop(state.iteration + 1, state.model.current_iteration()):
@@ -52,10 +71,7 @@ class BoostedTrees:
 
     @cached_property
     def booster(self) -> Any:
-        with importing:
-            import lightgbm
-
-        return lightgbm.Booster(model_str=self.text)
+        return _lightgbm().Booster(model_str=self.text)
 
     def predict(self, inputs: Floats) -> Floats:
         """[rows, outputs]"""

@@ -9,7 +9,7 @@ import polars as pl
 from foretell.arrays import Flags, Floats, Integers
 from foretell.kernels.threads import map_chunks, serial_blas
 from foretell.lazy import importing
-from foretell.learners.boosting import BoostedTrees
+from foretell.learners.boosting import BoostedTrees, lightgbm_loads
 from foretell.learners.weights import learn_weights, logarithmic_loss, squared_loss
 from foretell.metrics import log_loss
 from foretell.quantiles import quantile_name
@@ -126,7 +126,7 @@ def learn_intervals(
     errors, inputs = actual - predicted, np.column_stack([predicted, plain])
     typical, sizes, sizers = np.abs(errors).mean(), np.ones(len(errors)), []
     sides = [half, ~half]
-    if min(half.sum(), (~half).sum()) >= _LEAST_ROWS / 2 and typical > 0:
+    if min(half.sum(), (~half).sum()) >= _LEAST_ROWS / 2 and typical > 0 and lightgbm_loads():
         goal = np.abs(errors) / typical + 0.01
         for side in sides:
             settings = {"objective": "gamma", "learning_rate": 0.12, "num_leaves": 4 if len(goal) < 3000 else 8}

@@ -9,8 +9,10 @@ import polars as pl
 
 from foretell.errors import InputError, require_choice, require_whole_number, subject
 from foretell.kernels.threads import usable_threads
+from foretell.learners.boosting import lightgbm_loads
 from foretell.notes import Note
 from foretell.notes import tabular as told
+from foretell.notes.models import openmp_missing
 from foretell.progress import Progress
 from foretell.quantiles import read_levels
 from foretell.series.layout.roles import Names
@@ -105,6 +107,8 @@ def fit(
     if len(rows.encoder.columns) < labelled.frame.width:
         notes.append(told.columns_selected(rows.encoder.columns, labelled.frame.width))
     notes += _order_notes(labelled, planner, folds)
+    if models is None and not lightgbm_loads():
+        notes.append(openmp_missing())
     if cut_short:
         notes.append(told.training_cut_short(limit))
     explainer = Explainer(labelled, results, pipeline, seed, threads)

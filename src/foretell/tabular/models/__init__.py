@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from foretell.errors import InputError, option, require_choice, subject
+from foretell.learners.boosting import lightgbm_loads
 from foretell.table.names import unique_names
 from foretell.tabular.models.base import TabularModel, TrainingSet
 from foretell.tabular.models.boosted import learn_boosted
@@ -86,7 +87,7 @@ def choose_candidates(models: Any, search: Any, rows: int, classes: int) -> list
     if models is None:
         small = not classes and rows <= 2 * MOST_GAUSSIAN_ROWS
         # The slowest come first, so that the threads finish together.
-        models = ["boosted", "neural", *["gaussian_process"] * small, "ridge"]
+        models = ["boosted" if lightgbm_loads() else "forest", "neural", *["gaussian_process"] * small, "ridge"]
     chosen = [_candidate(model, classes) for model in _as_list(models)]
     if not chosen:
         raise InputError(f"{subject('models')} is empty. Choose from: {', '.join(_BUILT_IN)}.")
