@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     from foretell.tabular.fit import fit
     from foretell.tabular.result import FitResult
     from foretell.tabular.selection import select_features
+    from foretell.tabular.sklearn_api import Classifier, Regressor
     from foretell.tabular.validation.splitters import MovingWindowKFold, ts_train_test_split
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AnomalyResult",
+    "Classifier",
     "ClusterResult",
     "DistributedResult",
     "EmbedResult",
@@ -39,6 +41,7 @@ __all__ = [
     "MovingWindowKFold",
     "Note",
     "Predictions",
+    "Regressor",
     "TopicsResult",
     "anomalies",
     "cluster",
@@ -67,6 +70,7 @@ _MODULES = {
     "results": ("Predictions",),
     "tabular.fit": ("fit", "FitResult"),
     "tabular.selection": ("select_features",),
+    "tabular.sklearn_api": ("Classifier", "Regressor"),
     "tabular.validation.splitters": ("MovingWindowKFold", "ts_train_test_split"),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

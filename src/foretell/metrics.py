@@ -1,12 +1,16 @@
 """Errors of predictions. Arguments broadcast together, and pairs with a missing side are left out.
 
 scikit-learn's take 4 (AUC) to 45 (log loss) times as long on 8,000 rows, refuse missing values, and would make every
-forecast import it.
+forecast import it. `weights`, where they are taken, average 1.
 """
+
+from typing import TypeAlias
 
 import numpy as np
 
 from foretell.arrays import Floats, Integers
+
+Weights: TypeAlias = Floats | float
 
 
 def mean_of_known(values: Floats, axis: int | tuple[int, ...] | None = None) -> Floats:
@@ -16,23 +20,23 @@ def mean_of_known(values: Floats, axis: int | tuple[int, ...] | None = None) -> 
         return np.where(known, values, 0.0).sum(axis=axis) / known.sum(axis=axis)
 
 
-def mae(actual: Floats, predicted: Floats) -> float:
-    return float(mean_of_known(np.abs(actual - predicted)))
+def mae(actual: Floats, predicted: Floats, weights: Weights = 1.0) -> float:
+    return float(mean_of_known(weights * np.abs(actual - predicted)))
 
 
-def mse(actual: Floats, predicted: Floats) -> float:
-    return float(mean_of_known((actual - predicted) ** 2))
+def mse(actual: Floats, predicted: Floats, weights: Weights = 1.0) -> float:
+    return float(mean_of_known(weights * (actual - predicted) ** 2))
 
 
-def rmse(actual: Floats, predicted: Floats) -> float:
-    return float(np.sqrt(mse(actual, predicted)))
+def rmse(actual: Floats, predicted: Floats, weights: Weights = 1.0) -> float:
+    return float(np.sqrt(mse(actual, predicted, weights)))
 
 
-def r2(actual: Floats, predicted: Floats) -> float:
+def r2(actual: Floats, predicted: Floats, weights: Weights = 1.0) -> float:
     """The share of variance explained; NaN when the actual values do not vary."""
     scored = np.where(np.isfinite(predicted), actual, np.nan)
-    variance = mse(scored, mean_of_known(scored))
-    return 1 - mse(scored, predicted) / variance if variance > 0 else np.nan
+    variance = mse(scored, mean_of_known(weights * scored), weights)
+    return 1 - mse(scored, predicted, weights) / variance if variance > 0 else np.nan
 
 
 def smape(actual: Floats, predicted: Floats) -> float:
@@ -51,20 +55,21 @@ def pinball(error: Floats, level: Floats | float) -> Floats:
     return np.maximum(level * error, (level - 1) * error)
 
 
-def log_loss(labels: Integers, chances: Floats) -> float:
+def log_loss(labels: Integers, chances: Floats, weights: Weights = 1.0) -> float:
     """For class numbers [rows] and probabilities [rows, classes]."""
-    return float(-np.log(np.maximum(chances[np.arange(len(labels)), labels], 1e-15)).mean())
+    return float(-(weights * np.log(np.maximum(chances[np.arange(len(labels)), labels], 1e-15))).mean())
 
 
-def accuracy(labels: Integers, chances: Floats) -> float:
-    return float((chances.argmax(axis=1) == labels).mean())
+def accuracy(labels: Integers, chances: Floats, weights: Weights = 1.0) -> float:
+    return float((weights * (chances.argmax(axis=1) == labels)).mean())
 
 
-def auc(labels: Integers, chances: Floats) -> float:
+def auc(labels: Integers, chances: Floats, weights: Weights = 1.0) -> float:
     """The area under the ROC curve, averaged over each class against the rest; NaN with one class."""
     areas = []
     for label in np.unique(labels):
-        own, others = chances[labels == label, label], np.sort(chances[labels != label, label])
-        beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-        areas.append(beaten.mean() / (2 * len(others)) if len(others) else np.nan)
+        ranks = np.unique(chances[:, label], return_inverse=True)[1]
+        own, others = (np.bincount(ranks, weights * side) for side in (labels == label, labels != label))
+        pairs = own.sum() * others.sum()
+        areas.append(own @ (np.cumsum(others) - others / 2) / pairs if pairs else np.nan)
     return float(np.mean(areas))

@@ -2,17 +2,18 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self, Unpack
 
+import numpy as np
 import polars as pl
 
 from foretell.destinations import atomic_write, check_destination
-from foretell.errors import InputError, InputWarning
+from foretell.errors import InputError, InputWarning, subject
 from foretell.kernels.threads import usable_threads
 from foretell.notes import Note, warnings_among
 from foretell.notes import table as told
@@ -21,6 +22,41 @@ from foretell.table.frames import to_library
 from foretell.table.names import unique_names
 from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
 from foretell.words import counted
+
+
+def is_pandas_row(data: Any) -> bool:
+    return hasattr(data, "iloc") and data.ndim == 1 and data.index.inferred_type == "string"
+
+
+def as_frame(data: Any) -> Any:
+    """A dict, a list of dicts or an array as a Polars frame; an array's columns are x0, x1, ... All else stays."""
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        if not all(isinstance(row, Mapping) for row in data):
+            raise InputError("Some of the rows are dicts, and some are not. Give a dict for each.")
+        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
+    elif isinstance(data, list | tuple | np.ndarray):
+        array = data if isinstance(data, np.ndarray) else np.array(data, object)
+        if array.ndim not in (1, 2) or not array.size:
+            raise InputError(f"The array has the shape {array.shape}. Give rows by columns.")
+        data = {f"x{index}": column for index, column in enumerate(array.reshape(len(array), -1).T)}
+    elif not isinstance(data, Mapping):
+        return data
+    elif not all(hasattr(values, "__len__") and not isinstance(values, str | Mapping) for values in data.values()):
+        data = {name: [value] for name, value in data.items()}
+    if len(lengths := {len(values) for values in data.values()}) > 1:
+        raise InputError(f"The dict's lists have from {min(lengths)} to {max(lengths)} values. Give all one length.")
+    return pl.DataFrame(list(map(_as_column, unique_names(list(map(str, data))), data.values())))
+
+
+def _as_column(name: str, values: Any) -> pl.Series:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return pl.Series(name, values, nan_to_null=True)
+    cells = [value.item() if isinstance(value, np.number | np.bool_) else value for value in values]
+    # pandas' blanks are known by name, so that pandas need not be imported.
+    blank = [
+        type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and cell != cell) for cell in cells
+    ]
+    return pl.Series(name, [None if gone else cell for cell, gone in zip(cells, blank, strict=True)], strict=False)
 
 
 @dataclass(frozen=True)
@@ -36,17 +72,21 @@ class Source:
 
     @classmethod
     def of(cls, data: Any, table: Table) -> Self:
+        if table.library == "pandas" and is_pandas_row(data) and table.frame.height == 1:
+            return cls(table.frame, "pandas", table.name, index=[0 if data.name is None else data.name])
         numbered = table.library == "pandas" and data.index.names == [None] and data.index.dtype.kind in "iuf"
         index = data.index if numbered and len(data) == table.frame.height else None
         return cls(table.frame, table.library, table.name, table.path, index, table.options.date_order)
 
     def beside(self, added: pl.DataFrame) -> pl.DataFrame:
-        return self.frame.rename(self.renamed(added)).hstack(added)
+        renamed = self.renamed(added)
+        return (self.frame.rename(renamed) if renamed else self.frame).hstack(added)
 
     def renamed(self, added: pl.DataFrame) -> dict[str, str]:
         """New names for the input's columns that are named like added ones, so that nothing is overwritten."""
-        names = unique_names([*added.columns, *self.frame.columns])[added.width :]
-        return {old: new for old, new in zip(self.frame.columns, names, strict=True) if old in added.schema}
+        taken, own = added.columns, self.frame.columns
+        names = unique_names([*taken, *own])[added.width :]
+        return {old: new for old, new in zip(own, names, strict=True) if old in taken}
 
     def renaming_notes(self, added: pl.DataFrame) -> list[Note]:
         return [told.input_column_renamed(old, new) for old, new in self.renamed(added).items()]
@@ -176,24 +216,34 @@ class Predictor(Result):
     def _answer(self, table: Table, threads: int) -> tuple[pl.DataFrame, list[Note]]:
         """The columns to add to new rows, and notes on those rows."""
 
+    def _read(self, new: Any, options: ReadOptions) -> Table:
+        return read_table(as_frame(new), options, self._text_columns)
+
+    def _explained(self, table: Table, threads: int) -> pl.DataFrame:
+        raise InputError(f"{subject('explain')} is for a model from `fit`, and this one is from `{self.kind}`.")
+
     @takes_read_keywords
     def apply(
         self,
         new: Any,
         *,
+        explain: bool = False,
         threads: int | None = None,
         **reading: Unpack[ReadKeywords],
     ) -> Predictions:
         """The answers for new rows as a result, with its own `table`, `notes` and `warnings`.
 
         Args:
-            new: A path, a pandas or Polars frame, or an Arrow table, with the columns that the model was made from.
+            new: A path, a frame, an Arrow table, a dict or a list of dicts, with the model's columns.
+            explain: For a model from `fit`, add the columns of its `explain`, each named `explain_...`.
             **reading
             threads: How many cores to use. By default, all.
         """
         threads = usable_threads(threads)
-        table = read_table(new, ReadOptions(**reading, date_order=self._date_order), self._text_columns)
+        table = self._read(new, ReadOptions(**reading, date_order=self._date_order))
         added, notes = self._answer(table, threads)
+        if explain:
+            added = added.hstack(self._explained(table, threads).rename(lambda name: f"explain_{name}"))
         return Predictions(Source.of(new, table), added, [*table.notes, *notes], self.kind)
 
     @takes_read_keywords
@@ -207,7 +257,7 @@ class Predictor(Result):
         """The rows of `new` with the answer's columns added. A warning on them is issued as an `InputWarning`.
 
         Args:
-            new: A path, a pandas or Polars frame, or an Arrow table, with the columns that the model was made from.
+            new: A path, a frame, an Arrow table, a dict or a list of dicts, with the model's columns.
             **reading
             threads: How many cores to use. By default, all.
         """

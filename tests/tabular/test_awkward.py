@@ -46,7 +46,7 @@ def test_odd_column_names_show_unchanged(houses):
     model = ft.fit(houses(100).rename(names), target="цена, ₽", time="sold on", models=["boosted", "ridge"])
     assert set(model.importance["feature"]) == set(names.values()) - {"цена, ₽"}
     assert model.predict(houses(5).rename(names)).columns[:5] == list(names.values())
-    assert "Effect of a:b.*" in [chart.title for chart in model.sections()[1].blocks[1].blocks]
+    assert "Effect of a:b.*" in [chart.title for chart in model.sections()[0].blocks[-1].blocks]
 
 
 def test_columns_of_every_kind(tmp_path):
@@ -132,7 +132,13 @@ def with_word(column):
         (lambda frame: frame.with_columns(sold=date(2024, 1, 1)), {"time": "sold"}, "two or more distinct times"),
         (lambda frame: frame.with_columns(frame["price"].scatter(2, np.inf)), {}, "'inf' in row 3"),
         (with_word("price"), {}, "'ask' in row 7"),
-        (with_word("area"), {}, "'ask' in row 7"),
+        (None, {"split": 1.5}, "a share between"),
+        (None, {"weight": "age"}, "'age' is a blank in row 1"),
+        (None, {"costs": {"a": 2}}, "is for classes"),
+        (None, {"target": "district", "costs": {"east": 2}}, "class 'east'"),
+        (None, {"target": "district", "costs": ["north=-1"]}, "above 0"),
+        (None, {"combiner": "best"}, "combiner is 'best'"),
+        (None, {"target": np.arange(5)}, "one value for each row"),
     ],
 )
 def test_bad_input_is_explained(houses, change, settings, message):

@@ -57,8 +57,9 @@ def test_slope_and_intercept(housing, name, tolerance):
     assert dict(model.coefficients.to_numpy()) == pytest.approx(expected, rel=tolerance)
 
 
-def test_training_and_test_errors(housing):
-    model = ft.fit(housing, target="MEDV", models="linear", split=ShuffleSplit(1, test_size=0.3, random_state=0))
+@pytest.mark.parametrize("split", [ShuffleSplit(1, test_size=0.3, random_state=0), 0.3])
+def test_training_and_test_errors(housing, split):
+    model = ft.fit(housing, target="MEDV", models="linear", split=split)
     assert list(scores(model, "linear")[["train_mse", "mse"]]) == pytest.approx([19.958, 27.196], abs=5e-4)
     assert list(scores(model, "linear")[["train_r2", "r2"]]) == pytest.approx([0.7645, 0.6734], abs=5e-5)
 

@@ -1,12 +1,17 @@
 import io
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import date
 
+import numpy as np
 import polars as pl
+import pytest
 from browser import open_report
 
 import foretell as ft
+from foretell.tabular import report
+from foretell.tabular.ensemble import Stack
 
 
 def run(*arguments):
@@ -48,4 +53,45 @@ def test_the_effect_of_a_date_does_not_zigzag_with_the_weekday():
     days = pl.date_range(date(2023, 1, 1), date(2023, 12, 31), eager=True)
     frame = pl.DataFrame({"day": days, "y": days.dt.ordinal_day() / 10 + 50 * (days.dt.weekday() > 5).cast(int)})
     (effect,) = ft.fit(frame, target="y", models="linear")._explanation.effects
-    assert effect[:, 1].is_sorted()
+    assert effect.columns[0] == "day (weekday)" and effect[:, 1].diff().abs()[5] == pytest.approx(50)
+    (effect,) = ft.fit(frame.with_columns(y=pl.col("y") + pl.int_range(365)), "y", models="linear")._explanation.effects
+    assert effect.columns[0] == "day" and effect[:, 1].is_sorted()
+
+
+def test_effects_share_a_scale_and_are_put_in_words(default_model):
+    words, _, effects = default_model.sections()[0].blocks
+    assert "the predicted price rises" in words.items[0] and "for 'old town'" in words.items[1]
+    assert len({tuple(chart.layout["yaxis"]["range"]) for chart in effects.blocks}) == 1
+
+
+def test_a_coefficient_that_contradicts_its_effect_is_remarked_on():
+    random = np.random.default_rng(0)
+    size = random.uniform(0, 2, 600)
+    age = size**4 + random.normal(0, 1, 600)
+    model = ft.fit(
+        pl.DataFrame({"size": size, "age": age, "y": size**4 - 0.3 * age}),
+        "y",
+        models=["polynomial", "ridge"],
+        search={"degree": 4},
+    )
+    tables = replace(model._tables, coefficients=pl.DataFrame({"feature": ["size", "age"], "coefficient": [3.0, 0.2]}))
+    remark, _ = report.sections(model._pipeline, tables, model._explanation, [])[-1].blocks
+    assert remark.text.startswith("For age, the coefficients point the other way")
+    assert len(model.sections()[-1].blocks) == 1
+
+
+def test_a_wide_table_is_shuffled_a_bounded_number_of_times(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(300, 600))
+    model = ft.fit(x, 9 * x[:, 123] + 7 * x[:, 456], models="boosted", search={"n_estimators": 20}, split=0.5)
+    calls, predict = [], Stack.predict
+    monkeypatch.setattr(Stack, "predict", lambda *given: calls.append(1) or predict(*given))
+    assert model.importance["feature"][:2].to_list() == ["x123", "x456"] and len(calls) < 400
+
+
+def test_weights_costs_a_share_and_explanations_on_the_command_line(houses, tmp_path):
+    data, saved = tmp_path / "houses.csv", tmp_path / "m.foretell"
+    houses(100).write_csv(data)
+    options = ["--weight", "area", "--costs", "old town=1000", "--split", "0.3", "--combiner", "ridge"]
+    assert "1 fold" in run("fit", data, "--target", "district", "--models", "knn", *options, "--save", saved).stderr
+    predicted = pl.read_csv(io.StringIO(run("predict", saved, data, "--explain").stdout))
+    assert set(predicted["prediction"]) == {"old town"} and "explain_price" in predicted.columns

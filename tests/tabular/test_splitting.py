@@ -109,3 +109,12 @@ def test_numpy_durations_elapsed_times_and_endless_durations():
     assert ft.ts_train_test_split(frame.reverse(), "elapsed", 2)[1].tolist() == [1, 0]
     with pytest.raises(ft.InputError, match="longer than the calendar"):
         ft.ts_train_test_split(frame, "date", "999999 years")
+
+
+@pytest.mark.parametrize("size", [6, 0.25, "6 months"])
+def test_the_training_size_keeps_the_latest_times(size):
+    frame = dated(date(2020, 1, 1), date(2021, 12, 1), "1mo")
+    train, test = ft.ts_train_test_split(frame, test_size=4, gap=1, train_size=size)
+    assert (list(train), list(test)) == (list(range(13, 19)), list(range(20, 24)))
+    folds = ft.MovingWindowKFold(n_splits=5, max_train_size=size).split(frame)
+    assert [(train[0], train[-1]) for train, _ in folds] == [(0, 3), (2, 7), (6, 11), (10, 15), (14, 19)]

@@ -64,7 +64,11 @@ def fit(
     search: Annotated[
         Texts, text_option("Settings to try, such as n_neighbors=3,5,10, or a grid in JSON.", "GRID...")
     ] = None,
-    split: Annotated[int | None, text_option("The number of folds.", "N")] = None,
+    split: Annotated[float | None, text_option("The number of folds, or a share to hold out.", "N")] = None,
+    weight: Annotated[str | None, text_option("A column of row weights.", "COLUMN")] = None,
+    costs: Annotated[Texts, text_option("The cost of missing a class; others cost 1.", "CLASS=COST...")] = None,
+    combiner: Annotated[str | None, text_option("A model to combine the others. By default, a weighted mean.")] = None,
+    trust_values: Annotated[bool, Option("--trust-values", help="Keep codes such as -9999, and wild targets.")] = False,
     select: Annotated[int | None, text_option("Keep only this many columns.", "N")] = None,
     select_by: Annotated[
         str, text_option("mutual_info (the default), forest, linear or correlation.", "METHOD")
@@ -80,8 +84,12 @@ def fit(
     """
 
 
-def _predict(model: str, file: str | None, future: str | None, trusted: Texts, **common: Any) -> Any:
+def _predict(model: str, file: str | None, future: str | None, trusted: Texts, explain: bool, **common: Any) -> Any:
     saved = foretell.load(model, trusted or ())
+    if explain and saved.kind != "fit":
+        raise InputError(
+            f"--explain is for `foretell fit`, and {model} was saved by `foretell {saved.kind}`. Leave it out."
+        )
     if saved.kind == "forecast":
         if file is not None:
             return saved.update(file, future=future, **common)
@@ -91,7 +99,7 @@ def _predict(model: str, file: str | None, future: str | None, trusted: Texts, *
     if file is None:
         raise InputError(f"There are no rows to apply {model} to. Give their file: foretell predict {model} FILE")
     del common["progress"]
-    return saved.apply(file, **common)
+    return saved.apply(file, explain=explain, **common)
 
 
 @job(_predict, without=("seed",))
@@ -99,6 +107,7 @@ def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="A file written by --save.")],
     file: Annotated[str | None, Argument(metavar="FILE", help="New rows, or - for standard input.")] = None,
     future: Future = None,
+    explain: Annotated[bool, Option("--explain", help="Add each column's share in a prediction from `fit`.")] = False,
     trusted: Annotated[
         Texts, text_option("Types that your own estimator is built from, or a pretrained model's source.", "NAME...")
     ] = None,

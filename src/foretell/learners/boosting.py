@@ -50,6 +50,7 @@ class BoostedTrees:
         watched: tuple[Floats, Floats] | None = None,
         weights: Floats | None = None,
         stop: Callable[[int, int], bool] = lambda tried, grown: False,
+        watched_weights: Floats | None = None,
     ) -> Self:
         """Train on `taught` (inputs, target), for as long as `watched` improves.
 
@@ -63,7 +64,7 @@ class BoostedTrees:
 
         settings = _QUIET | settings
         data = lightgbm.Dataset(*taught, weight=weights, params=settings)
-        checks = [] if watched is None else [data.create_valid(*watched)]
+        checks = [] if watched is None else [data.create_valid(*watched, weight=watched_weights)]
         patience = int(np.clip(4 / settings["learning_rate"], 20, 200))
         early: list[Any] = [lightgbm.early_stopping(patience, verbose=False, min_delta=_LEAST_GAIN)] if checks else []
         booster = lightgbm.train(settings, data, rounds, checks, callbacks=[*early, ask], keep_training_booster=True)

@@ -2,7 +2,7 @@
 
 from foretell.errors import option
 from foretell.notes import note, warning
-from foretell.words import listing
+from foretell.words import counted, listing, number, quoted, some
 
 
 @note
@@ -26,6 +26,36 @@ def new_category(column: str, rows: int, examples: list[str | None]) -> str:
     return (
         f"Column {column!r} has a new category, not seen in training, in {rows:,} of the rows ({names}); it was "
         "treated as unknown."
+    )
+
+
+@note
+def words_used(column: str) -> str:
+    return f"Took {column!r} as free text, and learned from its words."
+
+
+@warning
+def strays_blanked(column: str, rows: int, value: str, place: str) -> str:
+    return (
+        f"Column {column!r} holds numbers, but {quoted(value)} in {place} is not one. Such cells were taken as blank, "
+        f"in {counted(rows, 'row')}."
+    )
+
+
+@warning
+def codes_blanked(column: str, rows: int, value: float, place: str) -> str:
+    return (
+        f"Column {column!r} holds {value:.10g} in {place}, far from its other values. It was taken as a code for a "
+        f"blank, in {counted(rows, 'row')}. If it is real, fit with {option('trust_values', True)}."
+    )
+
+
+@warning
+def wild_targets_left_out(column: str, rows: int, values: list[float], places: list[str]) -> str:
+    found = some((f"{value:.10g} in {place}" for value, place in zip(values, places, strict=True)), rows)
+    return (
+        f"Left {counted(rows, 'row')} out of the model and its scores, because {column!r} is far from all others "
+        f"there: {found}. Correct any mistake; if the values are real, give {option('trust_values', True)}."
     )
 
 
@@ -80,11 +110,32 @@ def possible_leak(columns: list[str], target: str) -> str:
 
 
 @warning
-def repeated_id(column: str) -> str:
+def repeated_id(column: str, measure: str = "", seen: float = 0, new: float = 0, shown_for_new: bool = False) -> str:
+    if not measure:
+        return (
+            f"Column {column!r} is an id that repeats, so the scores hold only for ids that the model has seen. To "
+            f"learn how well new ones are predicted, name it with {option('group')}."
+        )
     return (
-        f"Column {column!r} is an id that repeats, so the scores hold only for ids that the model has seen. To learn "
-        f"how well new ones are predicted, name it with {option('group')}."
+        f"Column {column!r} is an id that repeats. {'AUC' if measure == 'auc' else 'R²'} is {new:z.2f} for new ids, and "
+        f"{seen:z.2f} for more rows of ids that the model has seen. The other scores are for "
+        f"{'new ids' if shown_for_new else 'later rows of the same ids'}. Each kind of row gets a model of its own; if "
+        f"only new ids matter, name the column with {option('group')}."
     )
+
+
+@note
+def rare_class_favoured(label: object, cost: float) -> str:
+    return (
+        f"The class {label!r} is rare, so it is predicted from a probability of about {1 / (1 + cost):.0%} up, which "
+        f"balances its precision and recall. That takes a miss to cost {number(cost)} false alarms; {option('costs')} "
+        "says otherwise."
+    )
+
+
+@warning
+def nothing_held_out(rows: int) -> str:
+    return f"With only {rows} rows, nothing was held out: there are only training scores, and no intervals."
 
 
 @note

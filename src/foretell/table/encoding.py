@@ -24,7 +24,7 @@ from foretell.words import listing
 if TYPE_CHECKING:
     from foretell.table.reading import Table
 
-_MOST_LEVELS = 20_000
+_MOST_LEVELS = 200_000
 _MOST_INDICATORS = 50
 _DAY = 86_400_000_000
 _CYCLES = {
@@ -32,6 +32,7 @@ _CYCLES = {
     "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
     "hour": tuple(f"{hour:02}:00" for hour in range(24)),
 }
+_CYCLE_UNITS = {"month": "datetime64[M]", "weekday": "datetime64[D]", "hour": "datetime64[h]"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Feature:
     """One column of the plain matrix."""
 
     column: str
-    part: str  # "number", "category", or of a date: "days" (since 1970), "month", "weekday", "hour"
+    part: str  # "number", "category", a text's "length", or a date's "days" (since 1970), "month", "weekday", "hour"
     levels: tuple[str | None, ...] = ()  # what each code stands for; categories run from the most common, None is blank
     shares: tuple[float, ...] = ()  # of the training rows, for each level that gets an indicator
     centre: float = 0.0
@@ -55,21 +56,30 @@ class Feature:
         return {level: code for code, level in enumerate(self.levels)}
 
     def values(self, series: pl.Series) -> Floats:
+        """NumPy does most of it, since Polars takes longer to plan a step than a single row may take in all."""
         if self.part == "number":
-            numbers = series.to_physical().cast(pl.Float64) if series.dtype.is_temporal() else series.cast(pl.Float64)
-            array = numbers.to_numpy()
+            array = np.asarray((series if series.dtype.is_float() else _as_floats(series)).to_numpy(), float)
             return np.where(np.isfinite(array), array, np.nan)
+        if self.part == "length":
+            return series.str.len_chars().to_numpy().astype(float)
         if self.part == "category":
             text = series.cast(pl.String)
-            if len(text) < 200:  # Polars takes longer to plan a lookup than Python does to finish a short one.
+            if len(text) < 200 + len(self.levels):
                 return np.array([self._codes.get(value, np.nan) for value in text.to_list()], dtype=float)
             known = pl.Series(self.levels, dtype=pl.String)
             return text.replace_strict(known, range(len(known)), default=None, return_dtype=pl.Float64).to_numpy()
-        moments = series.cast(pl.Datetime("us")) if series.dtype == pl.Date else series.dt.replace_time_zone(None)
-        if self.part == "days":
-            return moments.dt.epoch("us").cast(pl.Float64).to_numpy() / _DAY
-        first = 0 if self.part == "hour" else 1
-        return getattr(moments.dt, self.part)().cast(pl.Float64).to_numpy() - first
+        local = series.dt.replace_time_zone(None) if getattr(series.dtype, "time_zone", None) else series
+        moments = local.to_numpy().astype("datetime64[us]")
+        ticks = moments.astype(_CYCLE_UNITS.get(self.part, moments.dtype)).view(np.int64)
+        # 1 January 1970 was a Thursday.
+        codes = (
+            ticks / _DAY if self.part == "days" else (ticks + 3 * (self.part == "weekday")) % len(_CYCLES[self.part])
+        )
+        return np.where(np.isnat(moments), np.nan, codes)
+
+
+def _as_floats(series: pl.Series) -> pl.Series:
+    return (series.to_physical() if series.dtype.is_temporal() else series).cast(pl.Float64)
 
 
 @dataclass(frozen=True)
@@ -99,7 +109,7 @@ class Encoder:
 
     @property
     def text_columns(self) -> list[str]:
-        return [feature.column for feature in self.features if feature.part == "category"]
+        return [feature.column for feature in self.features if feature.part in ("category", "length")]
 
     @cached_property
     def dense_features(self) -> list[DenseFeature]:
@@ -141,23 +151,27 @@ class Encoder:
 
         With `scale=False`, numbers keep their own units and indicators are 0 or 1.
         """
-        matrix = np.empty((len(plain), len(self.dense_features)), order="F")
-        index = 0
-        for feature, values in zip(self.features, plain.T, strict=True):
-            blank = np.isnan(values)
-            if feature.levels:
-                shares = np.array(feature.shares)
-                block = np.where(blank[:, None], shares, values[:, None] == np.arange(len(shares)))
-                matrix[:, index : index + len(shares)] = block - shares if scale else block
-                index += len(shares)
-            else:
-                filled = np.where(blank, feature.centre, values)
-                matrix[:, index] = (filled - feature.centre) / feature.spread if scale else filled
-                index += 1
-            if feature.has_blanks:
-                matrix[:, index] = blank
-                index += 1
+        sources, centres, spreads, levelled, codes, flags = self._layout
+        matrix = plain.T[sources].T
+        blank = np.isnan(matrix)
+        np.equal(matrix, codes, out=matrix, where=levelled, casting="unsafe")
+        np.copyto(matrix, centres, where=blank)
+        matrix[:, flags] = blank[:, flags]
+        if scale:
+            matrix -= centres
+            matrix /= spreads
         return matrix
+
+    @cached_property
+    def _layout(self) -> tuple[np.ndarray, ...]:
+        """For each dense feature: its source, centre and spread; if it is a level's, and which; if it marks blanks."""
+        dense = self.dense_features
+        sources = np.array([each.source for each in dense], int)
+        indicators = np.array([each.indicator for each in dense], bool)
+        levelled = np.array([bool(self.features[source].levels) for source in sources], bool)
+        codes = np.arange(len(sources)) - np.searchsorted(sources, sources)
+        centres, spreads = np.array([(each.centre, each.spread) for each in dense]).reshape(-1, 2).T
+        return sources, centres, spreads, levelled, codes, indicators & ~levelled
 
     def new_category_notes(self, frame: pl.DataFrame, plain: Floats) -> list[Note]:
         notes = []
@@ -172,7 +186,7 @@ def _learn(series: pl.Series) -> Iterator[Feature]:
     if series.dtype in (pl.Date, pl.Datetime):
         yield from _learn_date(series)
     elif series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Duration, pl.Time, pl.Null):
-        yield _learn_number(series, "number")
+        yield learn_number(series.name, "number", Feature(series.name, "number").values(series))
     else:
         counts = series.cast(pl.String).alias("level").value_counts()
         counts = counts.sort(["count", "level"], descending=[True, False]).head(_MOST_LEVELS)
@@ -180,20 +194,19 @@ def _learn(series: pl.Series) -> Iterator[Feature]:
         yield Feature(series.name, "category", tuple(counts["level"]), tuple(shares))
 
 
-def _learn_number(series: pl.Series, part: str) -> Feature:
-    values = Feature(series.name, part).values(series)
+def learn_number(column: str, part: str, values: Floats) -> Feature:
     known = values[~np.isnan(values)]
     if not len(known):
-        return Feature(series.name, part)
+        return Feature(column, part)
     # Dividing by a power of two is exact, and keeps the squares of very large and very small values in range.
     unit = 2.0 ** (int(np.frexp(np.abs(known).max())[1]) - 1)
     centre, spread = float((known / unit).mean()) * unit, float((known / unit).std()) * unit
     spread = spread if spread and known.min() < known.max() else 1.0
-    return Feature(series.name, part, centre=centre, spread=spread, has_blanks=len(known) < len(values))
+    return Feature(column, part, centre=centre, spread=spread, has_blanks=len(known) < len(values))
 
 
 def _learn_date(series: pl.Series) -> Iterator[Feature]:
-    days = _learn_number(series, "days")
+    days = learn_number(series.name, "days", Feature(series.name, "days").values(series))
     yield days
     span = np.ptp(np.nan_to_num(days.values(series), nan=days.centre))
     # A cycle seen less than twice or so cannot be told from the trend.
@@ -206,9 +219,9 @@ def _learn_date(series: pl.Series) -> Iterator[Feature]:
 
 def _conform(table: "Table", column: str, part: str) -> pl.Series:
     series = table.frame.get_column(column)
-    if part == "category":
+    if part in ("category", "length"):
         # pandas turns whole numbers into floats when one is blank, and 7.0 is still the category 7.
-        whole = series.dtype.is_float() and (series % 1 == 0).all()
+        whole = series.dtype.is_float() and not (np.nan_to_num(series.to_numpy()) % 1).any()
         return (series.cast(pl.Int64, strict=False) if whole else series).cast(pl.String)
     if series.null_count() == len(series):
         return pl.Series(column, [None] * len(series), pl.Float64 if part == "number" else pl.Date)

@@ -1,11 +1,12 @@
 """Which columns of a table can teach a model anything."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from foretell.notes import Note
-from foretell.notes.tabular import column_unused, id_column_unused
+from foretell.notes.tabular import column_unused, id_column_unused, strays_blanked
 from foretell.table.names import words_of
 from foretell.table.reading import Table
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
@@ -15,6 +16,7 @@ _ID_WORDS |= {"record", "rowid", "ид", "номер", "код", "nummer", "nume
 # Names under which evenly spaced whole numbers are a measurement rather than a count of rows.
 _MEASURE_WORDS = {"x", "t", "time", "step", "year", "month", "week", "day", "days", "hour", "age", "size", "dose"}
 _LEAST_ROWS = 20
+_MOST_STRAYS = 10
 
 
 def as_meant(table: Table, column: str) -> pl.Series:
@@ -37,6 +39,48 @@ def as_meant(table: Table, column: str) -> pl.Series:
         if len(odd) or isinstance(error, AmbiguousColumn):
             raise
         return values
+
+
+def without_strays(table: Table, column: str, trained: bool = False) -> tuple[pl.Series, list[Note]]:
+    """A column of numbers with its few stray words blanked, and a warning; any other column as it is.
+
+    `trained` says that a model knows the column to hold numbers.
+    """
+    values = rest = table.frame.get_column(column)
+    if values.dtype != pl.String or not (trained or (table.resembles(column) == "number" and not _has_codes(values))):
+        return values, []
+    for _ in range(_MOST_STRAYS + 1):
+        try:
+            numbers = replace(table, frame=rest.to_frame()).numbers(column).alias(column)
+        except AmbiguousColumn:
+            break
+        except UnreadableColumn as error:
+            rest = rest.set(rest == rest[error.position], None)
+            continue
+        strays = (rest.is_null() & values.is_not_null()).arg_true()
+        # Among a few values, a common one such as "5 or more" makes them categories.
+        rare = len(strays) <= max(1, len(values) // 50) or (len(strays) < len(values) / 2 and numbers.n_unique() > 20)
+        if len(strays) and numbers.count() and (rare or trained):
+            return numbers, [strays_blanked(column, len(strays), values[strays[0]], table.place(strays[0]))]
+        break
+    return values, []
+
+
+def _has_codes(values: pl.Series) -> bool:
+    """Whole numbers beside several such as 85123A."""
+    sample = values.gather_every(len(values) // 20_000 + 1)
+    return sample.str.contains(r"^\S*(\d\p{L}|\p{L}\d)\S*$").sum() > 1 and not sample.str.contains(r"\d[.,]\d").any()
+
+
+def is_prose(series: pl.Series) -> bool:
+    """Free text: over two words to a cell, and too many different cells to be categories."""
+    if series.dtype != pl.String:
+        return False
+    sample = series.drop_nulls().gather_every(series.count() // 2000 + 1)
+    sample = sample.filter(sample != "")
+    if len(sample) < _LEAST_ROWS / 2 or sample.n_unique() <= min(50, len(sample) / 2):
+        return False
+    return sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Thai}]{2}|(?:^|\s)\W*\p{L}").sum() > 2 * len(sample)
 
 
 def usable_columns(

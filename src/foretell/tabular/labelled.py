@@ -1,7 +1,8 @@
 """A table read for `fit`: the rows that have a target, the columns to predict it from, and the task."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -10,17 +11,19 @@ from foretell.arrays import Floats, Integers
 from foretell.errors import InputError, option, require_choice, subject
 from foretell.notes import Note
 from foretell.notes import tabular as told
+from foretell.results import as_frame
 from foretell.series.layout.roles import Names, as_names
 from foretell.series.layout.time_columns import read_times
-from foretell.table.names import other_spellings, require_columns
-from foretell.table.reading import Table
-from foretell.table.usable import as_meant, usable_columns
+from foretell.table.names import free_name, other_spellings, require_columns, words_of
+from foretell.table.reading import ReadOptions, Table, read_table
+from foretell.table.usable import as_meant, is_prose, usable_columns, without_strays
 from foretell.words import listing
 
-_LEAST_ROWS = 10
+LEAST_ROWS = 10
 _MOST_CLASSES = 100
 _LARGEST = 1e150  # squares of larger numbers overflow
 _TARGET_NAMES = ("target", "y", "label", "class")
+_PERSON_WORDS = {"patient", "subject", "participant", "respondent"}
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,36 @@ class LabelledTable:
     target_name: str
     target: Floats  # for classes, each row's place in `classes`
     classes: pl.Series  # empty for regression
+    weights: Floats  # all 1 if none were given
     positions: Integers  # of these rows in the input
     times: pl.Series | None
     groups: pl.Series | None  # a number for each group
     notes: list[Note]
+
+    def __getitem__(self, rows: Integers) -> Self:
+        held = {name: getattr(self, name) for name in ("frame", "target", "weights", "positions", "times", "groups")}
+        return replace(self, **{name: values[rows] for name, values in held.items() if values is not None})
+
+
+def read_given(data: Any, options: ReadOptions, **roles: Any) -> tuple[Any, ...]:
+    """The table, and each role's column. A role that is given as values, as in `fit(X, y)`, is added as a column."""
+    table, names = read_table(as_frame(data), options), []
+    for role, given in roles.items():
+        several = np.ndim(given) and not (
+            isinstance(given, list | tuple) and set(map(str, given)) <= set(table.frame.columns)
+        )
+        if several and len(given) > 1:
+            name = free_name(str(getattr(given, "name", "") or {"target": "y"}.get(role, role)), table.frame.columns)
+            values = np.asarray(given)
+            if values.size != len(values) or len(values) != table.frame.height:
+                raise InputError(
+                    f"{subject(role)} has the shape {values.shape}, and the table has {table.frame.height:,} rows. "
+                    "Give a column's name, or one value for each row."
+                )
+            column = as_frame({name: values.ravel().tolist()})
+            table.frame, given = table.frame.hstack(column), name
+        names.append(given)
+    return table, *names
 
 
 def read_labelled(
@@ -45,12 +74,14 @@ def read_labelled(
     group: Names = None,
     columns: Names = None,
     exclude: Names = None,
+    weight: Names = None,
+    least_rows: int = LEAST_ROWS,
 ) -> LabelledTable:
     notes = list(table.notes)
     target = _find_target(table.frame, notes) if target is None else _one_name(target)
-    time, group, columns, exclude = map(as_names, (time, group, columns, exclude))
+    time, group, columns, exclude, weight = map(as_names, (time, group, columns, exclude, weight))
     require_columns(table.frame, [target], option("target"))
-    for name, names in {"time": time, "group": group, "columns": columns, "exclude": exclude}.items():
+    for name, names in {"time": time, "group": group, "columns": columns, "exclude": exclude, "weight": weight}.items():
         require_columns(table.frame, names, option(name))
         if target in names:
             raise InputError(
@@ -58,30 +89,91 @@ def read_labelled(
             )
     values = _target_values(table, target, task)
     known = values.is_not_null()
+    if not known.all():
+        notes.append(told.blank_targets_left_out(target, values.null_count(), len(known)))
+    weights = _weights(table, weight, known) if weight else np.ones(len(known))
+    known &= pl.Series(weights > 0)
     values = values.filter(known)
-    _check_target(values)
-    if len(values) < len(known):
-        notes.append(told.blank_targets_left_out(target, len(known) - len(values), len(known)))
+    _check_target(values, least_rows)
     classes = _find_classes(values, task, notes)
     times = row_times(table, time, known) if time else None
-    offered = [name for name in columns or table.frame.columns if name not in (target, *group, *exclude)]
-    frame = pl.DataFrame([as_meant(table, name) for name in offered] or [known.alias("")]).filter(known)
-    used, skipped = usable_columns(frame, offered, trusted=[*columns, *time])
+    offered = [name for name in columns or table.frame.columns if name not in (target, *group, *exclude, *weight)]
+    frame = pl.DataFrame([_feature(table, name, notes) for name in offered] or [known.alias("")]).filter(known)
+    prose = [column.name for column in frame if is_prose(column)]
+    used, skipped = usable_columns(frame, offered, trusted={*columns, *time, *prose})
+    notes += [told.words_used(name) for name in prose]
     if not used:
         raise InputError(
             " ".join([f"No column is left to predict {target!r} from.", *skipped[:5], "Add one that varies."])
         )
     require_moderate(table, [target, *used])
     return LabelledTable(
-        frame=frame[used],
+        frame=pl.DataFrame([_as_names(column) if is_repeated_id(column) else column for column in frame[used]]),
         target_name=target,
         target=(values.rank("dense") - 1 if len(classes) else values).cast(pl.Float64).to_numpy(),
         classes=classes,
+        weights=weights[known.to_numpy()],
         positions=np.flatnonzero(known.to_numpy()),
         times=times,
         groups=table.frame[list(group)].to_struct().filter(known).rank("dense") if group else None,
         notes=notes + skipped,
     )
+
+
+def _feature(table: Table, name: str, notes: list[Note]) -> pl.Series:
+    column, strays = without_strays(table, name)
+    notes += strays
+    return column if strays else as_meant(table, name)
+
+
+def names_people(name: str) -> bool:
+    words = [word for word in words_of(name) if word not in ("id", "no", "nr", "number", "code")]
+    return len(words) == 1 and words[0] in _PERSON_WORDS
+
+
+def is_repeated_id(column: pl.Series) -> bool:
+    if not (words_of(column.name)[-1:] == ["id"] or names_people(column.name)) or is_prose(column):
+        return False
+    whole = column.dtype == pl.String or (column.dtype.is_numeric() and (column % 1 == 0).all())
+    return whole and 10 <= column.n_unique() < 0.9 * len(column)
+
+
+def _as_names(ids: pl.Series) -> pl.Series:
+    return (ids.cast(pl.Int64, strict=False) if ids.dtype.is_float() else ids).cast(pl.String)
+
+
+def _weights(table: Table, columns: Sequence[str], known: pl.Series) -> Floats:
+    if len(columns) > 1:
+        raise InputError(f"{subject('weight')} names {len(columns)} columns. Name one.")
+    weights = table.numbers(columns[0]).to_numpy()
+    if (wrong := ~(weights >= 0) & known.to_numpy()).any():
+        position = int(wrong.argmax())
+        held = "a blank" if np.isnan(weights[position]) else f"{weights[position]:g}"
+        raise InputError(f"The weight {columns[0]!r} is {held} in {table.place(position)}. Give 0 or more.")
+    if not (weights > 0).any():
+        raise InputError(f"The weight {columns[0]!r} is zero on every row. Give some rows a weight above zero.")
+    return weights
+
+
+def read_costs(costs: Any, classes: pl.Series) -> Floats | None:
+    """The cost of missing each class, from a dict or from texts such as "Yes=10"."""
+    if costs is None:
+        return None
+    if not len(classes):
+        raise InputError(f"{subject('costs')} is for classes, and the target is a number. Leave it out.")
+    pairs = costs.items() if isinstance(costs, Mapping) else [text.rpartition("=")[::2] for text in as_names(costs)]
+    places = {str(label).lower(): place for place, label in enumerate(classes)}
+    places |= {name: place for place, label in enumerate(classes) for name in (str(label), label)}
+    found = np.ones(len(classes))
+    for label, cost in pairs:
+        number = pl.Series([str(cost)]).cast(pl.Float64, strict=False)[0]
+        if label not in places or not 0 < (number or 0) < np.inf:
+            raise InputError(
+                f"{subject('costs')} gives {cost!r} for the class {label!r}. Give a number above 0 for any of "
+                f"{listing(classes.to_list())}; on the command line, as {classes[-1]}=10."
+            )
+        found[places[label]] = number
+    return found
 
 
 def row_times(table: Table, columns: Sequence[str], wanted: pl.Series | None = None) -> pl.Series:
@@ -150,15 +242,16 @@ def _nearly_all_numbers(table: Table, target: str) -> bool:
     return table.resembles(target) == "number" and (0 < words <= max(1, len(values) // 50) or values.n_unique() > 20)
 
 
-def _check_target(values: pl.Series) -> None:
-    if len(values) < _LEAST_ROWS:
+def _check_target(values: pl.Series, least_rows: int) -> None:
+    if len(values) < least_rows:
         raise InputError(
             f"Too few rows: {len(values)} have a value of {values.name!r}, and fitting and checking a model takes at "
-            f"least {_LEAST_ROWS}. Add rows."
+            f"least {LEAST_ROWS}. Add rows. With {option('models', 'linear')}, three will do, and none is held out."
         )
     if values.n_unique() == 1:
         raise InputError(
-            f"The target {values.name!r} is constant: it is {values[0]!r} on every row. Choose a column that varies."
+            f"The target {values.name!r} is constant: its one class or value is {values[0]!r}. Choose a column that "
+            "varies."
         )
 
 
@@ -169,7 +262,7 @@ def _find_classes(values: pl.Series, task: str | None, notes: list[Note]) -> pl.
         notes.append(told.task_inferred(values.name, task, len(classes)))
     if task == "regression":
         return classes.clear()
-    if len(classes) > min(_MOST_CLASSES, len(values) / 2):
+    if len(classes) > np.clip(len(values) / 2, 2, _MOST_CLASSES):
         raise InputError(
             f"The target {values.name!r} has {len(classes):,} different values in {len(values):,} rows, too many for "
             f"classes (at most {_MOST_CLASSES}, and two rows each). Merge rare ones, or give "
@@ -185,7 +278,7 @@ def _find_classes(values: pl.Series, task: str | None, notes: list[Note]) -> pl.
 
 def _names_classes(values: pl.Series, classes: pl.Series) -> bool:
     """Text, two values, or a few whole numbers that are all common. Counts thin out towards their largest."""
-    if not values.dtype.is_numeric() or len(classes) == 2:
+    if not values.dtype.is_numeric() or (len(classes) == 2 and len(values) >= LEAST_ROWS):
         return True
     if len(classes) > 10 or (classes % 1 != 0).any() or classes[-1] - classes[0] >= len(classes):
         return False

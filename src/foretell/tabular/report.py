@@ -1,18 +1,21 @@
 """The verdict, the report and the charts of a fit."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
+from foretell.errors import InputError
 from foretell.notes import Note
 from foretell.quantiles import quantile_name
-from foretell.report.blocks import Beside, Block, Bullets, Chart, Figure, Grid, Section, Summary
+from foretell.report.blocks import Beside, Block, Bullets, Chart, Figure, Grid, Prose, Section, Summary
 from foretell.report.charts import BLUE, GREY, INK, PALETTE, RED, band, bars, chart, heatmap, histogram, line, scatter
 from foretell.tabular.ensemble import FittedPipeline, probability_names
 from foretell.tabular.explaining import FeatureEffects
 from foretell.tabular.models import BASELINE, ENSEMBLE
 from foretell.tabular.models.base import EncodedRows
 from foretell.tabular.validation.scores import FitTables
-from foretell.words import counted, number, percent
+from foretell.words import cells, counted, listed, number, percent, quoted
 
 _CLEAR_GAIN = 0.02
 _SUSPICIONS = ("possible_leak", "repeated_id", "id_column_unused")
@@ -20,24 +23,37 @@ _MOST_CLASS_LINES = 6
 
 
 def summary(pipeline: FittedPipeline, tables: FitTables, notes: list[Note]) -> Summary:
-    board = tables.leaderboard
-    final, baseline = (board.row(by_predicate=pl.col("model") == name, named=True) for name in (tables.final, BASELINE))
-    verdict, figures = (_judge_classes if len(pipeline.classes) else _judge_numbers)(final, baseline)
+    board, final, baseline = tables.leaderboard, tables.scores(), tables.scores(BASELINE)
+    shown = board.select(*board.columns[:4], "weight")
+    figures: list[Figure] = []
+    if tables.held_out.is_empty():
+        shown = board.select("model", pl.selectors.starts_with("train_"))
+        verdict = f"The model was fitted to all {tables.rows} rows. That is too few to check it on any it had not seen."
+    else:
+        classed = len(pipeline.classes)
+        verdict, figures = _judge_classes(pipeline, tables) if classed else _judge_numbers(final, baseline)
+        verdict = f"On {counted(tables.held_out['row'].n_unique(), 'row')} it had not seen, the model {verdict}"
+    for facts in (note.facts for note in notes if note.code == "repeated_id" and "measure" in note.facts):
+        measure = "AUC" if facts["measure"] == "auc" else "R²"
+        verdict += (
+            f" {measure} is {facts['new']:z.2f} for a new {facts['column']}, and {facts['seen']:z.2f} for a known one."
+        )
     if any(note.code == "possible_leak" for note in notes):
         verdict += " A column may give the answer away, so these scores may be too good: see the notes."
-    shown = board.select(*board.columns[:4], "weight")
     used = counted(len(pipeline.encoder.columns), "column")
-    held_out = counted(tables.held_out["row"].n_unique(), "row")
+    title = "Held-out scores" if tables.held_out.height else "Scores on the training rows"
     return Summary(
         title=f"Predicting {pipeline.target}",
         subtitle=f"{tables.source}: {counted(tables.rows, 'row')}, {used} used",
-        verdict=f"On {held_out} it had not seen, the model {verdict}",
+        verdict=verdict,
         figures=figures,
-        grids=[Grid(shown, "Held-out scores", percent=["weight"], highlight=tables.final)],
+        grids=[Grid(shown, title, percent=["weight"], highlight=tables.final)],
     )
 
 
 def main_chart(pipeline: FittedPipeline, tables: FitTables) -> Chart:
+    if tables.held_out.is_empty() and tables.points is None:
+        raise InputError("No rows were held out, so there is nothing to draw. See the coefficients instead.")
     if len(pipeline.classes):
         return _confusion_chart(pipeline, tables.held_out)
     if tables.points is not None:
@@ -50,65 +66,146 @@ def sections(
 ) -> list[Section]:
     suspects = [note for note in notes if note.code in _SUSPICIONS]
     caution = "What the model has learned, which need not be cause and effect."
+    checked = tables.held_out.height
     chosen = [
         Section("Suspected leaks and ids", [Bullets(suspects[:20])] if suspects else []),
         Section("The fitted curve", [] if tables.points is None else [_fitted_curve(pipeline, tables.points)]),
-        Section("How well it predicts", _accuracy(pipeline, tables), f"Held-out rows only: {tables.validation}."),
-        Section("What drives it", _drivers(pipeline, explanation), caution),
+        Section("What drives it", _drivers(pipeline, tables, explanation) if checked else [], caution),
+        Section(
+            "How well it predicts",
+            _accuracy(pipeline, tables) if checked else [],
+            f"Held-out rows only: {tables.validation}.",
+        ),
         Section("Models", _models(tables)),
-        Section("Coefficients", _coefficients(pipeline, tables)),
+        Section("Coefficients", _coefficients(pipeline, tables, explanation)),
     ]
     return [section for section in chosen if section.blocks]
 
 
 def _judge_numbers(final: dict[str, float], baseline: dict[str, float]) -> tuple[str, list[Figure]]:
-    gain, headline = _against_baseline("RMSE", final["rmse"], baseline["rmse"], "the mean")
+    gain = _gain(final["rmse"], baseline["rmse"])
     if gain:
         verdict = f"was off by {number(final['mae'])} on average. "
         verdict += f"Its RMSE is {percent(gain)} lower than the baseline of always guessing the mean."
     else:
         verdict = "did no better than the baseline of always guessing the mean."
     return verdict, [
-        headline,
+        Figure(
+            "RMSE", number(final["rmse"]), f"the mean gives {number(baseline['rmse'])}", "good" if gain else "caution"
+        ),
         Figure("Mean absolute error", number(final["mae"]), f"the mean gives {number(baseline['mae'])}"),
         Figure("R²", number(round(final["r2"], 3)), "the share of variation explained"),
         Figure("80% interval held", percent(final["coverage"]), "of the held-out values"),
     ]
 
 
-def _judge_classes(final: dict[str, float], baseline: dict[str, float]) -> tuple[str, list[Figure]]:
-    gain, headline = _against_baseline("Log loss", final["log_loss"], baseline["log_loss"], "the baseline")
-    right, usual = percent(final["accuracy"]), percent(baseline["accuracy"])
-    if gain:
-        verdict = f"chose the right class {right} of the time, against {usual} for the baseline of always guessing the "
-        verdict += f"commonest. Its log loss is {percent(gain)} lower."
-    else:
+def _judge_classes(pipeline: FittedPipeline, tables: FitTables) -> tuple[str, list[Figure]]:
+    final, baseline = tables.scores(), tables.scores(BASELINE)
+    name, share, recall, precision, lift = _class_table(pipeline, tables.held_out).sort("share").row(0)
+    right, usual, rare = percent(final["accuracy"]), percent(baseline["accuracy"]), quoted(name)
+    better = _gain(final["log_loss"], baseline["log_loss"]) or (np.ptp(pipeline.costs) and (lift or 0) > 1.2)
+    if not better:
         verdict = "did no better than the baseline of always guessing the commonest class."
+    else:
+        verdict = f"caught {percent(recall)} of the rows of the rarest class, {rare}, which is {percent(share)} of all."
+        if precision is not None:
+            verdict += f" Of the rows that it called {rare}, {percent(precision)} were: {number(lift)} times chance."
+        if not np.ptp(pipeline.costs):  # Where misses cost more than false alarms, accuracy is given up on purpose.
+            verdict += f" It chose the right class {right} of the time; always guessing the commonest gives {usual}."
     return verdict, [
-        headline,
+        Figure("Recall", percent(recall), f"the share of {rare} that was caught"),
+        Figure("Precision", percent(precision), f"a lift of {number(lift)} over chance"),
         Figure("Accuracy", right, f"the baseline gives {usual}"),
-        Figure("AUC", number(round(final["auc"], 3)), "0.5 is chance, 1 is perfect"),
+        Figure("AUC", number(round(final["auc"], 3)), "0.5 is chance, 1 is perfect", "good" if better else "caution"),
     ]
 
 
-def _against_baseline(measure: str, error: float, usual: float, baseline: str) -> tuple[float | None, Figure]:
-    """The share of the baseline's error that the model saves, if that is a clear gain, and the figure for it."""
+def _gain(error: float, usual: float) -> float:
+    """The share of the baseline's error that the model saves, if that is a clear gain; else 0."""
     gain = 1 - error / usual if usual else 0.0
-    clear = gain > _CLEAR_GAIN
-    figure = Figure(measure, number(error), f"{baseline} gives {number(usual)}", "good" if clear else "caution")
-    return gain if clear else None, figure
+    return gain if gain > _CLEAR_GAIN else 0.0
+
+
+def _confusion(pipeline: FittedPipeline, held_out: pl.DataFrame, weights: Any = 1) -> np.ndarray:
+    """[actual, predicted]"""
+    counts = np.zeros((len(pipeline.classes),) * 2)
+    np.add.at(counts, tuple(_class_numbers(pipeline, held_out[column]) for column in ("actual", "prediction")), weights)
+    return counts
+
+
+def _class_table(pipeline: FittedPipeline, held_out: pl.DataFrame) -> pl.DataFrame:
+    counts = _confusion(pipeline, held_out, held_out["weight"].to_numpy() if "weight" in held_out.columns else 1)
+    hits, actual, called = (
+        pl.Series(each / counts.sum()) for each in (counts.diagonal(), counts.sum(1), counts.sum(0))
+    )
+    rates = {"share": actual, "recall": hits / actual, "precision": hits / called, "lift": hits / called / actual}
+    return pl.DataFrame({"class": pipeline.classes, **rates}).filter(pl.col("share") > 0).fill_nan(None)
 
 
 def _accuracy(pipeline: FittedPipeline, tables: FitTables) -> list[Block]:
     held_out = tables.held_out
-    if len(pipeline.classes):
-        return [Beside([_confusion_chart(pipeline, held_out), _calibration_chart(pipeline, held_out)])]
-    return [Beside([_predicted_against_actual(pipeline, held_out), *_residuals(held_out)])]
+    if not len(pipeline.classes):
+        return [Beside([_predicted_against_actual(pipeline, held_out), *_residuals(held_out)])]
+    caption = (
+        "Recall is the share of a class that was caught, and precision the share of its predictions that were right. "
+        "Lift is the precision over the class's share of the rows."
+    )
+    return [
+        Grid(_class_table(pipeline, held_out), "By class", caption, percent=["share", "recall", "precision"]),
+        Beside([_confusion_chart(pipeline, held_out), _calibration_chart(pipeline, held_out)]),
+    ]
 
 
-def _drivers(pipeline: FittedPipeline, explanation: FeatureEffects) -> list[Block]:
-    effects = [_effect_chart(pipeline, effect) for effect in explanation.effects]
-    return [_importance_chart(pipeline, explanation.importance), *([Beside(effects)] if effects else [])]
+def _drivers(pipeline: FittedPipeline, tables: FitTables, explanation: FeatureEffects) -> list[Block]:
+    importance, effects = _importance_chart(pipeline, explanation.importance), explanation.effects
+    measure = tables.leaderboard.columns[1]
+    if not effects or tables.scores()[measure] > 0.995 * tables.scores(BASELINE)[measure]:
+        return [Prose(f"No column was found to say much about {pipeline.target}."), importance]
+    # Of two classes, one only mirrors the other, and the rarer is the one that people ask about.
+    focus = 0
+    if len(pipeline.classes) == 2:
+        focus = int(_class_numbers(pipeline, tables.held_out["actual"]).mean() <= 0.5)
+    drawn = [focus] if len(pipeline.classes) <= 2 else list(range(len(pipeline.classes)))[:_MOST_CLASS_LINES]
+    means = np.vstack([effect[:, 1:].to_numpy()[:, drawn] for effect in effects])
+    scale = [means.min() - 0.08 * np.ptp(means), means.max() + 0.08 * np.ptp(means)]
+    rises = explanation.importance["importance"][: len(effects)]
+    leading = [effect for effect, rise in zip(effects, rises, strict=True) if rise >= rises[0] / 20]
+    return [
+        Bullets([_effect_in_words(pipeline, effect, focus) for effect in leading[:4]]),
+        importance,
+        Beside([_effect_chart(pipeline, effect, drawn, scale) for effect in effects]),
+    ]
+
+
+def _effect_in_words(pipeline: FittedPipeline, effect: pl.DataFrame, focus: int) -> str:
+    values, means = effect[:, 0], effect[:, 1:].to_numpy()
+    focus = int(np.ptp(means, axis=0).argmax()) if len(pipeline.classes) > 2 else focus
+    means, labels = means[:, focus], cells(values) if _is_ordered(values) else _labels(values).to_list()
+    what = (
+        f"the chance of {quoted(pipeline.classes[focus])}"
+        if len(pipeline.classes)
+        else f"the predicted {pipeline.target}"
+    )
+    shown = [percent(mean) if len(pipeline.classes) else number(mean) for mean in means]
+    if _is_ordered(values) and abs(means[-1] - means[0]) > 0.8 * np.ptp(means):
+        way = "rises" if means[-1] > means[0] else "falls"
+        span = f"As {values.name} goes from {labels[0]} to {labels[-1]}"
+        return f"{span}, {what} {way} from {shown[0]} to {shown[-1]}."
+    top, bottom = (
+        f"{shown[end]} " + (f"at {labels[end]}" if _is_ordered(values) else f"for {quoted(labels[end])}")
+        for end in (means.argmax(), means.argmin())
+    )
+    return f"By {values.name}, {what} ranges from {bottom} to {top}."
+
+
+def _is_ordered(values: pl.Series) -> bool:
+    return values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime)
+
+
+def _labels(values: pl.Series) -> pl.Series:
+    return (values.dt.to_string("polars") if values.dtype == pl.Duration else values.cast(pl.String)).fill_null(
+        "(blank)"
+    )
 
 
 def _models(tables: FitTables) -> list[Block]:
@@ -120,6 +217,7 @@ def _models(tables: FitTables) -> list[Block]:
         Grid(board.drop(training), "Leaderboard: held-out rows", caption, percent=["weight"], highlight=tables.final),
         Grid(board.select("model", training), "Training rows", overfit, highlight=tables.final),
     ]
+    blocks = blocks if tables.held_out.height else [Grid(board.select("model", training), "Training rows")]
     if tables.search.height:
         blocks.append(
             Grid(tables.search, "Search", "Each combination's held-out error. The best was refitted.", limit=30)
@@ -129,12 +227,28 @@ def _models(tables: FitTables) -> list[Block]:
     return blocks
 
 
-def _coefficients(pipeline: FittedPipeline, tables: FitTables) -> list[Block]:
+def _coefficients(pipeline: FittedPipeline, tables: FitTables, explanation: FeatureEffects) -> list[Block]:
     if not tables.linear_model:
         return []
     moved = f"the log-odds of the class against {pipeline.classes[0]}" if len(pipeline.classes) else pipeline.target
     caption = f"How much one more unit of each adds to {moved}. A category is compared with its commonest value."
-    return [Grid(tables.coefficients, f"From the {tables.linear_model} model", caption, limit=60)]
+    grid = Grid(tables.coefficients, f"From the {tables.linear_model} model", caption, limit=60)
+    slopes = dict(tables.coefficients.select("feature", "coefficient").rows()) if len(pipeline.classes) <= 2 else {}
+    contrary = [effect.columns[0] for effect in explanation.effects if _contradicts(effect, slopes)]
+    remark = (
+        f"For {listed(contrary)}, the coefficients point the other way from the effect charts. A straight line cannot "
+        "follow a bend, and columns that move together can trade weight, even past zero. The charts show the model "
+        "that makes the predictions."
+    )
+    return [Prose(remark), grid] if contrary and tables.held_out.height else [grid]
+
+
+def _contradicts(effect: pl.DataFrame, slopes: dict[str, float]) -> bool:
+    values, means = effect[:, 0], effect[:, -1].to_numpy()
+    if _is_ordered(values) or values.dtype == pl.Boolean:
+        return slopes.get(values.name, slopes.get(f"{values.name} (days)", 0)) * (means[-1] - means[0]) < 0
+    own = np.array([slopes.get(f"{values.name} = {label}", 0) for label in _labels(values)])
+    return bool(own @ (means - means.mean()) < 0)
 
 
 def _predicted_against_actual(pipeline: FittedPipeline, held_out: pl.DataFrame) -> Chart:
@@ -181,7 +295,7 @@ def _fitted_curve(pipeline: FittedPipeline, points: pl.DataFrame) -> Chart:
     traces = [scatter(inliers["x"], inliers["y"], "inliers" if outliers.height else "rows", color=GREY)]
     if outliers.height:
         traces.append(scatter(outliers["x"], outliers["y"], "outliers", color=RED))
-    elif pipeline.intervals and len(pipeline.intervals.levels) > 1:
+    elif pipeline.intervals and len(pipeline.intervals.levels) > 1 and not curve[:, -1].has_nulls():
         low, high = (quantile_name(pipeline.intervals.levels[end]) for end in (0, -1))
         traces.append(band(grid, curve[low], curve[high], f"{low} to {high}"))
     traces.append(line(grid, curve["prediction"], "prediction", color=BLUE, width=2.5))
@@ -189,10 +303,8 @@ def _fitted_curve(pipeline: FittedPipeline, points: pl.DataFrame) -> Chart:
 
 
 def _confusion_chart(pipeline: FittedPipeline, held_out: pl.DataFrame) -> Chart:
-    counts = np.zeros((len(pipeline.classes),) * 2)
-    np.add.at(counts, tuple(_class_numbers(pipeline, held_out[column]) for column in ("actual", "prediction")), 1)
     return chart(
-        heatmap(counts, pipeline.classes, pipeline.classes),
+        heatmap(_confusion(pipeline, held_out), pipeline.classes, pipeline.classes),
         title="Confusion matrix",
         caption="Rows on the diagonal were classed correctly.",
         x_title="predicted",
@@ -228,20 +340,23 @@ def _importance_chart(pipeline: FittedPipeline, table: pl.DataFrame) -> Chart:
     )
 
 
-def _effect_chart(pipeline: FittedPipeline, table: pl.DataFrame) -> Chart:
+def _effect_chart(pipeline: FittedPipeline, table: pl.DataFrame, drawn: list[int], scale: list[float]) -> Chart:
     values, *means = table.get_columns()
-    names = pipeline.classes.cast(pl.String).to_list() or [""]
-    shown = list(zip(means, names, PALETTE[:_MOST_CLASS_LINES], strict=False))
-    if len(names) == 2:
-        shown = [(means[1], "", BLUE)]
-    subject = f"probability of {names[1]}" if len(names) == 2 else "probability" if len(names) > 2 else pipeline.target
-    if values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime):
+    names = pipeline.classes.cast(pl.String).to_list()
+    shown = [
+        (means[index], names[index], color) for index, color in zip(drawn, PALETTE, strict=False) if len(drawn) > 1
+    ]
+    subject = "probability" if shown else f"probability of {names[drawn[0]]}" if names else pipeline.target
+    shown = shown or [(means[drawn[0]], "", BLUE)]
+    if _is_ordered(values):
         traces = [line(values, mean, name, color=color) for mean, name, color in shown]
     else:
-        text = values.dt.to_string("iso") if values.dtype == pl.Duration else values.cast(pl.String)
-        labels = text.fill_null("(blank)")
-        traces = [bars(labels, mean, name, color=color, horizontal=False) for mean, name, color in shown]
-    return chart(*traces, title=f"Effect of {values.name}", y_title=subject, height=240)
+        # Dots, since the shared scale need not start at 0.
+        dots = [bars(_labels(values), mean, name, color=color, horizontal=False) for mean, name, color in shown]
+        traces = [
+            each | {"type": "scatter", "mode": "markers", "marker": each["marker"] | {"size": 11}} for each in dots
+        ]
+    return chart(*traces, title=f"Effect of {values.name}", y_title=subject, height=240, yaxis={"range": scale})
 
 
 def _loss_curves(curves: pl.DataFrame) -> Chart:

@@ -5,8 +5,9 @@ import polars as pl
 from foretell.learners.boosting import BoostedTrees
 from foretell.learners.schema import ENCODER, FOREST
 from foretell.saving.schema import FLAG, NOTES, NUMBER, TEXT, WHOLE, Array, ListOf, MapOf, Maybe, OneOf, Record, Value
-from foretell.tabular.ensemble import Combiner, FittedPipeline, IntervalModel, Stack
+from foretell.tabular.ensemble import Combiner, FittedPipeline, IdModel, IntervalModel, SecondLevel, Stack
 from foretell.tabular.explaining import FeatureEffects
+from foretell.tabular.features import FitEncoder, Gap, Scorer
 from foretell.tabular.models.boosted import BoostedModel, TreeInputs
 from foretell.tabular.models.estimators import ConstantModel, ForestModel, NeighboursModel, UserEstimator
 from foretell.tabular.models.linear import LinearModel
@@ -75,24 +76,43 @@ _MEMBER = OneOf(
         length=NUMBER,
     ),
     # The user's estimator has no shape that we know. The archive keeps it through skops.
-    own=Record(UserEstimator, estimator=Value(object), classes=WHOLE, by_name=FLAG),
+    own=Record(UserEstimator, estimator=Value(object), classes=WHOLE, library=Maybe(TEXT)),
 )
 
-_COMBINER = Record(Combiner, weights=Array("f", None), floor=NUMBER, sharpness=NUMBER, shifts=Array("f", "outputs"))
+_COMBINER = Record(
+    Combiner,
+    weights=Array("f", None),
+    floor=NUMBER,
+    sharpness=NUMBER,
+    shifts=Array("f", "outputs"),
+    second=Maybe(Record(SecondLevel, encoder=ENCODER, model=_MEMBER)),
+)
 _INTERVALS = Record(
     IntervalModel, levels=ListOf(NUMBER), multiples=Array("f", None), sizers=ListOf(_TREES), floor=NUMBER
 )
 
+_DERIVED = OneOf(
+    gap=Record(Gap, column=TEXT, start=TEXT, unit=TEXT),
+    scorer=Record(
+        Scorer, column=TEXT, terms=ListOf(Maybe(TEXT), tuple), rarities=Array("f", None), weights=Array("f", None, None)
+    ),
+)
+_PIPELINE = Record(
+    FittedPipeline,
+    target=TEXT,
+    classes=Value(pl.Series),
+    encoder=Record(FitEncoder, features=ENCODER.parts["features"], derived=ListOf(_DERIVED, tuple)),
+    stack=Record(Stack, combiner=_COMBINER, members=ListOf(Maybe(_MEMBER))),
+    intervals=Maybe(_INTERVALS),
+    costs=Array("f", None),
+    background=_FRAME,
+)
+
 FIT = Record(
     dict,
-    pipeline=Record(
-        FittedPipeline,
-        target=TEXT,
-        classes=Value(pl.Series),
-        encoder=ENCODER,
-        stack=Record(Stack, combiner=_COMBINER, members=ListOf(Maybe(_MEMBER))),
-        intervals=Maybe(_INTERVALS),
-    ),
+    pipeline=_PIPELINE,
+    by_id=Maybe(Record(IdModel, ids=Value(pl.Series), for_seen=FLAG, pipeline=_PIPELINE)),
+    ranges=MapOf(ListOf(NUMBER)),
     tables=Record(
         FitTables,
         source=TEXT,

@@ -9,11 +9,13 @@ from foretell.arrays import Floats
 from foretell.errors import require_choice, require_whole_number
 from foretell.kernels.threads import map_chunks, usable_threads
 from foretell.lazy import importing
-from foretell.table.encoding import Encoder
-from foretell.table.reading import ReadKeywords, ReadOptions, read_table, takes_read_keywords
-from foretell.tabular.labelled import read_labelled
-from foretell.tabular.models.base import EncodedRows, TrainingSet, contained
+from foretell.table.reading import ReadKeywords, ReadOptions, takes_read_keywords
+from foretell.tabular.features import training_set
+from foretell.tabular.labelled import read_given, read_labelled
+from foretell.tabular.models.base import TrainingSet, contained
 from foretell.tabular.models.linear import learn_ridge
+from foretell.tabular.suspects import without_suspects
+from foretell.tabular.validation.folds import FoldPlanner
 
 METHODS = ("mutual_info", "forest", "linear", "correlation")
 _MOST_ROWS = 20_000
@@ -22,7 +24,7 @@ _MOST_ROWS = 20_000
 @takes_read_keywords
 def select_features(
     data: Any,
-    target: str,
+    target: Any,
     method: str = "mutual_info",
     k: int | None = 4,
     *,
@@ -37,8 +39,8 @@ def select_features(
     To score a model on selected columns, use `fit(select=k)`, which selects afresh inside each fold.
 
     Args:
-        data: A path, a pandas or Polars frame, or an Arrow table.
-        target: The column to predict.
+        data: A path, a pandas or Polars frame, an Arrow table, or an array.
+        target: The column to predict, or its values.
         method: What to rank by: "mutual_info", "forest", "linear" or "correlation".
         k: How many columns to name. With None, those that score above the mean.
         task: "regression" or "classification". By default, it is inferred from the target's values.
@@ -48,17 +50,16 @@ def select_features(
     """
     require_choice("method", method, METHODS)
     k = None if k is None else require_whole_number("k", k)
-    labelled = read_labelled(read_table(data, ReadOptions(**reading)), target, task)
-    rows = EncodedRows.encode(labelled.frame, Encoder.fit(labelled.frame))
-    training = TrainingSet(
-        rows, labelled.target, len(labelled.classes), np.zeros(len(rows), bool), require_whole_number("seed", seed, 0)
-    )
+    table, target = read_given(data, ReadOptions(**reading), target=target)
     with contained():
+        labelled, _ = without_suspects(table, read_labelled(table, target, task))
+        planner = FoldPlanner.of(labelled, require_whole_number("seed", seed, 0))
+        training = training_set(labelled, planner, np.arange(len(labelled.target)))
         return best_columns(training, method, k, usable_threads(threads))
 
 
 def best_columns(training: TrainingSet, method: str, count: int | None, threads: int = 1) -> list[str]:
-    training = training.sample(_MOST_ROWS)
+    training = training.sample(_MOST_ROWS).resampled()
     encoder = training.rows.encoder
     features: Any = encoder.features if method == "mutual_info" else encoder.dense_features
     scores = _SCORERS[method](training, threads)
@@ -80,7 +81,7 @@ def _mutual_information(training: TrainingSet, threads: int) -> Floats:
     discrete = np.array([bool(feature.levels) for feature in features])
     # Blanks stand apart from every number, and rare categories are pooled: singletons would look informative.
     apart = [-1 if feature.levels else feature.centre - 10 * feature.spread for feature in features]
-    common = [len(feature.shares) or np.inf for feature in features]
+    common = [len(feature.shares) if feature.levels else np.inf for feature in features]
     matrix = np.where(training.rows.plain < common, training.rows.plain, apart)
     matrix = (matrix - [feature.centre for feature in features]) / [feature.spread for feature in features]
     measure = mutual_info_classif if training.classes else mutual_info_regression

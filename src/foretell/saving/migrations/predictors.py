@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foretell.saving.migrations.forecast import with_format_2_times
 from foretell.saving.migrations.notes import notes_from_format_1
@@ -26,8 +27,12 @@ def _fit(saved: dict[str, Any]) -> dict[str, Any]:
     """Format 1 named each part under its key `part`."""
     model, tables, explanation = saved["parts"]
     stack = model["stack"] | {"members": [member and _member(member) for member in model["stack"]["members"]]}
+    stack["combiner"] = stack["combiner"] | {"second": None}
+    added = {"costs": np.ones(len(model["classes"])), "background": pl.DataFrame()}
     return {
-        "pipeline": model | {"stack": stack},
+        "pipeline": model | added | {"stack": stack, "encoder": model["encoder"] | {"derived": []}},
+        "by_id": None,
+        "ranges": {},
         "tables": tables,
         "explanation": explanation,
         "notes": notes_from_format_1(saved["notes"]),
@@ -37,6 +42,8 @@ def _fit(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _member(saved: dict[str, Any]) -> dict[str, Any]:
+    if saved["part"] == "own":
+        return {"own": saved | {"library": "polars" if saved["by_name"] else None}}
     return {saved["part"]: {"trees": _forest(saved)} if saved["part"] == "forest" else saved}
 
 

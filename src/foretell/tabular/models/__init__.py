@@ -12,7 +12,13 @@ from foretell.learners.boosting import lightgbm_loads
 from foretell.table.names import unique_names
 from foretell.tabular.models.base import TabularModel, TrainingSet
 from foretell.tabular.models.boosted import learn_boosted
-from foretell.tabular.models.estimators import learn_constant, learn_forest, learn_neighbours, learn_user_estimator
+from foretell.tabular.models.estimators import (
+    learn_constant,
+    learn_forest,
+    learn_neighbours,
+    learn_user_estimator,
+    takes_frames,
+)
 from foretell.tabular.models.linear import (
     learn_batch_descent,
     learn_least_squares,
@@ -27,6 +33,7 @@ from foretell.words import listing
 BASELINE, ENSEMBLE = "baseline", "ensemble"
 
 _MOST_SETTINGS = 1000
+_LINEAR = ("linear", "ridge", "polynomial", "sgd", "gradient_descent", "ransac")
 
 
 @dataclass(frozen=True)
@@ -97,14 +104,26 @@ def choose_candidates(models: Any, search: Any, rows: int, classes: int) -> list
     return [Candidate(BASELINE, learn_constant), *_with_grids(chosen, search)]
 
 
+def choose_combiner(model: Any, classes: int) -> Candidate | None:
+    return None if model is None else _candidate(model, classes, "combiner")
+
+
+def are_linear(models: Any) -> bool:
+    return all(isinstance(model, str) and model in _LINEAR for model in _as_list(models))
+
+
+def any_takes_frames(models: Any) -> bool:
+    return any(map(takes_frames, _as_list(models)))
+
+
 def _as_list(models: Any) -> list[Any]:
     return list(models) if isinstance(models, list | tuple) else [models]
 
 
-def _candidate(model: Any, classes: int) -> Candidate:
+def _candidate(model: Any, classes: int, given_as: str = "models") -> Candidate:
     task = "classification" if classes else "regression"
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
-        require_choice("models", model, _BUILT_IN)
+        require_choice(given_as, model, _BUILT_IN)
         candidate = _BUILT_IN[model]
     else:
         candidate = Candidate(type(model).__name__, partial(learn_user_estimator, model), tuple(model.get_params()))

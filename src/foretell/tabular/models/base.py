@@ -50,8 +50,11 @@ class TrainingSet:
     target: Floats  # [rows]; for classes, each row's class number
     classes: int  # 0 for regression
     watched: Flags  # [rows] those a learner may set aside to tell when to stop: the latest, whole groups, or random
+    weights: Floats  # [rows] as the user gave them, or all 1
     seed: int = 0
     deadline: float = math.inf  # on time.monotonic()
+    threads: int = 1  # that one learner may use
+    library: str = "polars"  # the user's, for a pipeline that takes frames
     length: float | None = None  # rounds or epochs that suited the folds; given one, a learner sets no rows aside
 
     @property
@@ -67,11 +70,34 @@ class TrainingSet:
     def late(self) -> bool:
         return time.monotonic() > self.deadline
 
+    @property
+    def relative_weights(self) -> Floats:
+        return self.weights / self.weights.mean()
+
+    @property
+    def sample_weight(self) -> Floats | None:
+        """For a library's fit: the relative weights, or None where all are equal."""
+        return self.relative_weights if self.weights.min() < self.weights.max() else None
+
     def sample(self, most: int) -> Self:
-        if len(self.rows) <= most:
+        return self if len(self.rows) <= most else self._keep(sample_rows(len(self.rows), most, self.seed))
+
+    def resampled(self) -> Self:
+        """For what cannot weigh rows: each is repeated or dropped to suit its weight."""
+        if self.sample_weight is None:
             return self
-        kept = sample_rows(len(self.rows), most, self.seed)
-        return replace(self, rows=self.rows[kept], target=self.target[kept], watched=self.watched[kept])
+        return replace(self._keep(resample(self.weights)), weights=np.ones(len(self.rows)))
+
+    def _keep(self, kept: Integers) -> Self:
+        return replace(
+            self, rows=self.rows[kept], target=self.target[kept], watched=self.watched[kept], weights=self.weights[kept]
+        )
+
+
+def resample(weights: Floats) -> Integers:
+    """As many positions as there are weights, each in proportion to its own; every one once if they are equal."""
+    ends = np.cumsum(weights / weights.mean())
+    return np.searchsorted(ends, np.arange(len(weights)) + 0.5)
 
 
 class TabularModel(Protocol):

@@ -8,6 +8,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.learners.boosting import BoostedTrees
+from foretell.table.encoding import Feature
 from foretell.tabular.models.base import EncodedRows, TrainingSet, choose_link, find_ratios, ratios
 
 _LEAST_ROWS_PER_LEVEL = 10
@@ -30,7 +31,7 @@ class TreeInputs:
         commonest = np.argsort(-counts, kind="stable")[: min(training.classes - 1, 5)]
         goals = [training.target == label for label in commonest] or [training.target - training.target.mean()]
         means = [
-            _level_means(codes, len(feature.levels), goals) if feature.part == "category" else np.zeros((0, 0))
+            _level_means(codes, feature, goals) if feature.part == "category" else np.zeros((0, 0))
             for feature, codes in zip(training.rows.encoder.features, training.rows.plain.T, strict=True)
         ]
         return cls(means, find_ratios(training), _find_coordinates(training))
@@ -106,14 +107,15 @@ def learn_boosted(
     def out_of_time(tried: int, grown: int) -> bool:
         return tried > 10 and training.late
 
-    target, watched = (training.target - centre) / spread, training.watched
+    target, watched, weights = (training.target - centre) / spread, training.watched, training.sample_weight
     if n_estimators is None and training.length is None and watched.any():
         parts = (matrix[~watched], target[~watched]), (matrix[watched], target[watched])
-        trees = BoostedTrees.grow(settings, most_rounds, *parts, stop=out_of_time)
+        taught, checked = (None, None) if weights is None else (weights[~watched], weights[watched])
+        trees = BoostedTrees.grow(settings, most_rounds, *parts, taught, out_of_time, checked)
     else:
         # More rows bear more trees than the folds did.
         rounds = min(round(1.2 * (training.length or 80)), most_rounds) if n_estimators is None else n_estimators
-        trees = BoostedTrees.grow(settings, rounds, (matrix, target), stop=out_of_time)
+        trees = BoostedTrees.grow(settings, rounds, (matrix, target), weights=weights, stop=out_of_time)
     return BoostedModel(inputs, trees, training.classes, centre, spread)
 
 
@@ -144,12 +146,13 @@ def _bearings(plain: Floats, coordinates: Integers) -> Floats:
     return plain[:, coordinates[:1]] * np.cos(_ANGLES) + plain[:, coordinates[1:]] * np.sin(_ANGLES)
 
 
-def _level_means(codes: Floats, levels: int, goals: list[Any]) -> Floats:
+def _level_means(codes: Floats, feature: Feature, goals: list[Any]) -> Floats:
     """Rare and new levels get the overall mean: a mean of few rows would only repeat their own targets."""
+    levels = len(feature.levels)
     slots = np.where(np.isnan(codes), levels, codes).astype(np.int64)
     counts = np.bincount(slots, minlength=levels + 1)
     means = np.column_stack([(np.bincount(slots, goal, levels + 1) + 5 * goal.mean()) / (counts + 5) for goal in goals])
     known = counts >= min(_LEAST_ROWS_PER_LEVEL, max(len(codes) // 30, 2))
-    known[-1] = False
+    known[len(feature.shares) :] = False
     means[~known] = [goal.mean() for goal in goals]
     return means

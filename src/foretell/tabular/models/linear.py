@@ -3,15 +3,15 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, groupby, product
 from typing import Any
 
 import numpy as np
 
-from foretell.arrays import Flags, Floats, Integers
+from foretell.arrays import Flags, Floats
 from foretell.errors import InputError, option, require_whole_number
 from foretell.lazy import importing
-from foretell.metrics import log_loss
+from foretell.metrics import log_loss, mse
 from foretell.table.encoding import Encoder
 from foretell.tabular.models.base import EncodedRows, TrainingSet, softmax
 
@@ -44,8 +44,8 @@ class LinearModel:
                     for i, keep in zip(term, kept, strict=True)
                 ]
                 own[tuple(i for i, keep in zip(term, kept, strict=True) if keep)] += weight * math.prod(factors)
-        for source, plain in enumerate(encoder.features):
-            levels = [(index,) for index, feature in enumerate(features) if feature.source == source]
+        for source, indices in groupby(range(len(features)), lambda index: features[index].source):
+            plain, levels = encoder.features[source], [(index,) for index in indices]
             if plain.levels and len(plain.shares) == len(plain.levels):
                 reference = own.pop(levels.pop(int(np.argmax(plain.shares))))
                 own[()] += reference
@@ -66,8 +66,8 @@ def learn_ridge(training: TrainingSet, *, alpha: float | None = None) -> LinearM
     return _solve(training, [], alpha)
 
 
-def learn_polynomial(training: TrainingSet, *, degree: int = 2, alpha: float | None = None) -> LinearModel:
-    """Least squares on powers and products of the numbers; a ridge where there are under ten rows a term."""
+def learn_polynomial(training: TrainingSet, *, degree: int = 2, alpha: float | None = 0.0) -> LinearModel:
+    """Least squares on powers and products of the numbers. An `alpha` makes it a ridge; None has it chosen."""
     features = training.rows.encoder.dense_features
     numbers = [index for index, feature in enumerate(features) if not feature.indicator]
     count = math.comb(len(numbers) + require_whole_number("degree", degree), degree)
@@ -77,8 +77,7 @@ def learn_polynomial(training: TrainingSet, *, degree: int = 2, alpha: float | N
             f"and {_MOST_TERMS:,} terms. Lower the degree, or keep fewer columns with {option('select')}."
         )
     products = [list(term) for power in range(2, degree + 1) for term in combinations_with_replacement(numbers, power)]
-    plenty = len(training.rows) >= 10 * count and not training.classes
-    return _solve(training, products, 0.0 if alpha is None and plenty else alpha)
+    return _solve(training, products, alpha)
 
 
 def learn_stochastic_descent(
@@ -115,7 +114,7 @@ def learn_ransac(
         min_samples=min_samples,
         max_trials=max_trials,
         random_state=training.seed,
-    ).fit(training.rows.dense(), training.target)
+    ).fit(training.rows.dense(), training.target, sample_weight=training.sample_weight)
     line = ransac.estimator_
     return LinearModel(line.coef_[:, None], np.array([line.intercept_]), inliers=ransac.inlier_mask_)
 
@@ -138,28 +137,27 @@ def _solve(training: TrainingSet, products: list[list[int]], alpha: float | None
     training = training.sample(_MOST_CELLS // width // (4 if training.classes else 1))
     terms = _terms(training.rows, products)
     if training.classes:
-        return LinearModel(
-            *_logistic(terms, training.labels, training.classes, 1.0 if alpha is None else alpha), products
-        )
+        return LinearModel(*_logistic(terms, training, 1.0 if alpha is None else alpha), products)
     if alpha is None:
         few = slice(None, None, math.ceil(len(terms) / 20_000))
-        alpha = (
-            RidgeCV(np.logspace(-3, 5, 17)).fit(terms[few], training.target[few] / (training.target.std() or 1)).alpha_
-        )
+        target, weights = training.target / (training.target.std() or 1), training.relative_weights
+        alpha = RidgeCV(np.logspace(-3, 5, 17)).fit(terms[few], target[few], weights[few]).alpha_
     model: Any = Ridge(alpha, copy_X=False) if alpha else LinearRegression(copy_X=False, tol=1e-11)
-    model.fit(terms, training.target)
+    model.fit(terms, training.target, training.sample_weight)
     return LinearModel(model.coef_[:, None], np.array([model.intercept_]), products)
 
 
-def _logistic(terms: Floats, labels: Integers, classes: int, alpha: float) -> tuple[Floats, Floats]:
+def _logistic(terms: Floats, training: TrainingSet, alpha: float) -> tuple[Floats, Floats]:
     """Weights and intercepts for every class; one that these rows lack is all but ruled out."""
     with importing:
         from sklearn.linear_model import LogisticRegression
 
+    labels, classes = training.labels, training.classes
     weights, intercept, present = np.zeros((terms.shape[1], classes)), np.full(classes, -30.0), np.unique(labels)
     intercept[present] = 0
     if len(present) > 1:
-        model = LogisticRegression(C=1 / max(alpha, 1e-6), max_iter=300, tol=1e-4 if alpha else 1e-7).fit(terms, labels)
+        model = LogisticRegression(C=1 / max(alpha, 1e-6), max_iter=300, tol=1e-4 if alpha else 1e-7)
+        model.fit(terms, labels, training.sample_weight)
         scored = present[-len(model.coef_) :]
         weights[:, scored], intercept[scored] = model.coef_.T, model.intercept_
     return weights, intercept
@@ -167,9 +165,10 @@ def _logistic(terms: Floats, labels: Integers, classes: int, alpha: float) -> tu
 
 def _descend(training: TrainingSet, rate: float | None, epochs: int, batches: int) -> LinearModel:
     terms, goals = np.column_stack([training.rows.dense(), np.ones(len(training.rows))]), training.outputs
+    counts = training.relative_weights[:, None]
     if rate is None:
         # The longest safe step is set by the steepest direction; small batches add their own noise to it.
-        gram = terms.T @ terms / len(terms)
+        gram = terms.T @ (counts * terms) / len(terms)
         rate = 1 / (np.linalg.eigvalsh(gram)[-1] + (batches > 1) * (1 + np.trace(gram) * batches / len(terms)))
     link = softmax if training.classes else np.asarray
     weights, random, losses = np.zeros((terms.shape[1], goals.shape[1])), np.random.default_rng(training.seed), []
@@ -177,9 +176,11 @@ def _descend(training: TrainingSet, rate: float | None, epochs: int, batches: in
         parts: Any = np.array_split(random.permutation(len(terms)), batches) if batches > 1 else [slice(None)]
         for step, rows in enumerate(parts, epoch * batches):
             batch, fading = terms[rows], 1 - (batches > 1) * step / (epochs * batches)
-            weights -= rate * fading * batch.T @ (link(batch @ weights) - goals[rows]) / len(batch)
+            weights -= rate * fading * batch.T @ (counts[rows] * (link(batch @ weights) - goals[rows])) / len(batch)
         outputs = link(terms @ weights)
-        losses.append(log_loss(training.labels, outputs) if training.classes else np.square(outputs - goals).mean())
+        losses.append(
+            log_loss(training.labels, outputs, counts[:, 0]) if training.classes else mse(goals, outputs, counts)
+        )
         if training.late or not np.isfinite(losses[-1]):
             break
     if not losses[-1] <= 100 * losses[0]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from foretell.arrays import Floats, Integers, blocks
+from foretell.kernels.threads import map_in_threads
 from foretell.lazy import importing
 from foretell.learners.network import Adam, Network
 from foretell.tabular.models.base import PIECE, EncodedRows, TrainingSet, choose_link, find_ratios, ratios, softmax
@@ -89,9 +91,13 @@ class NeuralModel:
     loss_curve: Floats  # [epochs] the training loss of the first network
     length: float  # the epoch at which the rows set aside were fitted best
 
+    @cached_property
+    def _networks(self) -> list[Network]:
+        return [Network(self.sizes, flat) for flat in self.weights]
+
     def predict(self, rows: EncodedRows) -> Floats:
         matrix = self.inputs.matrix(rows)
-        outputs = [_linked(Network(self.sizes, flat).forward(matrix)[-1], self.link) for flat in self.weights]
+        outputs = [_linked(network.forward(matrix)[-1], self.link) for network in self._networks]
         return np.minimum(np.array(outputs, np.float64).mean(axis=0) * self.spread + self.centre, self.ceiling)
 
 
@@ -118,10 +124,11 @@ def learn_network(
         # A run that ends at a low learning rate goes further than the same epochs of a longer run did.
         epochs = usual if training.length is None else min(usual, int(1.5 * training.length) + 2)
     copies = 1 if training.length is None or len(matrix) > 100_000 else 2 if len(matrix) > 5000 else 3
-    runs: list[_NetworkRun] = []
-    while len(runs) < copies and not (runs and training.late):
-        runs.append(_NetworkRun(sizes, link, training.seed + len(runs)))
-        runs[-1].train(training, matrix, goals, watched, epochs, batch, learning_rate, alpha)
+    runs = [_NetworkRun(sizes, link, training.seed + copy) for copy in range(copies)]
+    plan = training, matrix, goals, watched, epochs, batch, learning_rate, alpha
+    # Under a time limit, one finished network is worth more than several that were cut short.
+    runs = runs[:1] if training.deadline < np.inf and len(matrix) > 5000 else runs
+    map_in_threads(lambda run: run.train(*plan), runs, training.threads)
     curve = np.array(runs[0].losses) * spread**2
     weights = np.array([run.network.weights for run in runs])
     ceiling = 2 * float(training.target.max()) if link == "exp" else np.inf
@@ -154,32 +161,33 @@ class _NetworkRun:
         decay: float,
     ) -> None:
         network, adam = self.network, Adam(self.network, _FORGETTING)
-        taught, checked = np.flatnonzero(~watched), (matrix[watched], goals[watched])
+        counts = training.relative_weights[:, None].astype(np.float32)
+        taught, (checked, *truth) = np.flatnonzero(~watched), (each[watched] for each in (matrix, goals, counts))
         batches = max(len(taught) // batch, min(4, len(taught)))
         best_loss, best, total = np.inf, network.weights, epochs * batches
         for epoch in range(1, epochs + 1):
             losses, parts = [], np.array_split(self.random.permutation(taught), batches)
             for done, rows in enumerate(parts, (epoch - 1) * batches):
-                values, wanted = network.forward(matrix[rows]), goals[rows]
+                values, wanted, weights = network.forward(matrix[rows]), goals[rows], counts[rows]
                 outputs = _linked(values[-1], self.link)
-                losses.append(self._loss(outputs, wanted))
+                losses.append(self._loss(outputs, wanted, weights))
                 rate = peak_rate * min((done + 1) / (0.1 * total), (total - done) / (0.9 * total))
                 unbiased = rate * (1 - (1 - _FORGETTING) ** (done + 1)) ** 0.5
                 # Each link is paired with the loss (squared, Poisson, cross-entropy) whose gradient is this difference.
-                adam.step(values, (outputs - wanted) / len(rows), unbiased, rate * decay)
+                adam.step(values, weights * (outputs - wanted) / len(rows), unbiased, rate * decay)
             self.losses.append(float(np.mean(losses)))
             if not watched.any():
                 self.best_epoch = epoch
-            elif (loss := self._loss(_linked(network.forward(checked[0])[-1], self.link), checked[1])) < best_loss:
+            elif (loss := self._loss(_linked(network.forward(checked)[-1], self.link), *truth)) < best_loss:
                 best_loss, best, self.best_epoch = loss, network.weights.copy(), epoch
             if training.late or epoch - self.best_epoch > max(0.35 * epochs, 5):
                 break
         network.weights[:] = best
 
-    def _loss(self, outputs: Floats, goals: Floats) -> float:
+    def _loss(self, outputs: Floats, goals: Floats, weights: Floats) -> float:
         if self.link == "softmax":
-            return float(-np.vdot(goals, np.log(outputs + 1e-7))) / len(goals)
-        return float(np.square(outputs - goals).sum()) / len(goals)
+            return float(-np.vdot(weights * goals, np.log(outputs + 1e-7))) / len(goals)
+        return float(np.vdot(weights, np.square(outputs - goals))) / len(goals)
 
 
 @dataclass(frozen=True)
@@ -205,12 +213,13 @@ def learn_gaussian_process(training: TrainingSet) -> GaussianProcess:
         from scipy.linalg import cho_factor, cho_solve
 
     training = training.sample(MOST_GAUSSIAN_ROWS)
-    inputs, centre = SmoothInputs.learn(training), float(training.target.mean())
+    inputs, centre = SmoothInputs.learn(training), float(np.average(training.target, weights=training.weights))
     few = training.sample(_TUNING_ROWS)
-    relevance, noise = _tune(inputs.matrix(few.rows), (few.target - centre) / (training.target.std() or 1.0))
+    goal = (few.target - centre) / (training.target.std() or 1.0)
+    relevance, noise = _tune(inputs.matrix(few.rows), goal, few.relative_weights)
     points = inputs.matrix(training.rows) * relevance
     covariance, _ = _matern(points, points)
-    covariance[np.diag_indices(len(points))] += noise
+    covariance[np.diag_indices(len(points))] += noise / training.relative_weights.clip(max=100)
     weights = cho_solve(cho_factor(covariance.T, overwrite_a=True, check_finite=False), training.target - centre)
     return GaussianProcess(inputs, relevance, points, weights, centre)
 
@@ -226,10 +235,10 @@ def _matern(left: Floats, right: Floats) -> tuple[Floats, Floats]:
     return np.multiply(distance, decay, out=distance), decay
 
 
-def _tune(matrix: Floats, target: Floats) -> tuple[Floats, float]:
+def _tune(matrix: Floats, target: Floats, counts: Floats) -> tuple[Floats, float]:
     """The inputs' relevance and the noise that make the target most likely, under a mild prior on their logarithms."""
     with importing:
-        from scipy.linalg import cho_factor, cho_solve
+        from scipy.linalg import cho_factor, lapack
         from scipy.optimize import minimize
 
     count, width = matrix.shape
@@ -238,15 +247,17 @@ def _tune(matrix: Floats, target: Floats) -> tuple[Floats, float]:
     def surprise(logs: Floats) -> tuple[float, Floats]:
         points, noise = matrix * np.exp(logs[:-1]), np.exp(logs[-1])
         covariance, decay = _matern(points, points)
-        factor = cho_factor(covariance + noise * np.eye(count), check_finite=False)
-        inverse = cho_solve(factor, np.eye(count), check_finite=False)
+        covariance[np.diag_indices(count)] += noise / counts
+        factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+        inverse = np.triu(lapack.dpotri(factor[0])[0])
+        inverse += np.triu(inverse, 1).T
         weights = inverse @ target
         variance = target @ weights / count + 1e-12
         slope = inverse - np.outer(weights, weights / variance)
         pull = slope * decay
         gradient = (points * (pull @ points - points * pull.sum(axis=1)[:, None])).sum(axis=0)
         value = count * np.log(variance) / 2 + np.log(np.diag(factor[0])).sum() + np.square(logs - prior).sum() / 4
-        return value, np.append(gradient, np.trace(slope) * noise / 2) + (logs - prior) / 2
+        return value, np.append(gradient, (np.diag(slope) / counts).sum() * noise / 2) + (logs - prior) / 2
 
     bounds = [(-8.0, 3.0)] * width + [(-12.0, 4.0)]
     logs = minimize(surprise, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 12}).x

@@ -15,6 +15,7 @@ from foretell.kernels.threads import map_in_threads
 from foretell.lazy import serial_openmp
 from foretell.progress import Progress
 from foretell.table.encoding import Encoder
+from foretell.tabular.features import training_set
 from foretell.tabular.labelled import LabelledTable
 from foretell.tabular.models import Candidate
 from foretell.tabular.models.base import PIECE, EncodedRows, TabularModel, TrainingSet
@@ -26,7 +27,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _KEPT_FOLDS = 5
-_MOST_SCORED = 2000  # training rows of each fold that are predicted for the training error
+_MOST_SCORED = 1000  # training rows of each fold that are predicted for the training error
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Trainer:
     select_by: str
     threads: int
     progress: Progress
+    library: str
     deadline: float = math.inf
 
     def cross_validate(self, candidates: list[Candidate], folds: list[Fold]) -> list[FoldResult]:
@@ -87,7 +89,7 @@ class Trainer:
 
     def refit(
         self, candidates: list[Candidate], results: list[FoldResult]
-    ) -> tuple[EncodedRows, dict[str, TabularModel]]:
+    ) -> tuple[TrainingSet, dict[str, TabularModel]]:
         """Each candidate on all the rows, with the settings and the length of training that did best on the folds."""
         training = self._training_set(np.arange(len(self.labelled.target)))
 
@@ -95,25 +97,21 @@ class Trainer:
             self.progress.advance(f"Refitting {candidate.name} on all rows", 0)
             best = int(np.argmin(grid_losses(candidate, results)))
             lengths = [length for result in results if (length := result.trials[candidate.name].lengths[best])]
-            final = replace(training, length=float(np.mean(lengths)) if lengths else None)
+            final = replace(training, length=float(np.mean(lengths)) if lengths else None, threads=self.threads)
             predictor = candidate.learn(final, candidate.grid[best])
             self.progress.advance("Refitting on all rows")
             return predictor
 
-        return training.rows, dict(zip([each.name for each in candidates], self._map(learn, candidates), strict=True))
+        return training, dict(zip([each.name for each in candidates], self._map(learn, candidates), strict=True))
 
     def _training_set(self, train: Integers) -> TrainingSet:
         labelled = self.labelled
-        whole = len(train) == len(labelled.target) and (np.diff(train) == 1).all()
-        frame = labelled.frame if whole else labelled.frame[train]
-        rows, watched = EncodedRows.encode(frame, Encoder.fit(frame)), self.planner.watched(train)
-        training = TrainingSet(
-            rows, labelled.target[train], len(labelled.classes), watched, self.planner.seed, self.deadline
-        )
-        if self.select is None or self.select >= frame.width:
-            return training
-        encoder = rows.encoder.keep(best_columns(training, self.select_by, self.select))
-        return replace(training, rows=EncodedRows.encode(frame, encoder))
+        training = training_set(labelled, self.planner, train)
+        if self.select is not None and self.select < labelled.frame.width:
+            best = best_columns(training, self.select_by, self.select)
+            frame = labelled.frame[[name for name in labelled.frame.columns if name in best]]
+            training = training_set(replace(labelled, frame=frame), self.planner, train)
+        return replace(training, deadline=self.deadline, library=self.library)
 
     def _encode(self, fold: Fold, searching: bool) -> _EncodedFold:
         train, test = fold
@@ -153,7 +151,11 @@ class Trainer:
                 raise ValueError("some of its predictions are not numbers.")
         except ValueError as error:
             raise InputError(f"The model {candidate.name!r} cannot predict: {error} Change its settings.") from error
-        return predictor, predicted, loss(self.labelled.target[encoded.test], predicted)
+        return (
+            predictor,
+            predicted,
+            loss(self.labelled.target[encoded.test], predicted, self.labelled.weights[encoded.test]),
+        )
 
     def _map(self, work: Callable[[Item], Answer], items: list[Item]) -> list[Answer]:
         def alone(item: Item) -> Answer:
@@ -163,11 +165,11 @@ class Trainer:
         return map_in_threads(alone, items, self.threads)
 
 
-def loss(target: Floats, predicted: Floats) -> float:
+def loss(target: Floats, predicted: Floats, weights: Floats) -> float:
     """What models are chosen by: squared error, or log loss for classes."""
     if predicted.shape[1] == 1:
-        return metrics.mse(target, predicted[:, 0])
-    return metrics.log_loss(target.astype(np.int64), predicted)
+        return metrics.mse(target, predicted[:, 0], weights / weights.mean())
+    return metrics.log_loss(target.astype(np.int64), predicted, weights / weights.mean())
 
 
 def grid_losses(candidate: Candidate, results: list[FoldResult]) -> Floats:

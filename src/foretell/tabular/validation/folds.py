@@ -1,8 +1,7 @@
 """Which rows are held out from which: by time, by group, at random, or by the user's splitter."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +14,9 @@ from foretell.tabular.labelled import LabelledTable
 from foretell.tabular.validation import Fold
 from foretell.words import counted
 
-# Folds beyond those that hold out this many rows would add time and no certainty.
-_ENOUGH_HELD_OUT = 8000
+# In a larger table, folds beyond those that hold out so many rows would add much time and little certainty.
+_SMALL_TABLE = 5000
+_ENOUGH_HELD_OUT, _ENOUGH_OF_A_CLASS = 3000, 500
 _MOST_HELD_OUT = 50_000
 
 
@@ -32,7 +32,7 @@ class FoldPlanner:
     @classmethod
     def of(cls, labelled: LabelledTable, seed: int, split: Any = None) -> Self:
         times = None if labelled.times is None else labelled.times.rank("dense").to_numpy().astype(np.int64)
-        if times is None and split is not None:
+        if times is None and hasattr(split, "split"):
             with importing:
                 from sklearn.model_selection import TimeSeriesSplit
 
@@ -60,6 +60,19 @@ class FoldPlanner:
                 masks = [_apart(*mask, groups, parts == part) for part, mask in enumerate(masks)]
         return [(rows[train], rows[test]) for train, test in masks if train.sum() > 1 and test.any()]
 
+    def hold_out(self, rows: Integers, share: float) -> list[Fold]:
+        """One fold, which tests on about this share of the rows, or of the groups."""
+        turns = self._turns(rows)
+        test = np.ceil(np.round((turns + 1) * share, 9)) > np.ceil(np.round(turns * share, 9))
+        if self.times is None and self.groups is None and self.labels is None:
+            # The very rows of scikit-learn's `train_test_split`, so that published figures can be reproduced.
+            test = np.argsort(np.random.RandomState(self.seed).permutation(len(rows))) < test.sum()
+        train = ~test
+        if self.times is not None:
+            later = self.times[rows] >= _cuts(self.times[rows], np.array([1 - share])).min(initial=2**62)
+            train, test = (~later, later) if self.groups is None else _apart(~later, later, self.groups[rows], test)
+        return [(rows[train], rows[test])] if train.sum() > 1 and test.any() else []
+
     def watched(self, rows: Integers) -> Flags:
         """About an eighth of `rows`, held out in the same way as the folds; none where there are too few."""
         count = max(8, len(rows) // 20_000)
@@ -80,21 +93,24 @@ class FoldPlanner:
     def describe(self, folds: int, split: Any) -> str:
         ways = {"later rows": self.times, "other groups": self.groups}
         way = " of ".join(way for way, given in ways.items() if given is not None) or "random rows"
-        if split is not None and not isinstance(split, Integral):
+        if split is not None and not isinstance(split, Real):
             way = f"your {type(split).__name__}" if hasattr(split, "split") else "your choosing"
         return f"{counted(folds, 'fold')} of {way}"
 
     def _parts(self, rows: Integers, count: int) -> Integers:
-        """Deal the rows, or whole groups from the largest down, into `count` parts."""
+        return self._turns(rows) % count
+
+    def _turns(self, rows: Integers) -> Integers:
+        """When each row is dealt out: a class at a time, and whole groups from the largest down."""
         if self.groups is None:
             owners, keys = np.arange(len(rows)), np.zeros(len(rows)) if self.labels is None else self.labels[rows]
         else:
             _, firsts, owners, sizes = np.unique(self.groups[rows], True, True, True)
             keys = -sizes if self.labels is None else self.labels[rows[firsts]] - sizes * (self.labels.max() + 1)
         shuffled = np.random.default_rng(self.seed).permutation(len(keys))
-        parts = np.empty(len(keys), np.int64)
-        parts[shuffled[np.argsort(keys[shuffled], kind="stable")]] = np.arange(len(keys)) % count
-        return parts[owners]
+        turns = np.empty(len(keys), np.int64)
+        turns[shuffled[np.argsort(keys[shuffled], kind="stable")]] = np.arange(len(keys))
+        return turns[owners]
 
 
 def plan_folds(labelled: LabelledTable, planner: FoldPlanner, split: Any, table: pl.DataFrame) -> list[Fold]:
@@ -104,9 +120,17 @@ def plan_folds(labelled: LabelledTable, planner: FoldPlanner, split: Any, table:
         count = 5 if planner.times is None else 4
         count = max(count, len(rows) // (_MOST_HELD_OUT * (1 if planner.times is None else 2)))
         folds = planner.folds(rows, count)
-        folds = folds[: math.ceil(_ENOUGH_HELD_OUT / np.mean([len(test) for _, test in folds] or [1]))]
+        enough = len(rows) if len(rows) <= _SMALL_TABLE else _ENOUGH_HELD_OUT
+        if planner.labels is not None:
+            rarest = np.bincount(planner.labels).min()
+            enough = max(enough, min(_ENOUGH_OF_A_CLASS * len(rows) // rarest, _MOST_HELD_OUT))
+        folds = folds[: np.searchsorted(np.cumsum([len(test) for _, test in folds]), enough) + 1]
     elif isinstance(split, Integral):
         folds = planner.folds(rows, min(require_whole_number("split", split, least=2), len(rows)))
+    elif isinstance(split, Real):
+        if not 0 < float(split) < 1:
+            raise InputError(f"{subject('split')} is {split!r}. Give a number of folds, or a share between 0 and 1.")
+        folds = planner.hold_out(rows, float(split))
     else:
         folds = _users_folds(labelled, planner, split, table)
     if not folds:

@@ -10,12 +10,14 @@ from foretell.notes import Note
 from foretell.notes import tabular as told
 from foretell.table.encoding import Encoder, Feature
 from foretell.table.names import words_of
-from foretell.tabular.labelled import LabelledTable
+from foretell.table.usable import is_prose
+from foretell.tabular.labelled import LabelledTable, is_repeated_id
 from foretell.tabular.models.base import EncodedRows
 
 _BIRTH_WORDS = {"birth", "birthday", "birthdate", "born", "dob", "рождения", "geburtsdatum"}
 _SUSPECT_NUMBERS, _SUSPECT_CLASSES = 0.98, 0.95
 _LEAST_ROWS = 20
+_MOST_COPIES = 10
 
 
 def infer_time(labelled: LabelledTable) -> LabelledTable:
@@ -29,16 +31,28 @@ def infer_time(labelled: LabelledTable) -> LabelledTable:
 
 
 def group_copies(labelled: LabelledTable) -> LabelledTable:
-    """Copies of a row as one group, unless the columns have so few values that rows coincide by chance."""
-    rows, features = len(labelled.target), labelled.frame.hash_rows()
-    whole = pl.DataFrame({"features": features, "target": labelled.target})
-    distinct = whole.n_unique()
-    copies, coincidences = rows - distinct, distinct - features.n_unique()
-    if copies < 0.02 * rows or coincidences > 0.05 * copies or distinct < max(20, rows / 10):
+    """Copies of a row as one group, unless rows coincide by chance.
+
+    They do where the columns have few values. And a row with very many copies, such as one of zeros, is simply a common
+    one, which new rows will hold too.
+    """
+    whole = pl.DataFrame({"features": labelled.frame.hash_rows(), "target": labelled.target}).with_row_index("row")
+    alike = ["features", "target"]
+    whole = whole.with_columns(first=pl.min("row").over(alike), common=pl.len().over(alike) > _MOST_COPIES)
+    scarce = whole.filter(~pl.col("common"))
+    distinct = scarce["first"].n_unique()
+    copies, coincidences = len(scarce) - distinct, distinct - scarce["features"].n_unique()
+    if copies < 0.02 * len(whole) or coincidences > 0.05 * copies or distinct < 20:
         return labelled
-    first_copy = whole.select(pl.int_range(pl.len()).alias("row"), pl.all()).select(pl.min("row").over(whole.columns))
-    note = told.copies_held_out_together(copies)
-    return replace(labelled, groups=first_copy.to_series(), notes=[*labelled.notes, note])
+    groups = whole.select(pl.when("common").then("row").otherwise("first")).to_series()
+    return replace(labelled, groups=groups, notes=[*labelled.notes, told.copies_held_out_together(copies)])
+
+
+def group_by_id(labelled: LabelledTable, column: str, keep: bool) -> LabelledTable:
+    """The table as a model for new ids sees it: held out by id, and without that column unless it is to `keep` it."""
+    ranks = labelled.frame.get_column(column).rank("dense").cast(pl.Int64)
+    groups = ranks.fill_null(-pl.int_range(len(ranks), eager=True))
+    return replace(labelled, frame=labelled.frame if keep else labelled.frame.drop(column), groups=groups)
 
 
 def _orders_rows(column: pl.Series) -> bool:
@@ -54,6 +68,9 @@ def leak_notes(labelled: LabelledTable, seed: int) -> list[Note]:
     # Shuffled, so that rows with equal values are not neighbours merely because the file is sorted by the target.
     order = np.random.default_rng(seed).permutation(len(labelled.target))[:5000]
     frame, target, classes = labelled.frame[order], labelled.target[order], len(labelled.classes) > 0
+    frame = frame.drop(column.name for column in frame if is_prose(column) or is_repeated_id(column))
+    if not frame.width:
+        return []
     rows = EncodedRows.encode(frame, Encoder.fit(frame))
     alone = dict.fromkeys(
         feature.column
@@ -63,7 +80,7 @@ def leak_notes(labelled: LabelledTable, seed: int) -> list[Note]:
     notes = [told.possible_leak([column], labelled.target_name) for column in alone]
     if not classes and len(terms := _exact_terms(rows, target)) > 1 and not alone:
         notes.append(told.possible_leak(terms, labelled.target_name))
-    return notes + _repeated_id_notes(labelled)
+    return notes
 
 
 def _gives_away(feature: Feature, values: Floats, target: Floats, classes: bool) -> bool:
@@ -97,12 +114,3 @@ def _exact_terms(rows: EncodedRows, target: Floats) -> list[str]:
         return []
     terms = zip(encoder.dense_features, weights, strict=False)
     return list(dict.fromkeys(feature.column for feature, weight in terms if abs(weight) > 1e-2))
-
-
-def _repeated_id_notes(labelled: LabelledTable) -> list[Note]:
-    """Whether new rows will be of the same patients or of others is something only the user knows."""
-    return [
-        told.repeated_id(column.name)
-        for column in labelled.frame.iter_columns()
-        if labelled.groups is None and words_of(column.name)[-1:] == ["id"] and column.n_unique() >= 10
-    ]

@@ -46,6 +46,7 @@ class MovingWindowKFold(BaseCrossValidator):
         gap: What to skip before each test window: a count of distinct times, or a duration such as "3 months".
         test_size: Each test window: a share of the distinct times, a count of them, or a duration. By default, the
             times are divided evenly among the first training window and the test windows.
+        max_train_size: The longest that a training window may be: a share, a count or a duration.
     """
 
     @checks_keywords
@@ -56,12 +57,14 @@ class MovingWindowKFold(BaseCrossValidator):
         clipping: bool = False,
         gap: Size = 0,
         test_size: Size | None = None,
+        max_train_size: Size | None = None,
     ) -> None:
         self.ts_column = ts_column
         self.n_splits = require_whole_number("n_splits", n_splits)
         self.clipping = clipping
         self.gap = gap
         self.test_size = test_size
+        self.max_train_size = max_train_size
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds.
@@ -87,7 +90,9 @@ class MovingWindowKFold(BaseCrossValidator):
         Args:
             times: Each row's date or number, with no blanks.
         """
-        return TimeWindows(times).folds(self.n_splits, self.test_size, self.gap, self.clipping)
+        return TimeWindows(times).folds(
+            self.n_splits, self.test_size, self.gap, self.clipping, self.max_train_size, "max_train_size"
+        )
 
     @checks_keywords
     def plot(self, X: Any) -> Any:
@@ -108,7 +113,9 @@ class MovingWindowKFold(BaseCrossValidator):
 
 
 @checks_keywords
-def ts_train_test_split(frame: Any, ts_column: Column = None, test_size: Size = 0.33, gap: Size = 0) -> Fold:
+def ts_train_test_split(
+    frame: Any, ts_column: Column = None, test_size: Size = 0.33, gap: Size = 0, train_size: Size | None = None
+) -> Fold:
     """The positions of the earlier rows and of the latest ones, each in time order.
 
     Args:
@@ -116,8 +123,9 @@ def ts_train_test_split(frame: Any, ts_column: Column = None, test_size: Size = 
         ts_column: The time column's name or position. By default, the only column of dates.
         test_size: A share of the distinct times, a count of them, or a duration such as "3 months".
         gap: What to skip before the test rows: a count of distinct times, or a duration.
+        train_size: Train on at most this much, the latest before the gap: a share, a count or a duration.
     """
-    return TimeWindows(_time_column(frame, ts_column)).folds(1, test_size, gap)[0]
+    return TimeWindows(_time_column(frame, ts_column)).folds(1, test_size, gap, False, train_size, "train_size")[0]
 
 
 def time_names(frame: pl.DataFrame, column: Column) -> tuple[str, ...]:
@@ -155,10 +163,16 @@ class TimeWindows:
     def rows(self, start: int, stop: int) -> Integers:
         return self.order[self.bounds[start] : self.bounds[stop]]
 
-    def folds(self, count: int, test_size: Size | None, gap: Size, clipping: bool = False) -> list[Fold]:
+    def folds(
+        self, count: int, test_size: Size | None, gap: Size, clipping: bool, train_size: Size | None, train_name: str
+    ) -> list[Fold]:
         """`count` test windows laid back from the last time, each with the training window before it."""
         times, test_size, gap = len(self.distinct), _as_python(test_size), _as_python(gap)
-        starts = [self._test_start(test_size, back, count) for back in range(count, 0, -1)]
+        each = times // (count + 1)
+        starts = [
+            times - back * each if test_size is None else self._back(times, test_size, back, "test_size")
+            for back in range(count, 0, -1)
+        ]
         stops = [*starts[1:], times]
         ends = [self._before(start, gap, "gap") if 0 < start < times else 0 for start in starts]
         if any(end <= 0 or stop <= start for end, start, stop in zip(ends, starts, stops, strict=True)):
@@ -167,24 +181,24 @@ class TimeWindows:
                 f"{count} split(s), {option('test_size')}{test_size!r} and {option('gap')}{gap!r}. Ask for fewer "
                 "splits, or change the sizes."
             )
+        firsts = [end - ends[0] if clipping else 0 for end in ends]
+        if train_size is not None:
+            limits = [self._back(end, _as_python(train_size), 1, train_name) for end in ends]
+            firsts = np.maximum(firsts, np.minimum(limits, np.array(ends) - 1)).tolist()
         return [
-            (self.rows(max(end - ends[0], 0) if clipping else 0, end), self.rows(start, stop))
-            for end, start, stop in zip(ends, starts, stops, strict=True)
+            (self.rows(first, end), self.rows(start, stop))
+            for first, end, start, stop in zip(firsts, ends, starts, stops, strict=True)
         ]
 
-    def _test_start(self, size: Size | None, back: int, count: int) -> int:
-        times = len(self.distinct)
-        if size is None:
-            return times - back * (times // (count + 1))
+    def _back(self, stop: int, size: Size, windows: int, name: str) -> int:
+        """Where so many windows of this size begin, if they end just before `stop`."""
         if isinstance(size, str | timedelta):
-            return self._search(self._shift(times - 1, size, back, "test_size"), "right")
+            return self._search(self._shift(stop - 1, size, windows, name), "right")
         if isinstance(size, Real) and not isinstance(size, Integral):
             if not 0 < size < 1:
-                raise InputError(
-                    f'{subject("test_size")} is {size!r}. Give a share between 0 and 1, a count, or "3 months".'
-                )
-            return times - back * math.ceil(round(float(size) * times, 9))
-        return times - back * require_whole_number("test_size", size)
+                raise InputError(f'{subject(name)} is {size!r}. Give a share between 0 and 1, a count, or "3 months".')
+            return stop - windows * math.ceil(round(float(size) * len(self.distinct), 9))
+        return stop - windows * require_whole_number(name, size)
 
     def _before(self, index: int, size: Size, name: str) -> int:
         if isinstance(size, str | timedelta):
