@@ -272,6 +272,32 @@ def test_a_year_and_a_count_through_it_are_one_time_under_any_names(names, times
     assert_same_series(source, read(ramp(times)))
 
 
+@pytest.mark.parametrize(("count", "second"), [(2, date(2020, 7, 1)), (24, date(2020, 1, 16)), (36, date(2020, 1, 11))])
+def test_numbered_halves_and_dekads_are_parts_of_the_year(count, second):
+    frame = {
+        "year": np.repeat([2020, 2021, 2022], count),
+        "y": np.arange(3 * count) / 2,
+        "period": [*range(1, count + 1)] * 3,
+    }
+    assert read(frame).future()[0]["time"][:2].to_list() == [date(2023, 1, 1), second.replace(year=2023)]
+
+
+def test_a_count_that_is_no_known_calendar_is_not_split_into_yearly_series():
+    with pytest.raises(InputError, match="'period' counts to 26"):
+        read({"year": np.repeat([2020, 2021], 26), "period": [*range(1, 27)] * 2, "y": np.arange(52) / 2})
+
+
+def test_a_mean_of_the_year_after_its_months_is_left_out():
+    labels = [f"M{month:02}" for month in range(1, 14)]
+    source = read({"year": np.repeat([2020, 2021], 13), "period": labels * 2, "y": [*range(12), 5.5] * 2})
+    assert source.panel.values.tolist() == [*range(12)] * 2
+
+
+def test_a_measure_away_from_the_year_is_no_month():
+    frame = {"year": np.repeat(range(2010, 2020), 90), "country": [f"c{n}" for n in range(90)] * 10}
+    assert read(frame | {"rating": np.random.default_rng(0).integers(1, 13, 900)}).target == "rating"
+
+
 def test_unnamed_days_and_thirteen_periods_are_parts_of_the_time():
     times = days(400)
     parts = {"a": [day.year for day in times], "b": [day.month for day in times], "c": [day.day for day in times]}

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -37,8 +38,12 @@ _ID_WORDS = {
     "item", "sku", "product", "dept", "department", "sensor", "device", "meter", "ticker", "symbol",
 }  # fmt: skip
 _OTHER_COUNTS = {"age", "state", "district", "zone", "class", "grade", "group", "category", "rank", "level", "type"}
-_PERIOD_NAME = re.compile(r"(?i)p[eé]r[ií]od|^(p|pd|per|fp)$|doy|julian|^j?day|yday")
-_LIMITS = {"quarter": (1, 4), "month": (1, 12), "period": (1, 13), "week": (1, 53), "day": (1, 366), "hour": (0, 24)}
+_PERIOD_NAME = re.compile(r"(?i)p[eé]r[ií]od|^(p|pd|per|fp)$|half|semest|dekad")
+_DAY_OF_YEAR_NAME = re.compile(r"(?i)^doy$|julian|^[jy]day$|day.?of.?(the.?)?year")
+_PER_YEAR = {"half": 2, "quarter": 4, "month": 12, "period": 13, "half-month": 24, "dekad": 36, "week": 53, "day": 366}
+_LIMITS = {part: (1, most) for part, most in _PER_YEAR.items()} | {"hour": (0, 24)}
+_CHAINS = ("month day hour minute second", "week", "quarter", "half", "period", "half-month", "dekad", "day hour")
+_YEAR_MEAN = "M13"  # after M01 to M12, in the tables of the US Bureau of Labor Statistics
 _TICKS = {"day": clock.DAY, "hour": clock.HOUR, "minute": clock.MINUTE, "second": clock.SECOND}
 
 
@@ -156,11 +161,11 @@ def _date_parts(frame: pl.DataFrame, columns: Sequence[str]) -> dict[str, str]:
     named = {part: name for name in reversed(columns) if (part := _part_in(frame[name]))}
     years = [named["year"]] if "year" in named else [name for name in columns if _may_be_year(frame[name])]
     for year in years:
-        if not named.keys() & {"month", "week", "quarter", "day"} or "year" not in named:
+        if not named.keys() & {"month", "week", "quarter"}:
             named = _counted_parts(frame, columns, year, named)
-        for chain in (["month", "day", "hour", "minute", "second"], ["week"], ["quarter"], ["period"], ["day", "hour"]):
+        for chain in _CHAINS:
             parts = {"year": year}
-            for part in chain:
+            for part in chain.split():
                 if part not in named or (part == "day" and not _whole_numbers(frame[named[part]]).count()):
                     break
                 parts[part] = named[part]
@@ -170,23 +175,20 @@ def _date_parts(frame: pl.DataFrame, columns: Sequence[str]) -> dict[str, str]:
 
 
 def _may_be_year(column: pl.Series) -> bool:
-    if not column.dtype.is_integer() or is_identifier(column.name) or not column.head(50).is_between(1700, 2200).all():
+    if not column.dtype.is_numeric() or is_identifier(column.name) or not column.head(50).is_between(1700, 2200).all():
         return False
-    years = column.drop_nulls().unique().sort()
-    return (
-        0 < 2 * len(years) < len(column)
-        and years.is_between(1700, 2200).all()
-        and np.ptp(years.to_numpy()) < 2 * len(years)
-    )
+    years = column.drop_nulls().unique().to_numpy()
+    return 0 < 2 * len(years) < len(column) and not (years % 1).any() and np.ptp(years) < 2 * len(years)
 
 
 def _counted_parts(frame: pl.DataFrame, columns: Sequence[str], year: str, named: dict[str, str]) -> dict[str, str]:
-    """`named`, and the columns beside the year that count through it, then through the month and the day."""
+    """`named`, and the columns that count through the year, and then through the month and the day."""
     place, free = columns.index(year), [name for name in columns if name != year and name not in named.values()]
     free = [name for name in free if not is_identifier(name) and _OTHER_COUNTS.isdisjoint(words_of(name))]
-    beside = [*columns[place + 1 : place + 2], *columns[max(place - 1, 0) : place]]
-    for name in [name for name in free if _PERIOD_NAME.search(name)] + [name for name in beside if name in free]:
-        if (part := _part_counted(frame[year], frame[name])) is None or part in named:
+    away = {name: abs(columns.index(name) - place - 0.1) for name in free}
+    for name in sorted(free, key=lambda name: (not _PERIOD_NAME.search(name), away[name])):
+        spare = any(frame[other].dtype.is_numeric() for other in frame.columns if other not in (year, name))
+        if (part := _part_counted(frame[year], frame[name], away[name] < 1.5 and spare)) is None or part in named:
             continue
         found, onward = {part: name}, columns[columns.index(name) :: -1 if name in columns[:place] else 1][1:]
         for finer, other in zip({"month": ("day", "hour"), "day": ("hour",)}.get(part, ()), onward, strict=False):
@@ -200,25 +202,34 @@ def _counted_parts(frame: pl.DataFrame, columns: Sequence[str], year: str, named
     return named
 
 
-def _part_counted(years: pl.Series, column: pl.Series) -> str | None:
-    """Whether the column counts the quarters, months, periods, weeks or days of the year, with few left out."""
-    if column.dtype == pl.String and not month_numbers(column.drop_nulls().head(50)).has_nulls():
-        return "month" if column.count() else None
-    numbers = _whole_numbers(column)
-    if numbers.count() < max(column.count(), 1) or not numbers.is_between(1, 366).all():
+def _part_counted(years: pl.Series, column: pl.Series, beside: bool) -> str | None:
+    """The part of the year that the column counts, with few left out, if any."""
+    sample = column.head(50).drop_nulls()
+    if column.dtype == pl.String and len(sample) and all(_month(label) or label == _YEAR_MEAN for label in sample):
+        return "month"
+    if _whole_numbers(sample).has_nulls() or (numbers := _whole_numbers(column)).count() < max(column.count(), 1):
         return None
-    pairs = pl.DataFrame({"year": _whole_numbers(years), "number": numbers}).drop_nulls().unique().to_numpy()
-    part = next(part for part, (_, most) in _LIMITS.items() if pairs[:, 1].max(initial=0) <= most)
-    steps = pairs[:, 0] * _LIMITS[part][1] + pairs[:, 1]
-    if len(pairs) < 2 or len(pairs) < (0.6 if part == "day" else 0.8) * (np.ptp(steps) + 1):
+    pairs = pl.DataFrame({"year": _whole_numbers(years), "number": numbers}).drop_nulls()
+    if pairs.is_empty() or not numbers.is_between(1, 366).all():
         return None
-    # Four of something in every year may as well be regions, and eleven may be anything.
-    labelled = column.dtype == pl.String and column.str.contains(f"(?i)^{part[0]}").all()
-    called = labelled or _PERIOD_NAME.search(column.name) is not None
-    whole = pairs[:, 1].max() >= _LIMITS[part][1] - (part in ("week", "day")) or (
-        part == "day" and len(set(pairs[:, 0])) == 1
-    )
-    return part if called or (whole and (part != "quarter" or words_of(column.name) == ["column"])) else None
+    if _DAY_OF_YEAR_NAME.search(column.name):
+        return "day"
+    year, number, rows = pairs.group_by(pl.all()).len().sort(pl.all()).to_numpy().T
+    part, most = next((part, most) for part, most in _PER_YEAR.items() if number.max() <= most)
+    if year[0] == year[-1] and number.max() < 12:  # the first months of one year
+        part, most = "month", 12
+    reaches = number.max() >= most - (part in ("week", "day")) or (part == "day" and year[0] == year[-1])
+    steady = len(rows) >= (0.6 if part == "day" else 0.8) * (np.ptp(year * most + number) + 1)
+    if _PERIOD_NAME.search(column.name) or (column.dtype == pl.String and column.str.contains("^[HQPW][0-9]").all()):
+        if not steady or not (reaches or year[0] == year[-1]):
+            raise InputError(
+                f"Column {column.name!r} counts to {number.max()} within each {years.name!r}, which is no known "
+                f"calendar. Give a column of dates or steps with {option('time')}, or name it in {option('by')}."
+            )
+        return part
+    # Four of something in every year may as well be regions. Away from the year, it must split the rows evenly.
+    usual = part in ("month", "period", "week", "day") or (part == "quarter" and words_of(column.name) == ["column"])
+    return part if usual and steady and reaches and (beside or np.mean(np.diff(rows) == 0) > 0.8) else None
 
 
 def _whole_numbers(column: pl.Series) -> pl.Series:
@@ -259,6 +270,9 @@ def read_times(table: Table, columns: Sequence[str], known_parts: Sequence[str] 
     frame = table.frame
     named = dict(zip(known_parts or time_parts(table, columns), columns, strict=True))
     dates, clocks = ([named.pop(kind)] if kind in named else [] for kind in ("date", "clock"))
+    if "month" in named and frame[named["month"]].dtype == pl.String:
+        frame = frame.with_columns(pl.col(named["month"]).replace(_YEAR_MEAN, None))
+        table = replace(table, frame=frame)
     blank = frame.select(pl.any_horizontal(pl.col(columns).is_null())).to_series()
     parts = {part: _part_numbers(table, name, part) for part, name in named.items()}
     if dates:
@@ -292,6 +306,9 @@ def _days_from_parts(parts: dict[str, np.ndarray], given: np.ndarray, table: Tab
     january = (parts["year"] - 1970) * 12
     if "period" in parts:
         return clock.first_day(january + np.minimum(parts["period"], 12) - 1) + THIRTEENTH * (parts["period"] == 13)
+    for part in parts.keys() & {"half", "half-month", "dekad"}:
+        months, rest = np.divmod(12 * (parts[part] - 1), _PER_YEAR[part])
+        return clock.first_day(january + months) + 30 * rest // _PER_YEAR[part]
     if "month" in parts:
         _refuse_fiscal_years(parts["year"], parts["month"], table)
     if "week" in parts and "day" not in parts:
