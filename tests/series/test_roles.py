@@ -289,7 +289,7 @@ def test_a_count_that_is_no_known_calendar_is_not_split_into_yearly_series():
 
 def test_a_mean_of_the_year_after_its_months_is_left_out():
     labels = [f"M{month:02}" for month in range(1, 14)]
-    source = read({"year": np.repeat([2020, 2021], 13), "period": labels * 2, "y": [*range(12), 5.5] * 2})
+    source = read({"year": np.repeat([2020, 2021], 13), "period": labels * 2, "y": np.tile([*range(12), 5.5], 2)})
     assert source.panel.values.tolist() == [*range(12)] * 2
 
 

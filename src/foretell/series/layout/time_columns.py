@@ -234,6 +234,8 @@ def _part_counted(years: pl.Series, column: pl.Series, beside: bool) -> str | No
 
 def _whole_numbers(column: pl.Series) -> pl.Series:
     """Also from `07` and `P07`. Null where there is none."""
+    if column.dtype.is_integer():
+        return column.cast(pl.Int64, strict=False)
     if column.dtype.is_numeric():
         return (
             pl.select(pl.when(column % 1 == 0).then(column)).to_series().cast(pl.Int64, strict=False).alias(column.name)
