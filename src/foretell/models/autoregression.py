@@ -23,7 +23,7 @@ _BACKTEST_HISTORY, _BACKTEST_ORIGINS = 3000, 24
 _FEWEST_ROWS = 2
 
 
-class Regressor(Protocol):
+class FittedRegressor(Protocol):
     def predict(self, inputs: Floats, /) -> Floats: ...
 
 
@@ -47,7 +47,7 @@ def check_regressor(regressor: Any) -> None:
         )
 
 
-def fit_regressor(regressor: Any, inputs: Floats, target: Floats, seed: int) -> Regressor | None:
+def fit_regressor(regressor: Any, inputs: Floats, target: Floats, seed: int) -> FittedRegressor | None:
     """A fitted copy of `regressor`, or least squares for None. None where it refuses these rows, as too few."""
     if regressor is None:
         return _fit_least_squares(inputs, target)
@@ -188,7 +188,7 @@ class AutoRegression(Model):
         # Among errors that differ only by rounding, the shortest window.
         return affordable[int(np.argmax(errors <= errors.min() + 1e-5 * np.abs(series).mean()))]
 
-    def _fit_leads(self, series: Floats, window: int, horizon: int, seed: int) -> list[Regressor]:
+    def _fit_leads(self, series: Floats, window: int, horizon: int, seed: int) -> list[FittedRegressor]:
         """One regression, or one for each lead; none if the series is too short for them."""
         leads = horizon if self.strategy == "direct" else 1
         if len(series) - window - leads + 1 < _FEWEST_ROWS:
@@ -202,7 +202,7 @@ class AutoRegression(Model):
             fitted.append(regression)
         return fitted
 
-    def _forecast(self, fitted: Sequence[Regressor], inputs: Floats, past: Floats, horizon: int) -> Floats:
+    def _forecast(self, fitted: Sequence[FittedRegressor], inputs: Floats, past: Floats, horizon: int) -> Floats:
         """[origins, horizon], from the `inputs` [origins, window] before each origin."""
         window = inputs.shape[1]
         # A regression on few rows or a spike can feed on itself.
@@ -228,7 +228,7 @@ def _training_span(series: Floats, window: int) -> Floats:
     return series[-(window + _MOST_CELLS // window) :]
 
 
-def _regressions(state: State, index: int) -> Sequence[Regressor]:
+def _regressions(state: State, index: int) -> Sequence[FittedRegressor]:
     if "estimators" in state:
         return state["estimators"][index]
     return [LeastSquares(row[: 1 + state["windows"][index]]) for row in state["coefficients"][index]]

@@ -116,8 +116,9 @@ def repeated_id(column: str, measure: str = "", seen: float = 0, new: float = 0,
             f"Column {column!r} is an id that repeats, so the scores hold only for ids that the model has seen. To "
             f"learn how well new ones are predicted, name it with {option('group')}."
         )
+    name = "AUC" if measure == "auc" else "R²"
     return (
-        f"Column {column!r} is an id that repeats. {'AUC' if measure == 'auc' else 'R²'} is {new:z.2f} for new ids, and "
+        f"Column {column!r} is an id that repeats. {name} is {new:z.2f} for new ids, and "
         f"{seen:z.2f} for more rows of ids that the model has seen. The other scores are for "
         f"{'new ids' if shown_for_new else 'later rows of the same ids'}. Each kind of row gets a model of its own; if "
         f"only new ids matter, name the column with {option('group')}."

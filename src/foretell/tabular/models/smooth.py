@@ -104,7 +104,7 @@ class NeuralModel:
 def learn_network(
     training: TrainingSet,
     *,
-    hidden_layer_sizes: Sequence[int] | int = (128, 128),
+    hidden_layer_sizes: Sequence[int] | int | None = None,
     learning_rate: float = 0.004,
     alpha: float = 0.15,
     epochs: int | None = None,
@@ -115,6 +115,9 @@ def learn_network(
     training = training.sample(_MOST_CELLS // max(inputs.width, 200))
     link, centre, spread = choose_link(training)
     matrix, goals = inputs.matrix(training.rows), ((training.outputs - centre) / spread).astype(np.float32)
+    if hidden_layer_sizes is None:
+        # Wider layers take twice as long, and gain nothing until there is much to learn.
+        hidden_layer_sizes = [128 if len(matrix) > 100_000 or training.classes > 2 else 64] * 2
     sizes = [inputs.width, *np.atleast_1d(hidden_layer_sizes).tolist(), goals.shape[1]]
     batch = 64 if len(matrix) < 2000 else 128 if len(matrix) < 10_000 else 256
     steps = np.clip(len(matrix) / 16, 2500, 15_000)
