@@ -2,9 +2,7 @@ import numpy as np
 import pytest
 from decomposition_panels import noise, panel_of, wave
 
-from foretell.explore.anomalies.schema import NORMS
-from foretell.explore.anomalies.surprises import find_surprises
-from foretell.saving.archive import read_archive, write_archive
+from foretell.explore.anomalies.surprises import learn_norms
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -12,9 +10,17 @@ STEPS = np.arange(1000)
 USUAL = 100 + 0.05 * STEPS + 20 * wave(STEPS, 7)
 
 
+def judged(*series):
+    """The flagged points, the scores and the expected values."""
+    panel = panel_of(*series)
+    norms, numbers = learn_norms(panel), np.repeat(np.arange(len(panel)), panel.lengths)
+    positions = np.arange(len(numbers)) + (panel.first - panel.starts)[numbers]
+    scores, expected = norms.judge(panel.values, positions, numbers, panel.calendar)
+    return np.flatnonzero(scores > norms.threshold).tolist(), scores, expected
+
+
 def flagged(*series):
-    norms, surprises = find_surprises(panel_of(*series))
-    return np.flatnonzero(surprises.score > norms.threshold).tolist()
+    return judged(*series)[0]
 
 
 def test_clean_series_raise_no_alarm():
@@ -25,10 +31,10 @@ def test_a_value_that_is_odd_only_for_its_weekday():
     values = USUAL + noise(1000)
     values[[492, 700]] -= 15
     values[300:320] = np.nan
-    norms, surprises = find_surprises(panel_of(values))
-    assert np.flatnonzero(surprises.score > norms.threshold).tolist() == [492, 700]
-    assert surprises.expected[[310, 492]] == pytest.approx(USUAL[[310, 492]], abs=1.5)
-    assert np.isnan(surprises.score[300:320]).all()
+    odd, scores, expected = judged(values)
+    assert odd == [492, 700]
+    assert expected[[310, 492]] == pytest.approx(USUAL[[310, 492]], abs=1.5)
+    assert np.isnan(scores[300:320]).all()
 
 
 def test_a_whole_episode_is_flagged():
@@ -48,13 +54,13 @@ def test_sparse_sales_are_not_surprises():
     assert flagged(sales) == [77]
 
 
-def test_saved_norms_judge_old_and_new_rows(tmp_path):
+def test_norms_judge_old_and_new_rows():
     values = USUAL + noise(1000) + 15 * (STEPS == 920)
-    learned, surprises = find_surprises(panel_of(np.zeros(40), values[:900]))
-    write_archive(tmp_path / "norms", "test", NORMS.pack(learned))
-    norms, second = NORMS.unpack(read_archive(tmp_path / "norms")[2]), np.array([1])
+    panel = panel_of(np.zeros(40), values[:900])
+    norms = learn_norms(panel)
 
-    score = norms.judge(panel_of(values[880:940], first=880), second).score
-    assert score[:20] == pytest.approx(surprises.score[-20:])
-    assert np.flatnonzero(score > norms.threshold).tolist() == [40]
-    assert norms.judge(panel_of(values[920:921], first=920), second).score[0] == pytest.approx(score[40])
+    def scores(steps):
+        return norms.judge(values[steps], steps, np.ones(len(steps), int), panel.calendar)[0]
+
+    assert np.flatnonzero(scores(STEPS) > norms.threshold).tolist() == [920]
+    assert scores(STEPS[920:921])[0] == scores(STEPS)[920]

@@ -1,15 +1,17 @@
-from datetime import date, timedelta
+import subprocess
+import sys
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy.signal import lfilter
 from sklearn.ensemble import IsolationForest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 
 import foretell as ft
 from foretell.explore.anomalies.detectors import Isolation, LocalFactor
-from foretell.saving.archive import read_archive, write_archive
 
 METHODS = ["auto", "isolation_forest", "lof"]
 
@@ -141,9 +143,64 @@ def test_the_two_tall_abalone(shared_data):
 
 
 def test_accuracy_on_the_labelled_sets(shared_data):
-    frames = map(pl.read_parquet, (shared_data / "anomalies").glob("*.parquet"))
-    scores = [roc_auc_score(each["label"], anomalies(each.drop("label")).table["anomaly_score"]) for each in frames]
-    assert np.mean(scores) >= 0.91
+    scores = []
+    for frame in map(pl.read_parquet, (shared_data / "anomalies").glob("*.parquet")):
+        labels, table = frame["label"], anomalies(frame.drop("label")).table
+        scores.append((roc_auc_score(labels, table["anomaly_score"]), f1_score(labels, table["is_anomaly"])))
+    area, flags = np.mean(scores, axis=0)
+    assert area >= 0.921
+    assert flags > 0.47  # a default isolation forest's
+
+
+def test_king_county(shared_data):
+    table = ft.anomalies(shared_data / "tables" / "king_county.parquet", threads=1).table
+    assert 33 in table.top_k(20, by="anomaly_score")["bedrooms"]
+    assert table.filter(pl.col("yr_renovated") > 0)["is_anomaly"].mean() < 0.02
+
+
+SKEWED = {
+    "lognormal": lambda random: random.lognormal(size=(1000, 5)),
+    "one column": lambda random: random.lognormal(0, 2, (1000, 1)),
+    "by one size": lambda random: random.lognormal(size=(1000, 1)) * random.lognormal(0, 0.4, (1000, 8)),
+    "counts": lambda random: random.poisson(random.gamma(1, 2, (1000, 1)), (1000, 6)),
+    "mostly zero": lambda random: random.gamma(2, size=(1000, 5)) * (random.random((1000, 5)) < [1, 1, 1, 0.2, 0.04]),
+    "zero together": lambda random: random.lognormal(size=(1000, 5)) * (random.random((1000, 1)) < 0.3),
+    "segments": lambda random: random.lognormal(random.normal(0, 2, (3, 4))[np.arange(1000) % 3], 0.4),
+}
+
+
+@pytest.mark.parametrize("kind", SKEWED)
+def test_a_skewed_table_is_clean(kind):
+    for seed in range(20, 24):
+        assert len(flagged(anomalies(SKEWED[kind](np.random.default_rng(seed))))) < 10
+
+
+def test_a_long_tail_and_a_rare_year_hide_no_typing_error():
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "rooms": random.binomial(6, 0.5, 3000),
+            "land": random.lognormal(8, 1.5, 3000),
+            "age": random.uniform(0, 90, 3000),
+            "rebuilt": random.integers(1950, 2020, 3000) * (random.random(3000) < 0.04),
+        }
+    )
+    frame[0, "rooms"], frame[1, "land"] = 44, 1e8
+    table = anomalies(frame).table
+    assert table["is_anomaly"].sum() < 10
+    assert [reason.split()[0] for reason in table["reason"][:2]] == ["rooms", "land"]
+
+
+def test_a_third_of_the_rows_may_be_odd():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(900, 3)) @ random.normal(size=(3, 12)) + random.normal(0, 0.2, (900, 12))
+    rows[:300] += random.normal(size=(300, 12)) * random.uniform(1, 3, (300, 1))
+    assert f1_score(np.arange(900) < 300, anomalies(rows).table["is_anomaly"]) > 0.7
+
+
+def test_neighbours_selects_the_local_factor():
+    result = anomalies(clean(300), neighbours=7)
+    assert (result.model.detector.count, result.model.title) == (7, "local outlier factor")
 
 
 @pytest.mark.parametrize(
@@ -188,14 +245,77 @@ def test_each_series_has_its_own_norms_after_saving(tmp_path):
     assert model.notes == result.notes
 
 
-def test_norms_of_another_design_are_never_used(tmp_path):
-    path = anomalies(weekly_pattern(range(70)), time="day").save(tmp_path / "model")
-    _, kind, saved = read_archive(path)
-    assert saved["model"]["series"]["norms"]["design"] == ft.models.Decomposition.design
-    saved["model"]["series"]["norms"]["design"] += 1
-    write_archive(path, kind, saved)
-    with pytest.raises(ft.InputError, match="decomposition is of design"):
-        ft.load(path)
+def test_saved_norms_need_nothing_of_the_decomposition(tmp_path):
+    anomalies(weekly_pattern(range(70)), time="day").save(tmp_path / "model")
+    script = """
+import sys, foretell as ft
+model = ft.load("model")
+model.predict(model.table["day", "sales"])
+assert not [name for name in sys.modules if name.startswith("foretell.models.decomposition")]
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_trend_is_followed_past_the_history_and_an_outage_is_seen():
+    days = np.arange(600)
+    growing = np.random.default_rng(1).lognormal(4 + days / 300 + (days % 7 == 5), 0.03)
+    frame = weekly_pattern(days).with_columns(sales=growing)
+    frame[500, "sales"] = 0
+    table = anomalies(weekly_pattern(range(200)), time="day").predict(weekly_pattern(range(200, 600), 1))
+    assert not table["is_anomaly"].any()
+    model = anomalies(frame[:450], time="day")
+    assert model.predict(frame[450:])["is_anomaly"].arg_true().to_list() == [50]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wandering_level_is_not_taken_for_a_trend(seed):
+    random = np.random.default_rng(seed)
+    level = lfilter([1], [1, -0.99], random.normal(0, 0.3, 4500)) + random.normal(0, 0.5, 4500)
+    level[4000:4030] -= 25
+    frame = pl.DataFrame({"at": [datetime(2024, 1, 1) + timedelta(hours=hour) for hour in range(4500)], "heat": level})
+    flags = anomalies(frame[:1500], time="at").predict(frame)["is_anomaly"].to_numpy()
+    assert flags[4000:4030].all()
+    assert flags.mean() < 0.02
+
+
+def test_update_is_one_run_over_all_rows():
+    frame = weekly_pattern(range(300)).with_columns(shop=pl.lit("007"))
+    frame[250, "sales"] = 20
+    first = anomalies(
+        frame[:100].with_columns(pl.col("sales") + 500 * (pl.int_range(100) == 99)), time="day", by="shop"
+    )
+    updated = first.update(frame[99:])
+    assert updated.table.equals(anomalies(frame, time="day", by="shop").table)
+    assert (flagged(first), flagged(updated)) == ([99], [250])
+    fixed = anomalies(frame[:100], time="day", share=0.1)
+    assert fixed.update(frame[100:]).threshold == fixed.threshold
+
+
+def test_episodes_are_in_time_order_with_their_holidays(tmp_path):
+    frame = weekly_pattern(range(400))
+    change = np.zeros(400)
+    change[[182, 183, 184, 185, 357, 60]] = -30, -40, -30, 30, -50, 90
+    frame = frame.with_columns(pl.col("sales") + change).reverse()
+    result = ft.load(anomalies(frame, time="day", holidays="US").save(tmp_path / "model"))
+    assert result.episodes["start", "end", "direction", "holiday"].rows() == [
+        (date(2023, 3, 3), date(2023, 3, 3), "up", None),
+        (date(2023, 7, 3), date(2023, 7, 5), "down", "Independence Day"),
+        (date(2023, 7, 6), date(2023, 7, 6), "up", None),
+        (date(2023, 12, 25), date(2023, 12, 25), "down", "Christmas Day"),
+    ]
+    assert result.episodes["size"].to_list() == pytest.approx([90, 40, 30, 50], abs=6)
+    assert anomalies(frame, time="day").episodes["holiday"].to_list() == [None, None, None, "Christmas Day"]
+    with pytest.raises(ft.InputError, match="not judged as series"):
+        anomalies(clean(50)).update(clean(5))
+
+
+def test_a_first_third_is_enough_to_find_what_all_rows_do(shared_data):
+    for name, failure in (("machine", date(2014, 2, 8)), ("ambient", date(2013, 12, 22))):
+        frame = ft.inspect(shared_data / "series" / f"{name}_temperature_system_failure.csv").data
+        model = anomalies(frame[: frame.height // 3], time="timestamp")
+        found = model.predict(frame[frame.height // 3 :]).filter("is_anomaly")["timestamp"].dt.date()
+        assert failure in found
+        assert len(found) < 0.03 * frame.height
 
 
 def test_blanks_and_repeated_times_keep_their_rows():

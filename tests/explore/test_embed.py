@@ -70,3 +70,12 @@ def test_umap_keeps_groups_apart(tmp_path):
     places = ft.load(result.save(tmp_path / "model")).predict(pl.DataFrame(rows))["dim1", "dim2"].to_numpy()
     centres = np.array([places[:300][labels[:300] == label].mean(axis=0) for label in range(3)])
     assert (np.linalg.norm(places[:, None] - centres, axis=2).argmin(axis=1) == labels).all()
+
+
+def test_transform_gives_the_dimensions_alone():
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), ["a", "b", "select", "dim1"])
+    result = ft.embed(frame, threads=1)
+    expected = result.table["dim1", "dim2"]
+    assert result.transform(frame).equals(expected)
+    assert pl.from_pandas(result.transform(frame.to_pandas())).equals(expected)
+    assert pl.DataFrame(result.transform(frame.to_arrow())).equals(expected)

@@ -121,6 +121,35 @@ def test_newsgroups(shared_data):
     assert normalized_mutual_info_score(frame["label"], found.fill_null(-1)) >= 0.55
 
 
+def test_families_of_topics_do_not_hide_the_topics(shared_data):
+    frame = pl.read_parquet(shared_data / "topics" / "newsgroups.parquet")
+    found = topics(frame.select("text")).table["topic"]
+    assert normalized_mutual_info_score(frame["label"], found.fill_null(-1)) >= 0.55
+
+
+@pytest.mark.parametrize(("families", "members"), [(2, 5), (3, 3), (6, 1)])
+def test_k_counts_topics_and_not_their_families(families, members):
+    random, count = np.random.default_rng(0), families * members
+    words = np.array(
+        ["".join(letters) for letters in random.choice(list("bcdfgkmnptvz"), (40 * (count + families), 7))]
+    )
+    themes = np.arange(1500) % count
+    own, shared = (
+        40 * each[:, None] + random.integers(40, size=(1500, 12)) for each in (themes, count + themes % families)
+    )
+    texts = [" ".join(row) for row in words[np.hstack([own, shared])]]
+    assert topics(pl.DataFrame({"text": texts})).words.height == count
+
+
+def test_own_stop_words_go_in_all_their_forms():
+    result = topics(write(), k=3, stop_words=["Battery", "cheese potato"])
+    assert {"batteries", "battery", "cheese", "potatoes"}.isdisjoint(", ".join(result.words["words"]).split(", "))
+    assert result.predict(pl.DataFrame({"text": ["batteries", "voltage"]}))["topic"].is_null().to_list() == [
+        True,
+        False,
+    ]
+
+
 def test_seven_lda_topics_of_the_newsgroups_are_recognisable(shared_data):
     frame = pl.read_parquet(shared_data / "topics" / "newsgroups.parquet").select("text").gather_every(4)
     found = [set(words.split(", ")) for words in topics(frame, k=7, method="lda").words["words"]]

@@ -84,7 +84,9 @@ def fit(
     """
 
 
-def _predict(model: str, file: str | None, future: str | None, trusted: Texts, explain: bool, **common: Any) -> Any:
+def _predict(
+    model: str, file: str | None, future: str | None, trusted: Texts, explain: bool, update: bool, **common: Any
+) -> Any:
     saved = foretell.load(model, trusted or ())
     if explain and saved.kind != "fit":
         raise InputError(
@@ -99,6 +101,10 @@ def _predict(model: str, file: str | None, future: str | None, trusted: Texts, e
     if file is None:
         raise InputError(f"There are no rows to apply {model} to. Give their file: foretell predict {model} FILE")
     del common["progress"]
+    if update and saved.kind != "anomalies":
+        raise InputError(f"--update is for series, and {model} was saved by `foretell {saved.kind}`. Leave it out.")
+    if update:
+        return saved.update(file, **common)
     return saved.apply(file, explain=explain, **common)
 
 
@@ -108,6 +114,7 @@ def predict(
     file: Annotated[str | None, Argument(metavar="FILE", help="New rows, or - for standard input.")] = None,
     future: Future = None,
     explain: Annotated[bool, Option("--explain", help="Add each column's share in a prediction from `fit`.")] = False,
+    update: Annotated[bool, Option("--update", help="For anomalies in series, learn from the new rows too.")] = False,
     trusted: Annotated[
         Texts, text_option("Types that your own estimator is built from, or a pretrained model's source.", "NAME...")
     ] = None,
@@ -136,7 +143,7 @@ def inspect(
 def cluster(
     file: File,
     method: Annotated[str, Option(metavar="NAME", help="auto, kmeans, dbscan or hdbscan.")] = "auto",
-    k: Annotated[int | None, text_option("How many clusters, by k-means. By default, chosen.", "N")] = None,
+    k: Annotated[int | None, text_option("How many clusters. By default, chosen.", "N")] = None,
     eps: Annotated[float | None, text_option("DBSCAN's radius. By default, suggested.", "DISTANCE")] = None,
     min_size: Annotated[int | None, text_option("The fewest rows in a cluster of HDBSCAN.", "N")] = None,
     neighbours: Annotated[int, Option(metavar="N", help="Rows that make a dense place, for DBSCAN and HDBSCAN.")] = 5,
@@ -159,6 +166,8 @@ def anomalies(
     target: Annotated[Texts, text_option("With --time, the values to judge.", "COLUMN...")] = None,
     by: Annotated[Texts, text_option("With --time, the columns that tell series apart.", "COLUMN...")] = None,
     share: Annotated[float | None, text_option("Flag this share of the rows, such as 0.01.", "SHARE")] = None,
+    neighbours: Annotated[int | None, text_option("Compare each row with this many, by lof.", "N")] = None,
+    holidays: Annotated[Texts, text_option("With --time, name these places' holidays (US, DE-BY).", "CODE...")] = None,
     columns: Columns = None,
     exclude: Exclude = None,
 ) -> None:
@@ -191,6 +200,7 @@ def topics(
     k: Annotated[int | None, text_option("How many topics. By default, chosen.", "N")] = None,
     method: Annotated[str, Option(metavar="NAME", help="auto or lda.")] = "auto",
     language: Annotated[Texts, text_option("Such as en or russian. By default, detected.", "NAME...")] = None,
+    stop_words: Annotated[Texts, text_option("Further words to leave out, in all their forms.", "WORD...")] = None,
     shares: Annotated[bool, Option("--shares", help="Also add each text's share of every topic.")] = False,
     columns: Columns = None,
 ) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers, blocks
 from foretell.kernels.threads import map_chunks, serial_blas
 from foretell.lazy import importing, serial_openmp
 
@@ -36,8 +36,10 @@ def nearest(points: Floats, queries: Floats, count: int, threads: int = 1, power
         with one_thread():
             indices[rows] = search.kneighbors(chunk - middle, return_distance=False)
         # The search's own distances come from matrix products, whose rounding depends on the other queries.
-        gaps = points[indices[rows]] - chunk[:, None]
-        distances[rows] = np.abs(gaps).sum(axis=2) if power == 1 else np.sqrt(np.einsum("qnd,qnd->qn", gaps, gaps))
+        for some in blocks(len(chunk), max(_CHUNK_CELLS // (count * dimensions), 1)):
+            gaps = points[indices[rows][some]] - chunk[some, None]
+            lengths = np.abs(gaps).sum(axis=2) if power == 1 else np.sqrt(np.einsum("qnd,qnd->qn", gaps, gaps))
+            distances[rows][some] = lengths
 
     map_chunks(work, len(queries), threads, size=int(np.clip(_CHUNK_CELLS // (count * dimensions), 256, 16_384)))
     return distances, indices

@@ -109,7 +109,13 @@ def new_series_unscored(count: int, example: str) -> str:
 
 @warning
 def shared_times_averaged(count: int) -> str:
-    return f"{counted(count, 'row')} shared a time with an earlier one; such rows were judged by their mean."
+    return f"{counted(count, 'row')} shared a time with an earlier one; what is usual was learned from their mean."
+
+
+@note
+def rows_added(count: int, replaced: int) -> str:
+    instead = f", in place of {replaced:,} at the same times" if replaced else ""
+    return f"Added {counted(count, 'row')} to the history{instead}, and judged all of it again."
 
 
 @note

@@ -42,8 +42,9 @@ class Remoteness:
     def fit(cls, points: Floats, seed: int, threads: int) -> Self:
         sample = points[sample_rows(len(points), 2_000, seed)]
         chosen = sample_rows(len(sample), 512, seed)
-        # Judged on measurements where there are any: a small category is no clump of anomalies.
+        # Judged on measurements where there are any: a small category is no clump of anomalies, nor is being non-zero.
         measured = ((sample > sample.min(axis=0)) & (sample < sample.max(axis=0))).any(axis=0)
+        measured &= (sample == np.median(sample, axis=0)).mean(axis=0) < 0.75
         is_typical, radii = _typical(sample[:, measured] if measured.any() else sample, chosen, threads)
         typical = sample[is_typical]
         with serial_blas():
@@ -126,10 +127,10 @@ class LocalFactor:
     chance, least, apart = 1e-7, 2.0, 3.0  # the scores have a long tail
 
     @classmethod
-    def fit(cls, points: Floats, seed: int, threads: int) -> Self:
+    def fit(cls, points: Floats, seed: int, threads: int, neighbours: int = 20) -> Self:
         # Repeats would have infinite density, and give every point beside them an infinite score.
         points = np.unique(points[sample_rows(len(points), 10_000, seed)], axis=0)
-        count = max(1, min(20, len(points) // 2))
+        count = max(1, min(neighbours, len(points) // 2))
         distances, indices = nearest_others(points, points, count, threads)
         reaches = distances.max(axis=1, initial=1e-10)
         return cls(points, reaches, _densities(distances, reaches[indices]), count)
@@ -150,26 +151,6 @@ def _densities(distances: Floats, reaches: Floats) -> Floats:
 Detector: TypeAlias = Remoteness | Isolation | LocalFactor
 
 DETECTORS: dict[str, type[Detector]] = {"auto": Remoteness, "isolation_forest": Isolation, "lof": LocalFactor}
-
-
-def robust_standard(points: Floats, seed: int) -> tuple[Floats, Floats]:
-    """Each feature's centre and spread, in a form that the anomalies themselves hardly move."""
-    sample = np.asfortranarray(points[sample_rows(len(points), 100_000, seed)])
-    centres = np.median(sample, axis=0)
-    return centres, np.array(
-        [_spread(np.abs(column - centre)) for column, centre in zip(sample.T, centres, strict=True)]
-    )
-
-
-def _spread(deviations: Floats) -> float:
-    largest = deviations.max()
-    if largest == 0:
-        return 1.0
-    if ((deviations == 0) | (deviations == largest)).all():
-        # Yes or no: the difference counts the same however rare it is.
-        return float(largest / 1.5)
-    cap = np.quantile(deviations, 0.99, method="lower")
-    return float(np.minimum(deviations, cap or largest).mean())
 
 
 def mean_distances(reference: Floats, points: Floats, count: int, threads: int) -> Floats:

@@ -5,20 +5,21 @@ import polars as pl
 
 from foretell.arrays import sample_rows
 from foretell.explore.anomalies.model import RowJudge
-from foretell.explore.anomalies.series import SeriesJudge, read_points
+from foretell.explore.anomalies.series import JudgedPoints, SeriesJudge
 from foretell.explore.maps import MAP_ROWS, flatten, is_flat
 from foretell.report.blocks import Block, Chart, Figure, Grid, Listing, Prose, Section, Summary
 from foretell.report.charts import BLUE, GREY, INK, RED, Trace, chart, contour, line, scatter
 from foretell.results import Source
 from foretell.series.keys import name_series
-from foretell.table.reading import read_table
 from foretell.words import counted, number
 
 _MOST_LISTED = 1_000
 _MOST_SERIES = 6
 
 
-def summary(model: RowJudge | SeriesJudge, source: Source, added: pl.DataFrame) -> Summary:
+def summary(
+    model: RowJudge | SeriesJudge, source: Source, added: pl.DataFrame, episodes: pl.DataFrame | None
+) -> Summary:
     total, flagged = added.height, int(added["is_anomaly"].sum())
     rows = counted(total, "row")
     verdict = f"{flagged:,} of the {rows} {'does' if flagged == 1 else 'do'} not fit the rest."
@@ -27,36 +28,44 @@ def summary(model: RowJudge | SeriesJudge, source: Source, added: pl.DataFrame) 
         Figure("Threshold", number(model.threshold), f"by {model.title}"),
         Figure("Highest score", number(float(np.nanmax(added["anomaly_score"].to_numpy())))),
     ]
-    grids = [Grid(_flagged(model, source, added), limit=10)] if flagged else []
+    grids = [Grid(_flagged(added) if episodes is None else episodes, limit=10)] if flagged else []
+    if episodes is not None:
+        verdict = f"{verdict[:-1]}, in {counted(episodes.height, 'episode')}."
+        figures.insert(0, Figure("Episodes", f"{episodes.height:,}"))
     title = f"Anomalies in {source.name}"
     return Summary(title, verdict if flagged else f"No anomalies: none of the {rows} stands apart.", figures, grids)
 
 
-def sections(model: RowJudge | SeriesJudge, source: Source, added: pl.DataFrame) -> list[Section]:
-    flagged = _flagged(model, source, added)
-    if isinstance(model, SeriesJudge):
-        first = Section("Over time", _histories(model, source, added), "Red points are far from what was expected.")
-    else:
-        first = Section("Map", [_map(model, source, added)], "Each point is a row, and anomalies are red.")
+def row_sections(judge: RowJudge, source: Source, added: pl.DataFrame) -> list[Section]:
+    flagged = _flagged(added)
     listing: Block = Listing(flagged.head(_MOST_LISTED), "anomalies") if flagged.height else Prose("None.")
     lead = f"The oddest {_MOST_LISTED:,}." if flagged.height > _MOST_LISTED else "The oddest come first."
     return [
-        first,
+        Section("Map", [_map(judge, source, added)], "Each point is a row, and anomalies are red."),
         Section("Anomalies", [listing], f"{lead} Rows count from 1."),
-        Section("Scores", [_scores(added, model.threshold)]),
+        Section("Scores", [_scores(added, judge.threshold)]),
     ]
 
 
-def _flagged(model: RowJudge | SeriesJudge, source: Source, added: pl.DataFrame) -> pl.DataFrame:
-    rows = added.with_row_index("row", 1).filter("is_anomaly")
-    rows = rows.sort("anomaly_score", descending=True, maintain_order=True)
-    roles = (*model.roles.by, *model.roles.time) if isinstance(model, SeriesJudge) else ()
-    context = [source.frame[name][rows["row"] - 1] for name in roles if name not in ("row", "score", "reason")]
-    return pl.DataFrame([rows["row"], *context, rows["anomaly_score"].alias("score"), rows["reason"]])
+def series_sections(
+    judge: SeriesJudge, points: JudgedPoints, episodes: pl.DataFrame, added: pl.DataFrame
+) -> list[Section]:
+    listing: Block = Listing(episodes, "episodes") if episodes.height else Prose("None.")
+    lead = "Runs of odd points, in time order. The size is the largest distance from the expected value."
+    return [
+        Section("Over time", _histories(judge, points), "Red points are far from what was expected."),
+        Section("Episodes", [listing], lead),
+        Section("Scores", [_scores(added, judge.threshold)]),
+    ]
+
+
+def _flagged(added: pl.DataFrame) -> pl.DataFrame:
+    rows = added.with_row_index("row", 1).filter("is_anomaly").select("row", score="anomaly_score", reason="reason")
+    return rows.sort("score", descending=True, maintain_order=True)
 
 
 def _map(judge: RowJudge, source: Source, added: pl.DataFrame) -> Chart:
-    oddest = _flagged(judge, source, added)["row"].head(_MOST_LISTED).to_numpy().astype(int) - 1
+    oddest = _flagged(added)["row"].head(_MOST_LISTED).to_numpy().astype(int) - 1
     rows = np.union1d(sample_rows(added.height, MAP_ROWS, 0), oddest)
     plane = flatten(judge.space, source.frame, rows, standardise=True)
     flagged = added["is_anomaly"].to_numpy()[rows]
@@ -86,23 +95,20 @@ def _contours(judge: RowJudge, x: np.ndarray, y: np.ndarray) -> list[Trace]:
     return [ground, ground | border]
 
 
-def _histories(judge: SeriesJudge, source: Source, added: pl.DataFrame) -> list[Chart]:
+def _histories(judge: SeriesJudge, points: JudgedPoints) -> list[Chart]:
     """The series with the oddest points."""
-    rows = read_points(read_table(source.frame, text_columns=judge.text_columns), judge.roles)
-    added = added.filter(pl.col("point") >= 0)
-    points, scores = added["point"].to_numpy(), added["anomaly_score"].fill_null(0).to_numpy()
-    expected, flagged = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
-    expected[points], flagged[points] = added["expected"].to_numpy(), added["is_anomaly"].to_numpy()
-    oddest = pl.Series(rows.series[points][np.argsort(-scores, kind="stable")]).unique(maintain_order=True)
+    rows, flagged = points.rows, points.scores > judge.threshold
+    oddest = pl.Series(rows.series[np.argsort(-points.scores, kind="stable")]).unique(maintain_order=True)
     charts = []
     for series in oddest[:_MOST_SERIES]:
         own = np.flatnonzero(rows.series == series)
         own = own[rows.times.gather(own).arg_sort().to_numpy()]
         times, values, marked = rows.times.gather(own), rows.columns[0][own], flagged[own]
-        traces = [line(times, values, "Actual", color=INK, width=1.2)]
-        if not judge.roles.wide:
-            traces.insert(0, line(times, expected[own], "Expected", color=GREY, width=1.2))
-        traces.append(scatter(times.filter(marked), values[marked], "Anomaly", color=RED, size=8))
+        traces = [
+            line(times, points.expected[own], "Expected", color=GREY, width=1.2),
+            line(times, values, "Actual", color=INK, width=1.2),
+            scatter(times.filter(marked), values[marked], "Anomaly", color=RED, size=8),
+        ]
         charts.append(chart(*traces, title=name_series(rows.keys, series), y_title=judge.roles.target_name))
     return charts
 

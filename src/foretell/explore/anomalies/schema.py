@@ -1,13 +1,13 @@
 """What a saved `anomalies` holds."""
 
-from typing import Any
-
 from foretell.explore.anomalies.detectors import Isolation, LocalFactor, Remoteness
 from foretell.explore.anomalies.model import RowJudge
+from foretell.explore.anomalies.norms import Norms, Seasons, Units
+from foretell.explore.anomalies.scales import Scales
 from foretell.explore.anomalies.series import SeriesJudge
 from foretell.explore.result import SPACE, saved_with
 from foretell.learners.schema import FOREST
-from foretell.saving.schema import NUMBER, WHOLE, Array, OneOf, Record, require
+from foretell.saving.schema import NUMBER, TEXT, WHOLE, Array, ListOf, OneOf, Record
 from foretell.series.schema import CALENDAR, KEYS, ROLES
 
 _DETECTOR = OneOf(
@@ -32,44 +32,29 @@ _DETECTOR = OneOf(
 _ROWS = Record(
     RowJudge,
     space=SPACE,
-    centres=Array("f", "features"),
-    spreads=Array("f", "features"),
+    scales=Record(Scales, **dict.fromkeys(("centres", "spreads", "knees", "bends"), Array("f", "features"))),
     detector=_DETECTOR,
     threshold=NUMBER,
     ordinary=Array("f", None, "features"),
 )
-
-
-def _norms(**fields: Any) -> Any:
-    # Imported late, since the decomposition brings Numba, which anomalies among rows do not need.
-    from foretell.explore.anomalies.surprises import Norms
-
-    # There is no learning again here: a new design needs a migration that keeps the answers.
-    require(fields["design"] == Norms.design, f"its decomposition is of design {fields['design']}, not {Norms.design}")
-    return Norms(**fields)
-
-
-# The state of the decomposition, in its design 1.
-_STATE = Record(
-    dict,
-    **dict.fromkeys(("lift", "centre", "scale", "noise", "limit", "least"), Array("f", "series")),
-    **dict.fromkeys(("first", "length"), Array("i", "series")),
-    **dict.fromkeys(("driver_mean", "driver_origin", "driver_weight"), Array("f", "series", 0)),
-    coefficients=Array("f", "series", "terms"),
-    clear=Array("b", "series", "terms"),
-    gains=Array("f", "series", 4),
-    multiplicative=Array("b", "series"),
-)
-NORMS = Record(
-    _norms,
-    design=WHOLE,
-    state=_STATE,
+_BY_SERIES, _BY_WAVE = Array("f", "series"), Array("f", "series", "waves")
+_NORMS = Record(
+    Norms,
+    units=Record(
+        Units, multiplicative=Array("b", "series"), **dict.fromkeys(("lift", "least", "centre", "scale"), _BY_SERIES)
+    ),
+    seasons=Record(
+        Seasons, periods=Array("f", "waves"), cosines=_BY_WAVE, sines=_BY_WAVE, month_days=Array("f", "series", None)
+    ),
     **dict.fromkeys(("first", "starts", "lengths"), Array("i", "series")),
-    **dict.fromkeys(("slow", "near"), Array("f", "points")),
+    **dict.fromkeys(("level", "near"), Array("f", "points")),
     profile=Array("f", "series", None),
     scales=Array("f", "series", 2),
+    **dict.fromkeys(("drift", "rebound", "doubt", "wander"), _BY_SERIES),
     threshold=NUMBER,
 )
-_SERIES = Record(SeriesJudge, roles=ROLES, calendar=CALENDAR, keys=KEYS, norms=NORMS, threshold=NUMBER)
+_SERIES = Record(
+    SeriesJudge, roles=ROLES, calendar=CALENDAR, keys=KEYS, norms=_NORMS, threshold=NUMBER, holidays=ListOf(TEXT, tuple)
+)
 
 ANOMALIES = saved_with(OneOf(rows=_ROWS, series=_SERIES))

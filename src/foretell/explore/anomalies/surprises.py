@@ -1,107 +1,84 @@
-"""How far each point lies from what its series' trend and seasons lead one to expect.
+"""Learning each series' norms: the forecaster's decomposition, and running medians of what it leaves."""
 
-A point is compared with two expectations. The slow one follows the trend and seasons alone, so it sees an episode that
-lasts for days. The near one also follows the neighbouring points, so it sees a spike in a series that wanders.
-"""
-
-from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers, spans
+from foretell.explore.anomalies.norms import Norms, Seasons, Units
 from foretell.models.base import State, Task
 from foretell.models.decomposition import Decomposition
 from foretell.models.decomposition.batches import LONGEST_HISTORY, Batch, batches, for_each
-from foretell.models.decomposition.projection import calendar_effects, trend_at
-from foretell.models.decomposition.scaling import from_sum, to_target
+from foretell.models.decomposition.projection import trend_at
+from foretell.models.decomposition.terms import SEASON, RegressionTerms
 from foretell.series.panel import Panel
 
 _MODEL = Decomposition()
-_BLOCK = 2**15  # steps whose seasons are evaluated at once
 _LEAST_WINDOW = 25  # steps of the running median that the slow expectation follows
 _CYCLES_FOR_PROFILE = 12
 _CHANCE = 0.05  # of any false alarm in a series of Gaussian noise
 _LEAST_SCALE = 1e-3  # of the series' own spread, so that rounding in an exact pattern is no surprise
 
 
-@dataclass(frozen=True, eq=False)
-class Surprises:
-    """Aligned with the panel's `values`."""
-
-    expected: Floats
-    score: Floats  # in robust standard deviations; NaN at a gap
-
-
-@dataclass(frozen=True, eq=False)
-class Norms:
-    """What is usual for each series, on the standardised scale of its decomposition."""
-
-    state: State
-    first: Integers  # [series]; calendar positions
-    starts: Integers  # [series]; into `slow` and `near`
-    lengths: Integers  # [series]
-    slow: Floats  # [points]; what the running median adds to the decomposition
-    near: Floats  # [points]; what the neighbours add to that
-    profile: Floats  # [series, steps of a season]; the detail that the smooth seasons miss
-    scales: Floats  # [series, 2]; of the distances from the slow and the near expectation
-    threshold: float
-    design: int = Decomposition.design  # that `state` belongs to
-
-    def judge(self, panel: Panel, series: Integers, threads: int = 1) -> Surprises:
-        """Score rows of the learned series numbered `series`. Rows outside the history meet the slow expectation."""
-        state = {name: values[series] for name, values in self.state.items()}
-        expected, score = np.full((2, len(panel.values)), np.nan)
-
-        def judge_some(batch: Batch) -> None:
-            own, rows, learned = batch.own(state), panel.take(batch.chosen), series[batch.chosen]
-            positions = _positions(rows)
-            steps = positions - self.first[learned, None]
-            nearest = np.clip(steps, 0, self.lengths[learned, None] - 1)
-            points = self.starts[learned, None] + nearest
-            slow = _smooth(batch, own, positions) + self.slow[points]
-            slow += self.profile[learned[:, None], positions % self.profile.shape[1]]
-            near = slow + self.near[points]
-            target = to_target(own, rows.at(positions))
-            # Past the history, the trend grows less sure.
-            doubt = np.sqrt(1 + 2 * np.abs(steps - nearest) / self.lengths[learned, None])
-            from_slow = np.abs(target - slow) / (self.scales[learned, :1] * doubt)
-            from_near = np.where(steps == nearest, np.abs(target - near) / self.scales[learned, 1:], 0)
-            usual = np.where(from_near > np.maximum(from_slow, self.threshold), near, slow)
-            _scatter(rows, from_sum(own, usual * own["scale"][:, None] + own["centre"][:, None]), expected)
-            _scatter(rows, np.maximum(from_slow, from_near), score)
-
-        for_each(judge_some, batches(_MODEL, _bare(panel), state["length"]), threads)
-        return Surprises(expected, score)
-
-
-def find_surprises(panel: Panel, threads: int = 1) -> tuple[Norms, Surprises]:
-    state = _MODEL.fit(_bare(panel), Task(1, threads=threads))
-    slow, near = np.zeros((2, len(panel.values)))
-    profile, scales = np.zeros((len(panel), _profile_length(panel))), np.ones((len(panel), 2))
-    # Among many points, some lie far out by chance.
-    threshold = -NormalDist().inv_cdf(_CHANCE / 4 / max(int(panel.lengths.sum()), 100))
+def learn_norms(panel: Panel, threads: int = 1) -> Norms:
+    """`panel` has no drivers."""
+    state = _MODEL.fit(panel, Task(1, threads=threads))
+    logged, centre = state["multiplicative"], state["centre"]
+    least = np.exp(np.where(logged, centre, 0) - 7)
+    units = Units(logged, state["lift"], least, centre, np.where(state["length"] > 0, state["scale"], 1))
+    seasons = _seasons(RegressionTerms.of(_MODEL, panel), state)
+    level, near = np.zeros((2, len(panel.values)))
+    profile, scales = np.zeros((len(panel), _profile_length(panel))), np.full((len(panel), 2), np.nan)
+    drift, rebound, wander = np.zeros((3, len(panel)))
 
     def learn_some(batch: Batch) -> None:
-        own, rows = batch.own(state), panel.take(batch.chosen)
+        own, rows, chosen = batch.own(state), panel.take(batch.chosen), batch.chosen
         positions = _positions(rows)
-        residuals = to_target(own, rows.at(positions)) - _smooth(batch, own, positions)
-        level = _running_median(residuals, _window(batch))
-        profile[batch.chosen] = _profile(residuals - level, rows.first, profile.shape[1])
-        residuals -= level + profile[batch.chosen[:, None], positions % profile.shape[1]]
+        series = np.repeat(chosen, positions.shape[1])
+        adjusted = units.standard(rows.at(positions).ravel(), series)
+        adjusted -= seasons.at(panel.calendar, positions.ravel(), series, 1)
+        # Before the steps that it was fitted on, the trend is level.
+        path = trend_at(batch.terms, own, np.maximum(positions, own["first"][:, None]))
+        path += _running_median(adjusted.reshape(path.shape) - path, _window(batch))
+        residuals = adjusted.reshape(path.shape) - path
+        profile[chosen] = _profile(residuals, rows.first, profile.shape[1])
+        residuals -= profile[chosen[:, None], positions % profile.shape[1]]
         neighbours = _neighbours(residuals)
-        _scatter(rows, level, slow)
+        _scatter(rows, path, level)
         _scatter(rows, neighbours, near)
-        scales[batch.chosen] = _scales(residuals, residuals - neighbours)
+        scales[chosen] = _scales(residuals, residuals - neighbours)
+        drift[chosen], rebound[chosen], wander[chosen] = _drift(path, rows.lengths, scales[chosen, 0])
 
-    for_each(learn_some, batches(_MODEL, _bare(panel), state["length"]), threads)
-    norms = Norms(state, panel.first, panel.starts, panel.lengths, slow, near, profile, scales, threshold)
-    return norms, norms.judge(panel, np.arange(len(panel)), threads)
+    for_each(learn_some, batches(_MODEL, panel, state["length"]), threads)
+    # Among many points, some lie far out by chance.
+    threshold = -NormalDist().inv_cdf(_CHANCE / 4 / max(int(panel.lengths.sum()), 100))
+    places, doubt = (panel.first, panel.starts, panel.lengths), 60 / np.maximum(panel.lengths, 30)
+    return Norms(units, seasons, *places, level, near, profile, scales, drift, rebound, doubt, wander, threshold)
 
 
-def _bare(panel: Panel) -> Panel:
-    return replace(panel, drivers=None)
+def _seasons(terms: RegressionTerms, state: State) -> Seasons:
+    """The waves and days of the month that any series has."""
+    coefficients = state["coefficients"]
+    periods = np.array([season.period / harmonic for season in terms.seasons for harmonic in season.harmonics])
+    blocks = (coefficients[:, terms.slices[SEASON + season.name]] for season in terms.seasons)
+    pairs = np.hstack([coefficients[:, :0], *blocks]).reshape(len(coefficients), len(periods), 2)
+    used, days = pairs.any(axis=(0, 2)), coefficients[:, terms.slices["day_of_month"]]
+    cosines, sines = (np.ascontiguousarray(pairs[:, used, side]) for side in (0, 1))
+    return Seasons(periods[used], cosines, sines, days if days.any() else days[:, :0])
+
+
+def _drift(level: Floats, lengths: Integers, noise: Floats) -> tuple[Floats, Floats, Floats]:
+    """The slope of the line that the level keeps to, the way back to it from the last level, and how far it strays."""
+    inside = np.arange(level.shape[1]) < lengths[:, None]
+    steps = (np.arange(level.shape[1]) - (lengths[:, None] - 1) / 2) * inside
+    level = (level - level.mean(axis=1, where=inside, keepdims=True)) * inside
+    spread = np.maximum((steps**2).sum(axis=1), 1)
+    slope = (steps * level).sum(axis=1) / spread
+    # Any wandering level has some slope in hindsight, and so has noise.
+    slope *= (slope**2 * spread / ((level**2).sum(axis=1) + noise**2)) ** 2
+    strays = level - slope[:, None] * steps
+    return slope, -strays[np.arange(len(level)), lengths - 1], np.sqrt((strays**2).sum(axis=1) / lengths)
 
 
 def _positions(panel: Panel) -> Integers:
@@ -110,15 +87,6 @@ def _positions(panel: Panel) -> Integers:
 
 def _scatter(panel: Panel, padded: Floats, flat: Floats) -> None:
     flat[spans(panel.starts, panel.lengths)] = padded[np.arange(padded.shape[1]) < panel.lengths[:, None]]
-
-
-def _smooth(batch: Batch, state: State, positions: Integers) -> Floats:
-    """The decomposition's trend and seasons. Before the steps that it was fitted on, the trend is level."""
-    smooth = trend_at(batch.terms, state, np.maximum(positions, state["first"][:, None]))
-    for start in range(0, positions.shape[1], _BLOCK):
-        block = np.s_[:, start : start + _BLOCK]
-        smooth[block] += sum(calendar_effects(batch.terms, state["coefficients"], positions[block]).values())
-    return smooth
 
 
 def _window(batch: Batch) -> int:

@@ -43,6 +43,18 @@ class EmbedResult(Exploration):
         names = pl.Series("feature", [feature.name for feature in self.model.space.features])
         return self._for_caller(pl.DataFrame([names, *map(pl.Series, self.added.columns, projection.loadings.T)]))
 
+    @takes_read_keywords
+    def transform(self, rows: Any, *, threads: int | None = None, **reading: Unpack[ReadKeywords]) -> Any:
+        """Only the dimensions of new rows. `predict` gives them beside the rows' own columns.
+
+        Args:
+            rows: A path, a pandas or Polars frame, or an Arrow table, with the columns that the map was made from.
+            **reading
+            threads: How many cores to use. By default, all.
+        """
+        placed, names = self.predict(rows, threads=threads, **reading), self.added.columns
+        return placed.select(names) if hasattr(type(placed), "select") else placed[names]
+
     @checks_keywords
     def plot(self, color: str | None = None) -> Any:
         """The first two dimensions as a Plotly figure.

@@ -80,6 +80,7 @@ def topics(
     language: str | Sequence[str] | None = None,
     *,
     columns: str | Sequence[str] | None = None,
+    stop_words: str | Sequence[str] | None = None,
     shares: bool = False,
     seed: int = 0,
     threads: int | None = None,
@@ -95,6 +96,7 @@ def topics(
         method: "auto", which takes each text to be mostly about one topic, or "lda", which takes it to be a blend.
         language: A name or code, such as "german" or "de", or a list of them. By default, it is detected.
         columns: Where to look for the text column. By default, everywhere.
+        stop_words: Words to leave out in all their forms, besides the language's own: a firm's name, say.
         shares: Also add each text's share of every topic to the table.
         **reading
         seed, threads: The same data and seed give the same result for any number of threads.
@@ -112,7 +114,7 @@ def topics(
         # Each text is learned from once, or a repeated one would become a topic of its own.
         distinct = texts.drop_nulls().unique(maintain_order=True)
         learned = distinct[sample_rows(len(distinct), FIT_TEXTS, seed)]
-        vocabulary, counts = Vocabulary.fit(split_words(learned), len(learned), languages)
+        vocabulary, counts = Vocabulary.fit(split_words(learned), len(learned), languages, as_names(stop_words))
         if language is None and vocabulary.languages:
             notes.append(told.language_inferred([LANGUAGES[code].title() for code in vocabulary.languages]))
         bar.advance("Finding topics")

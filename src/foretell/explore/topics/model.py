@@ -57,13 +57,17 @@ def choose_k(counts: "csr_array", seed: int, threads: int) -> int:
     # The first theme is what all texts share, and the last ones fall away as a small vocabulary runs out.
     strengths = strengths[1 : min(_MOST_CHOSEN, counts.shape[1] // 3) + 1]
     drops = strengths[1:] / np.maximum(strengths[:-1], 1e-12)
-    if drops.min(initial=1) < _CLEAR_DROP:
-        return int(drops.argmin()) + 2
+    standing = int(drops.argmin()) + 2 if drops.min(initial=1) < _CLEAR_DROP else 0
+    # Where the weaker themes are not all alike, as noise would be, the strong ones may be just families of topics.
+    if standing and strengths[standing - 1] < 1.4 * strengths[-1]:
+        return standing
     # Left alone, the silhouette of short texts keeps rising, to topics too small to have words in common.
     most = int(np.clip(np.sqrt(texts / 6), 4, _MOST_CHOSEN))
     sample = points[sample_rows(len(points), centres.SILHOUETTE_ROWS, seed)]
     trials = centres.sweep(sample, range(2, most + 1), seed, threads, most=most)
-    return centres.best_k(trials) if trials else 1
+    best = centres.best_k(trials) if trials else 1
+    hides_topics = standing in trials and trials[standing].silhouette < 0.6 * trials[best].silhouette
+    return standing if standing and not hides_topics else best
 
 
 @dataclass(frozen=True)

@@ -82,11 +82,15 @@ class Vocabulary:
     words: pl.Series
 
     @classmethod
-    def fit(cls, uses: pl.DataFrame, texts: int, languages: list[str] | None) -> tuple[Self, "csr_array"]:
-        """Learn from `split_words` of so many texts; also gives their counts."""
+    def fit(
+        cls, uses: pl.DataFrame, texts: int, languages: list[str] | None, unwanted: Sequence[str] = ()
+    ) -> tuple[Self, "csr_array"]:
+        """Learn from `split_words` of so many texts; also gives their counts. No form of an `unwanted` word is kept."""
         forms = uses["word"].value_counts().sort(["count", "word"], descending=[True, False])
         languages = detect_languages(forms["word"], forms["count"]) if languages is None else languages
         forms = _stemmed(forms.filter(~pl.col("word").is_in(_straddling_pairs(uses).implode())), languages)
+        banned = stem(split_words(pl.Series(unwanted, dtype=pl.String))["word"].to_list(), languages)
+        forms = forms.filter(~pl.col("stem").is_in(banned))
         terms = forms.unique("stem", keep="first", maintain_order=True)
         counts = _count(uses, forms, terms["stem"], texts)
         kept = _telling_terms(np.bincount(counts.indices, minlength=terms.height), texts)

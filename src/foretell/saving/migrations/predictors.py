@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foretell.saving.migrations.forecast import with_format_2_times
+from foretell.saving.migrations.norms import norms_from_format_1
 from foretell.saving.migrations.notes import notes_from_format_1
 
 
@@ -60,9 +61,12 @@ def _cluster(model: dict[str, Any]) -> dict[str, Any]:
 def _anomalies(model: dict[str, Any]) -> dict[str, Any]:
     method = model["method"]
     if method == "series":
-        return {"series": with_format_2_times(model) | {"norms": model["norms"] | {"design": 1}}}
+        norms = norms_from_format_1(model["norms"], model["calendar"])
+        return {"series": with_format_2_times(model) | {"norms": norms, "holidays": []}}
+    unbent = np.zeros_like(model["centres"])
+    scales = {"centres": model["centres"], "spreads": model["spreads"], "knees": unbent, "bends": unbent}
     detector = {"forest": _forest(model["detector"])} if method == "isolation_forest" else model["detector"]
-    return {"rows": model | {"detector": {"remoteness" if method == "auto" else method: detector}}}
+    return {"rows": model | {"scales": scales, "detector": {"remoteness" if method == "auto" else method: detector}}}
 
 
 def _embed(model: dict[str, Any]) -> dict[str, Any]:
