@@ -56,3 +56,22 @@ def test_the_benchmark_sets_are_continued_at_their_held_out_times(shared_data):
         source = read_series(read_table(history), horizon=facts["horizon"], future=future)
         assert source.future()[0].cast({"time": pl.Datetime("us")}).equals(truth.select("series", "time")), name
         assert np.nansum(source.panel.values) == pytest.approx(history["value"].sum()), name
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "field", "following"),
+    [
+        ("dekads.csv", {}, 1, "2021-05-01"),
+        ("fiscal_445.csv", {}, 1, "2023-01-21"),
+        ("freq_15m.csv", {"freq": "15m"}, 1, "2024-03-01 12:00:00"),
+        ("year_doy.csv", {}, 2, "2024-01-05"),
+        ("year_month_headerless.csv", {}, 2, "2023-01-01"),
+        ("year_month_unnamed.csv", {"target": "Index"}, 2, "2023-01-01"),
+    ],
+)
+def test_an_export_gives_the_values_in_its_text(shared_data, name, options, field, following):
+    path = shared_data / "exports" / name
+    lines = [line.replace(";", ",").split(",") for line in path.read_text().splitlines() if line.startswith("20")]
+    source = read_series(read_table(path), **options)
+    assert source.panel.values.tolist() == [float(line[field]) for line in lines]
+    assert str(source.future()[0][source.time][0]) == following

@@ -326,3 +326,8 @@ def test_plain_numbers_are_steps(kind):
 def test_a_lone_column_of_a_file_is_steps(tmp_path):
     (tmp_path / "one.csv").write_text("sales\n3\n4\n\n6\n7\n")
     np.testing.assert_array_equal(read(tmp_path / "one.csv").panel.values, [3, 4, np.nan, 6, 7])
+
+
+def test_a_spreadsheets_day_counts_under_period_end_are_dates(tmp_path):
+    (tmp_path / "weeks.csv").write_text("Week Ending,y\n" + "".join(f"{45297 + 7 * week},1.5\n" for week in range(6)))
+    assert read(tmp_path / "weeks.csv").future()[0]["Week Ending"][0] == date(2024, 2, 17)

@@ -7,7 +7,9 @@ import polars as pl
 from foretell.table.dates.days import YEARS
 from foretell.table.unreadable import UnreadableColumn
 
-_DATE_NAME = re.compile(r"(?i)date(?!d)|datum|fecha|дата|日付|日期|timestamp|yyyymm|^(ds|dt|ts|day|week|month|period)$")
+_DATE_NAME = re.compile(
+    r"(?i)date(?!d)|datum|fecha|дата|日付|日期|timestamp|yyyymm|^(ds|dt|ts|day|(week|month|period)(\W?_?(end|start)\w*)?)$"
+)
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
 _SHEET_DAYS = (10_000, 73_000)  # 1927 to 2099
