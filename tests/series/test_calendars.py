@@ -375,6 +375,7 @@ def test_labelled_periods_are_continued_as_labels(form, count, year, skip):
 def test_a_forecast_of_labelled_periods_shows_labels_and_takes_no_dates():
     rows = ramp([f"FY{year}-P{period:02}" for year in (23, 24) for period in range(1, 14)])
     assert ft.forecast(rows, 2, models="naive").table["time"].to_list() == ["FY25-P01", "FY25-P02"]
+    assert "13 fiscal periods" in " ".join(str(ft.inspect(rows)).split())
     for options in ({"holidays": "US"}, {"freq": "quarter"}):
         with pytest.raises(InputError, match="dates"):
             read(rows, **options)

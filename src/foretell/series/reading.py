@@ -19,8 +19,9 @@ from foretell.series.dataset import Dataset, Schema, panels_of, require_horizon
 from foretell.series.drivers.events import choose_events
 from foretell.series.drivers.known_ahead import split_history, with_drivers, with_future_notes
 from foretell.series.history import record_history
-from foretell.series.layout.roles import Names, as_names, infer_roles, with_steps, written_periods
+from foretell.series.layout.roles import Names, as_names, infer_roles, with_steps
 from foretell.series.layout.rows import LongRows, read_rows
+from foretell.series.layout.time_columns import written_periods
 from foretell.series.panel import Panel
 from foretell.table.names import spelling_notes
 from foretell.table.reading import Table
@@ -64,7 +65,7 @@ def read_series(
         )
 
     rows = with_one_spelling(read_rows(table, roles, past, notes, distinct=aggregate == "mean"), notes)
-    timeline = find_timeline(rows, freq, missing, notes, written_periods(table, roles))
+    timeline = find_timeline(rows, freq, missing, notes, written_periods(table, roles.time))
     schema = Schema(roles, timeline, aggregate, missing, rolling, past, date_order=table.options.date_order)
     ignored = None if ignore is None else read_periods(ignore, table.options, rows.keys, timeline)
     schema = replace(schema, ignored=ignored, trust_end=bool(trust_end))

@@ -13,7 +13,7 @@ from foretell.series.calendar import Calendar
 from foretell.series.calendar.spacing import infer_calendar
 from foretell.series.keys import number_series, series_count
 from foretell.series.layout.roles import Names, as_names, infer_series_columns
-from foretell.series.layout.time_columns import dated_headers, infer_time, read_times
+from foretell.series.layout.time_columns import dated_headers, infer_time, read_times, written_periods
 from foretell.table.reading import Table
 from foretell.table.unreadable import UnreadableColumn
 
@@ -40,7 +40,7 @@ def study_times(table: Table, time: Names, by: Names, notes: list[Note]) -> Timi
         if columns:
             return _down_the_rows(table, columns, by)
         across = dated_headers(table, table.frame.columns)
-        return across and _timing(across[0], across[1], pl.DataFrame(), table.frame.height)
+        return across and _timing(table, across[0], across[1], pl.DataFrame(), table.frame.height)
     except InputError as error:
         # The profile of a column that cannot be read says so already.
         column = error.column if isinstance(error, UnreadableColumn) else None
@@ -55,12 +55,14 @@ def _down_the_rows(table: Table, columns: tuple[str, ...], by: Names) -> Timing 
         return None
     others = [name for name in table.frame.columns if name not in columns]
     keys = infer_series_columns(table, times, others, False) if by is None else as_names(by)
-    return _timing(columns, times, table.frame.select(keys), None)
+    return _timing(table, columns, times, table.frame.select(keys), None)
 
 
-def _timing(columns: tuple[str, ...], times: pl.Series, key_columns: pl.DataFrame, wide_rows: int | None) -> Timing:
+def _timing(
+    table: Table, columns: tuple[str, ...], times: pl.Series, key_columns: pl.DataFrame, wide_rows: int | None
+) -> Timing:
     keys, series = number_series(key_columns, len(times))
-    calendar = infer_calendar(times.drop_nulls().unique().sort())
+    calendar = infer_calendar(times.drop_nulls().unique().sort(), written_periods(table, () if wide_rows else columns))
     points = pl.DataFrame({"series": series, "time": times}).with_row_index("row").drop_nulls()
     points = points.sort("series", "time", maintain_order=True)
     is_repeat = (pl.col("series") == pl.col("series").shift()) & (pl.col("time") == pl.col("time").shift())

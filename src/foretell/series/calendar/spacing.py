@@ -48,8 +48,13 @@ def style_of(times: pl.Series) -> dict[str, Any]:
     return {"kind": "integer" if times.dtype.is_integer() else "date"}
 
 
-def infer_calendar(distinct: pl.Series) -> Calendar | None:
-    """The coarsest calendar that gives each of these sorted times its own step; None if they keep no rhythm."""
+def infer_calendar(distinct: pl.Series, written: str = "") -> Calendar | None:
+    """The coarsest calendar that gives each of these sorted times its own step; None if they keep no rhythm.
+
+    `written` is one of the labels of fiscal periods, if the times stand in for such.
+    """
+    if written:
+        return Calendar("month" if (distinct.dt.day() == 1).all() else "period", written=written)
     if distinct.dtype.is_integer():
         return _numbered(distinct.to_numpy(), distinct.name)
     ticks = clock.distinct(clock.wall_ticks(distinct))

@@ -68,11 +68,12 @@ class SeriesTimeline:
 def find_timeline(
     rows: LongRows, freq: str | None, missing: str | None, notes: list[Note], written: str = ""
 ) -> SeriesTimeline:
-    """`written` is one of the labels of fiscal periods, if the times stand in for such."""
     distinct = _telling_times(rows.times)
-    if written:
-        return _labelled(distinct, freq, written)
-    source = infer_calendar(distinct)
+    source = infer_calendar(distinct, written)
+    if source and written:
+        if freq is not None:
+            raise InputError(f"Periods such as {written!r} have no dates to regroup by. Leave {option('freq')} out.")
+        return SeriesTimeline(source, source)
     share = _share_of_single_steps(source, distinct)
     timeline = SeriesTimeline(source, source) if source else None
     astray = _astray(source, distinct) if source and source.unit != "working_day" else 0
@@ -93,13 +94,6 @@ def find_timeline(
     elif astray:
         notes.append(told.times_rounded(astray))
     return replace(timeline, loose=staggered or astray > 0)
-
-
-def _labelled(distinct: pl.Series, freq: str | None, written: str) -> SeriesTimeline:
-    if freq is not None:
-        raise InputError(f"Periods such as {written!r} have no dates to regroup by. Leave {option('freq')} out.")
-    calendar = Calendar("month" if (distinct.dt.day() == 1).all() else "period", written=written)
-    return SeriesTimeline(calendar, calendar)
 
 
 def _telling_times(times: pl.Series) -> pl.Series:

@@ -16,7 +16,6 @@ from foretell.series.layout.time_columns import (
     dated_headers,
     infer_time,
     is_identifier,
-    period_label,
     periods_among,
     read_times,
     time_parts,
@@ -124,15 +123,6 @@ def infer_roles(
         return Roles(times, targets, keys, time_name, targets[0], None, parts)
     taken = (*keys, time_name)
     return Roles(times, targets, keys, time_name, free_name("value", taken), free_name("series", taken), parts)
-
-
-def written_periods(table: Table, roles: Roles) -> str:
-    """One of the labels, if the times are fiscal periods that have no dates."""
-    if "period" in roles.time_parts:
-        return "2000-P01"
-    if not roles.time:
-        return period_label(pl.Series((dated_headers(table, table.frame.columns) or ((),))[0]))
-    return period_label(table.frame[roles.time[0]])
 
 
 def with_steps(table: Table, first: int = 0) -> Table:

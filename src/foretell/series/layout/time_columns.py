@@ -111,11 +111,11 @@ def _holds_dates(table: Table, name: str) -> bool:
     """Also true of dates that reading left as text, because they are ambiguous or hold a stray word."""
     column = table.frame[name]
     if column.dtype == pl.String:
-        return (table.resembles(name) == "date" and not _is_clock(column)) or bool(period_label(column))
+        return (table.resembles(name) == "date" and not _is_clock(column)) or bool(_period_label(column))
     return column.dtype in (pl.Date, pl.Datetime)
 
 
-def period_label(column: pl.Series) -> str:
+def _period_label(column: pl.Series) -> str:
     """The shortest label, which shows how they are padded, if the column holds fiscal periods such as FY24-P03."""
     if column.dtype != pl.String or not is_period_label(column.head(50).drop_nulls().first() or ""):  # type: ignore[arg-type]
         return ""
@@ -263,6 +263,15 @@ def time_parts(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
             "or a year and then its quarter, week, or month, day, hour and minute."
         )
     return tuple(parts[name] for name in columns)
+
+
+def written_periods(table: Table, columns: Sequence[str]) -> str:
+    """One of the labels, if the times, in these columns or else in the headers, are fiscal periods with no dates."""
+    if len(columns) > 1:
+        return "2000-P01" * ("period" in time_parts(table, columns))
+    if not columns:
+        return _period_label(pl.Series((dated_headers(table, table.frame.columns) or ((),))[0]))
+    return _period_label(table.frame[columns[0]])
 
 
 def read_times(table: Table, columns: Sequence[str], known_parts: Sequence[str] = ()) -> pl.Series:
