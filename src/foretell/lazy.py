@@ -1,18 +1,33 @@
-"""Using heavy libraries from several threads: their imports, their OpenMP pools and their warnings.
+"""Using heavy libraries from several threads and processes: their imports, their pools and their warnings.
 
 They are imported when first needed, inside `with importing:`. Threads that enter scikit-learn or SciPy at once, by
 different modules, can each be handed the other's half-made module.
 """
 
+import os
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 importing = threading.RLock()
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def require_unforked() -> None:
+    """A fork has its parent's Polars pool without the threads, and would wait on it for ever."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "This process was forked from one that had already used Foretell, and would hang. Start it with spawn:"
+            ' multiprocessing.get_context("spawn").Pool(), or ProcessPoolExecutor(mp_context=get_context("spawn")).'
+        )
 
 
 def serial_openmp() -> AbstractContextManager[Any]:

@@ -1,6 +1,7 @@
 """The command line: parse, call the public function, print. Nothing heavy is imported until a command runs."""
 
 import gc
+import io
 import logging
 import sys
 from typing import Annotated
@@ -55,6 +56,8 @@ def run(words: list[str] | None = None) -> None:
 
 def main() -> None:
     stop_promptly_on_signals()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console need not have every character
     logger = logging.getLogger("foretell")
     logger.setLevel(logging.INFO)
     logger.addHandler(MessageHandler())

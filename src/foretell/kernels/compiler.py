@@ -10,12 +10,14 @@ import os
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,15 +29,32 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
     """`@kernel` or `@kernel(inline="always")`: compiled on first call, without the GIL, dividing as NumPy does."""
     if function is None:
         return lambda later: kernel(later, **options)
-    folder = _cache_folder(function.__module__.rpartition(".")[2])
-    with _configuring:
-        # Numba reads the folder once, while decorating; other libraries' kernels keep their own.
-        settings: Any = numba.config
-        usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
-        try:
-            return numba.njit(cache=folder is not None, nogil=True, error_model="numpy", **options)(function)
-        finally:
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if folder := _cache_folder(function.__module__.rpartition(".")[2]):
+        with _configuring:
+            # Numba reads the folder once, as a cache is made; other libraries' kernels keep their own.
+            settings: Any = numba.config
+            usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+            with suppress(RuntimeError):  # Numba found nowhere to write
+                compiled._cache = _DispensableCache(function)
             settings.CACHE_DIR = usual
+    return compiled
+
+
+class _DispensableCache(FunctionCache):
+    """A cache that was emptied, damaged or filled up costs a compilation, and no more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # A damaged pickle can fail in any way.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
 
 
 def _source_with_imports(module: str) -> bytes:
@@ -68,11 +87,11 @@ class _Announcer(event.Listener):
         if not self.announced and module.startswith("foretell."):
             self.announced = True
             outlook = (
-                "This happens once; later runs are fast."
+                "It is kept, so the same job will start faster next time."
                 if _cache_folder(module.rpartition(".")[2])
                 else "It happens on every run until NUMBA_CACHE_DIR names a folder that can be written."
             )
-            logging.getLogger("foretell").info("Compiling for this machine. %s", outlook)
+            logging.getLogger("foretell").info("Compiling the code that this job needs. %s", outlook)
 
     def on_end(self, compiling: Any) -> None:
         pass

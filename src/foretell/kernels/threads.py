@@ -10,12 +10,14 @@ from contextvars import copy_context
 from typing import TypeVar
 
 from foretell.errors import require_whole_number
+from foretell.lazy import require_unforked
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
 def usable_threads(threads: int | None) -> int:
+    require_unforked()
     if threads is not None:
         return require_whole_number("threads", threads)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,6 +1,7 @@
 """A summary as terminal text. Only `Text` objects reach Rich, so nothing a user wrote is read as markup."""
 
 import io
+import sys
 
 from rich import box
 from rich.console import Console
@@ -46,9 +47,12 @@ def print_grid(grid: Grid, console: Console) -> None:
 
 
 def summary_text(summary: Summary) -> str:
-    written = io.StringIO()
+    """In characters that standard output can take: Windows gives a pipe or a file a code page such as cp1252."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    written = io.TextIOWrapper(io.BytesIO(), encoding, errors="replace")
     print_summary(summary, Console(file=written, width=100, color_system=None, force_jupyter=False))
-    return "\n".join(line.rstrip() for line in written.getvalue().splitlines())
+    written.seek(0)
+    return "\n".join(line.rstrip() for line in written.read().splitlines())
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -9,6 +9,7 @@ import polars as pl
 
 from foretell.destinations import atomic_write
 from foretell.errors import InputError
+from foretell.words import printable
 
 ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -20,21 +21,23 @@ _HARMLESS = r"^(?:-|[+-]\d+(?:\.\d+)?)$"
 
 def require_table_ending(path: str | os.PathLike[str]) -> str:
     """The ending that picks the format. Callers may check it before they start a long job."""
-    ending = Path(path).suffix.lower()
+    ending = Path(str(path)).suffix.lower()
     if ending not in ENDINGS:
         raise InputError(f"Cannot tell which format to write {path} in. End its name with {', '.join(ENDINGS)}.")
     return ending
 
 
 def write_table(frame: pl.DataFrame, target: str | os.PathLike[str] | IO[bytes]) -> None:
-    """Write to a path, in the format its ending names, or as CSV to a binary stream."""
+    """Write to a path or a URL, in the format its ending names, or as CSV to a binary stream."""
     if not isinstance(target, str | os.PathLike):
         _write_text(frame, target, ",")
         return
     ending = require_table_ending(target)
     with atomic_write(target) as temporary, temporary.open("wb") as stream:
         if ending == ".parquet":
-            frame.write_parquet(stream)
+            # Polars would report a full disk as an error of its own, without the cause's number.
+            frame.write_parquet(packed := io.BytesIO())
+            stream.write(packed.getbuffer())
         elif ending == ".xlsx":
             stream.write(_workbook(frame))
         else:
@@ -44,7 +47,12 @@ def write_table(frame: pl.DataFrame, target: str | os.PathLike[str] | IO[bytes])
 def _write_text(frame: pl.DataFrame, stream: IO[bytes], separator: str) -> None:
     names = guard_formulas(pl.Series(frame.columns, dtype=pl.String))
     columns = [_as_csv_column(_flat_column(column)).alias(name) for column, name in zip(frame, names, strict=True)]
-    pl.DataFrame(columns).write_csv(stream, separator=separator)
+    if stream.isatty():
+        # A terminal would obey the escape codes in users' text.
+        lines = pl.DataFrame(columns).write_csv(separator=separator).split("\n")
+        stream.write("\n".join(printable(line, len(line)) for line in lines).encode())
+    else:
+        pl.DataFrame(columns).write_csv(stream, separator=separator)
 
 
 def _as_csv_column(column: pl.Series) -> pl.Series:
