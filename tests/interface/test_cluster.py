@@ -82,6 +82,16 @@ def test_the_command_reads_a_folder_and_writes_one(client, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "sales"]
 
 
+def test_a_folder_is_read_as_on_one_machine(client, tmp_path):
+    folder = tmp_path / "month=1999" / "sales"
+    for key, rows in zip(["shop=1.1", "shop=1.10", "_temporary/shop=1.1"], shops(3).partition_by("shop"), strict=True):
+        (folder / key).mkdir(parents=True)
+        rows.drop("shop").write_parquet(folder / key / "0.parquet")
+    alone = ft.forecast(folder, 3, models="naive").table
+    assert alone["shop"].unique().sort().to_list() == ["1.1", "1.10"]
+    assert_frame_equal(collected(ft.forecast(folder, 3, by="shop", models="naive", client=client)), alone)
+
+
 def test_what_cannot_be_done_is_refused_and_leaves_nothing(client, tmp_path):
     folder = in_files(shops(), tmp_path / "sales", 2)
     for options, cause in [({}, "by="), ({"by": "store"}, "store"), ({"by": "shop", "hierarchy": True}, "hierarchy")]:

@@ -127,7 +127,7 @@ def test_parquet_files_and_folders(tmp_path):
         (b"\xd0\xcf\x11\xe0" + bytes(600), "workbook"),
         (b"PAR1\x15" + bytes(50), "Parquet"),
         (b"<!DOCTYPE html><html>", "web page"),
-        (b'[{"a": 1}]', "JSON"),
+        (b'[{"a": 1}, {"a"', "damaged JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -137,7 +137,7 @@ def test_what_is_no_table_is_refused_with_the_cause(read, content, message):
 
 
 def test_what_is_no_file_is_refused(tmp_path):
-    for data, message in [(tmp_path / "no.csv", "no file"), (tmp_path, "folder"), ([1, 2], "type list")]:
+    for data, message in [(tmp_path / "no.csv", "no file"), (tmp_path, "folder"), ({1, 2}, "type set")]:
         with pytest.raises(InputError, match=message):
             read_table(data)
 

@@ -9,7 +9,8 @@ from foretell.cli.options import Texts, job, text_option
 from foretell.errors import InputError
 
 File = Annotated[
-    str, Argument(metavar="FILE", help="A CSV, TSV, text, Excel or Parquet file, or - for standard input.")
+    str,
+    Argument(metavar="FILE", help="A CSV, text, JSON, Excel or Parquet file, an s3:// URL, or - for standard input."),
 ]
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop trying models after about this long.")]
 Future = Annotated[str | None, text_option("A table of the drivers known ahead, such as prices.", "FILE")]

@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperOption
 
 import foretell
 from foretell.errors import InputError
+from foretell.locations import is_remote, locate
 
 _INPUT_ARGUMENTS = ("file", "model", "future", "holidays", "ignore")  # no output may overwrite what these name
 
@@ -140,9 +141,11 @@ def job(
 def _inputs(arguments: dict[str, Any]) -> list[Path]:
     given = [arguments[name] for name in _INPUT_ARGUMENTS if arguments.get(name)]
     named = [name for names in given for name in ([names] if isinstance(names, str) else names)]
-    paths = [Path("/dev/stdin" if name == "-" else name).expanduser() for name in named]
+    paths = [locate("/dev/stdin" if name == "-" else name) for name in named]
     # Standard input may be a file that the shell opened; a terminal or a pipe cannot be overwritten.
-    return [path for path in paths if os.access(path, os.F_OK) and (path.is_file() or path.is_dir())]
+    return [
+        path for path in paths if is_remote(path) or (os.access(path, os.F_OK) and (path.is_file() or path.is_dir()))
+    ]
 
 
 class SeveralValuesCommand(TyperCommand):

@@ -12,6 +12,7 @@ from pathlib import Path
 from foretell.cli.process import tell, writing
 from foretell.destinations import atomic_write, check_destination, same_file
 from foretell.errors import InputError
+from foretell.locations import locate
 from foretell.results import Result
 from foretell.table.writing import ENDINGS, require_table_ending, write_table
 
@@ -33,7 +34,7 @@ class Outputs:
                 raise InputError(f"{flag} cannot go to standard output. Give the name of a file.")
             check_destination(path, inputs, folder=self.folder and flag == "-o")
         for (flag, path), (other_flag, other) in combinations(paths.items(), 2):
-            if same_file(Path(path).expanduser(), Path(other).expanduser()):
+            if same_file(locate(path), locate(other)):
                 raise InputError(f"{flag} and {other_flag} both name {path}. Give each its own file.")
         for flag in ("--report", "--save"):
             if flag in paths and Path(paths[flag]).suffix.lower() in ENDINGS:

@@ -7,8 +7,9 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
@@ -16,7 +17,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 import polars as pl
 
-from foretell.destinations import atomic_write, check_destination
+from foretell.destinations import check_destination, writing_to
 from foretell.errors import InputError, import_extra, names_flags, option, options_as_flags, subject
 from foretell.forecasting import pipeline, tables
 from foretell.forecasting.ensemble import Ensemble, Member
@@ -25,6 +26,7 @@ from foretell.forecasting.learning.cutoffs import choose_series, sample_series
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.pipeline import Forecast
 from foretell.forecasting.result import ForecastResult
+from foretell.locations import as_os_errors, is_location, is_remote, locate, sizes_under
 from foretell.notes import Note
 from foretell.notes import forecasting as wording
 from foretell.report.blocks import Chart, Section, Summary
@@ -35,6 +37,8 @@ from foretell.series.keys import find_series, tidy_keys
 from foretell.series.updating import like
 from foretell.table.frames import from_library, to_library
 from foretell.table.names import require_columns
+from foretell.table.reading.parquet import LiveFile, live_files, with_keys
+from foretell.table.writing import write_table
 
 _Learned: TypeAlias = tuple[ForecastOptions, Dataset, Ensemble, Backtest]
 _PART = "forecast-{:05}.parquet"
@@ -42,6 +46,7 @@ _MOST_PART_NOTES = 5
 _BUCKET = "_foretell_bucket"
 _MERGED_AT_ONCE = 16
 _CONNECT_SECONDS = 10
+_PARTITION_BYTES = 64 * 1024**2  # as stored
 
 
 def is_dask_frame(data: Any) -> bool:
@@ -95,23 +100,17 @@ class DistributedResult(Result):
         return dask.dataframe.from_delayed(parts, meta=empty, verify_meta=False)
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
-        """Have the workers write `table` as Parquet files in `folder`, which appears whole or not at all."""
+        """Have the workers write `table` as Parquet files in `folder`, a path or a URL, once all are whole."""
         import dask
 
         destination = check_destination(folder, self.inputs, folder=True).resolve()
-        _require_replaceable(destination)
-        staging = destination.with_name(f".{destination.name}-{os.urandom(8).hex()}")
         learned, partitions = self._learned(), self._data.partitions()
-        paths = [staging / _PART.format(number) for number in range(len(partitions))]
-        tasks = [dask.delayed(_write_part)(learned, *part, path) for part, path in zip(partitions, paths, strict=True)]
-        staging.mkdir()
-        try:
-            written = self._data.compute(tasks)
-            for leftover in set(staging.iterdir()) - set(paths):  # from a worker that died while writing
-                leftover.unlink()
-            _move_into_place(staging, destination)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+        names = [_PART.format(number) for number in range(len(partitions))]
+        with _replacing(destination, names) as staging:
+            pairs = zip(partitions, names, strict=True)
+            written = self._data.compute(
+                [dask.delayed(_write_part)(learned, *part, str(staging / name)) for part, name in pairs]
+            )
         told = list(dict.fromkeys(note for _, notes in written for note in notes if note not in self.notes))
         self.notes += [wording.forecasts_written(sum(count for count, _ in written)), *told[:_MOST_PART_NOTES]]
         if len(told) > _MOST_PART_NOTES:
@@ -150,27 +149,56 @@ def _forecast_part(learned: _Learned, rows: Any, future: Any, empty: Any) -> Any
     return to_library(tables.forecast_table(forecast), "pandas") if forecast else empty
 
 
-def _write_part(learned: _Learned, rows: Any, future: Any, path: Path) -> tuple[int, list[Note]]:
+def _write_part(learned: _Learned, rows: Any, future: Any, path: str) -> tuple[int, list[Note]]:
     """A partition has one file name, so a task that is run again replaces its rows instead of repeating them."""
     if not (forecast := _forecast_rows(learned, rows, future)):
         return 0, []
-    with atomic_write(path) as temporary:
-        tables.forecast_table(forecast).write_parquet(temporary)
+    write_table(tables.forecast_table(forecast), path)
     return len(forecast.dataset.panel), forecast.notes
 
 
-def _require_replaceable(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and all(file.match("forecast-*.parquet") for file in folder.iterdir())):
+@contextmanager
+def _replacing(folder: Any, names: list[str]) -> Iterator[Path]:
+    """A hidden folder for the files of these names, which then take the place of an earlier forecast's."""
+    hidden = f".foretell-{os.urandom(8).hex()}"
+    staging: Any = folder / hidden if is_remote(folder) else folder.with_name(hidden)
+    with writing_to(folder):
+        _earlier_files(folder)
+        if not is_remote(folder):
+            staging.mkdir()
+    try:
+        yield staging
+        with writing_to(folder):
+            earlier = _earlier_files(folder)
+            written: dict[Any, int] = sizes_under(staging)
+            for leftover in [file for file in written if file.name not in names]:  # from a worker that died
+                leftover.unlink()
+            if is_remote(folder):
+                # Object storage cannot rename a folder, so the files are copied within the store.
+                folder.fs.copy([file.path for file in written], [(folder / file.name).path for file in written])
+                for stale in {file.name for file in earlier} - {file.name for file in written}:
+                    (folder / stale).unlink()
+            else:
+                if folder.exists():
+                    folder.rename(staging.with_name(f"{hidden}-earlier"))
+                staging.rename(folder)
+                shutil.rmtree(staging.with_name(f"{hidden}-earlier"), ignore_errors=True)
+    finally:
+        with suppress(OSError), as_os_errors(folder):
+            if is_remote(folder):
+                folder.fs.rm(staging.path, recursive=True)
+            else:
+                shutil.rmtree(staging)
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    files = {file: file.relative_to(folder).parts for file in sizes_under(folder)}
+    earlier = {file: parts for file, parts in files.items() if not parts[0].startswith(".foretell-")}
+    if folder.is_file() or any(
+        len(parts) > 1 or not fnmatch(parts[0], "forecast-*.parquet") for parts in earlier.values()
+    ):
         raise InputError(f"{folder} exists, and holds more than an earlier forecast. Give a new or empty folder.")
-
-
-def _move_into_place(staging: Path, destination: Path) -> None:
-    _require_replaceable(destination)
-    earlier = staging.with_name(f"{staging.name}-earlier")
-    if destination.exists():
-        destination.rename(earlier)
-    staging.rename(destination)
-    shutil.rmtree(earlier, ignore_errors=True)
+    return list(earlier)
 
 
 class _Partitioned:
@@ -189,10 +217,10 @@ class _Partitioned:
                 f"A cluster shares out the series, so it must be told their columns. Name them with {option('by')}."
             )
         self._options, self._client = _with_events_read(options), client
-        self.inputs = [Path(given).expanduser() for given in (data, future) if _is_path(given)]
-        self._name = Path(data).name if _is_path(data) else ""
+        self.inputs = [locate(given) for given in (data, future) if is_location(given)]
+        self._name = locate(data).name if is_location(data) else ""
         self._rows = _open(data, options.by)
-        shared_out = is_dask_frame(future) or (_is_path(future) and Path(future).expanduser().is_dir())
+        shared_out = is_dask_frame(future) or (is_location(future) and locate(future).is_dir())
         self._future = _open(future, options.by) if shared_out else options.read_beside(future)
 
     @contextmanager
@@ -251,31 +279,44 @@ def _with_events_read(options: ForecastOptions) -> ForecastOptions:
     if holidays is None:
         return options
     given = holidays if isinstance(holidays, list | tuple) else [holidays]
-    read = [options.read_beside(item) if _is_path(item) and Path(item).is_file() else item for item in given]
+    read = [options.read_beside(item) if is_location(item) and locate(item).is_file() else item for item in given]
     return replace(options, series=options.series | {"holidays": read})
 
 
-def _is_path(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike)
-
-
-def _read_folder(path: Path) -> Any:
-    from dask.dataframe import read_parquet
-    from pyarrow.dataset import dataset
+def _read_folder(folder: Path) -> Any:
+    """A partition for each file, or for each share of a large one's row groups."""
+    from dask.dataframe import from_map
 
     try:
-        files = dataset(path)
-        # Folders named like `shop=north` give their files a column, but some writers keep it in the files too.
-        folders = {part.partition("=")[0] for file in files.files[:1] for part in Path(file).parts if "=" in part}
-        partitioning = "hive" if folders - set(files.schema.names) else None
-        return read_parquet(path, dtype_backend="pyarrow", dataset={"partitioning": partitioning})
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"Cannot read {path} as Parquet ({error}). Give a folder of Parquet files.") from error
+        with as_os_errors(folder):
+            files = [LiveFile(folder, folder.stat().st_size, {})] if folder.is_file() else live_files(folder)
+            counts = [-(-file.size // _PARTITION_BYTES) or 1 for file in files]
+            shares = [(file, share, count) for file, count in zip(files, counts, strict=True) for share in range(count)]
+            meta = _read_share((files[0], -1, 1))
+    except (OSError, TypeError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"Cannot read {folder} as Parquet ({error}). Give a folder of Parquet files.") from error
+    return from_map(_read_share, shares, meta=meta, enforce_metadata=False)
+
+
+def _read_share(part: tuple[LiveFile, int, int], columns: list[str] | None = None) -> Any:
+    from pyarrow.parquet import ParquetFile
+
+    file, share, count = part
+    with file.path.open("rb") as stream:
+        stored = ParquetFile(stream)
+        groups = [group for group in range(stored.num_row_groups) if group * count // stored.num_row_groups == share]
+        names = stored.schema_arrow.names
+        # The keys alone still need one column, for the number of rows.
+        wanted = None if columns is None else [name for name in names if name in columns] or names[:1]
+        rows = with_keys(from_library(stored.read_row_groups(groups, wanted))[0].lazy(), file.keys)
+    return rows.select(columns or pl.all()).collect().to_pandas(use_pyarrow_extension_array=True)
 
 
 def _open(data: Any, by: list[str]) -> Any:
-    if _is_path(data):
-        data = _read_folder(Path(data).expanduser())
+    if is_location(data):
+        data = _read_folder(locate(data).absolute())
     if not is_dask_frame(data):
         raise InputError(
             f"On a cluster the data must be a Dask frame or a folder of Parquet files, not a {type(data).__name__}."

@@ -2,7 +2,7 @@
 
 from foretell.errors import option
 from foretell.notes import note, warning
-from foretell.words import counted, listing, quoted
+from foretell.words import counted, listing, printable, quoted
 
 
 @note
@@ -13,6 +13,31 @@ def encoding_guessed(encoding: str) -> str:
 @note
 def sheet_chosen(sheet: str) -> str:
     return f"Read sheet {sheet!r}, the one that holds a table of data. Give {option('sheet')} for another."
+
+
+def numbered(tables: list[str]) -> str:
+    named = [f"{number} for {printable(table, 80)}" for number, table in enumerate(tables[:10], start=1)]
+    return "; ".join(named) + "; ..." * (len(tables) > 10)
+
+
+@warning
+def table_chosen(number: int, tables: list[str]) -> str:
+    return (
+        f"Read table {number} of {len(tables)}, the longest. For another, give {option('table')}: {numbered(tables)}."
+    )
+
+
+@note
+def finest_periods_kept(column: str, kept: str, periods: list[str]) -> str:
+    return (
+        f"Column {column!r} mixes periods, so only its {kept} were read."
+        f" For others, give {option('table')}: {numbered(periods)}."
+    )
+
+
+@note
+def remarks_skipped(count: int, first: str) -> str:
+    return f"Skipped the remark at the end of {counted(count, 'row')}, such as {quoted(first)}."
 
 
 @note
@@ -78,6 +103,24 @@ def decimal_comma(columns: list[str]) -> str:
 @note
 def symbol_left_out(symbol: str, columns: list[str]) -> str:
     return f"Left out the {quoted(symbol)} beside the numbers in {listing(columns, 3)}."
+
+
+@note
+def scales_read(column: str, count: int, first: str) -> str:
+    return f"Multiplied out {counted(count, 'abbreviated value')} in {column!r}, such as {quoted(first)}."
+
+
+@note
+def limits_read(column: str, count: int, first: str) -> str:
+    return (
+        f"Column {column!r} gives only a limit in {counted(count, 'row')}, such as {quoted(first)}."
+        " A value below a limit was taken as half of it, and one above a limit as that limit."
+    )
+
+
+@note
+def flags_left_out(column: str, count: int, first: str) -> str:
+    return f"Left out the mark behind {counted(count, 'value')} in {column!r}, such as {quoted(first)}."
 
 
 @note

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,8 @@ import polars as pl
 from foretell import __version__
 from foretell.destinations import atomic_write
 from foretell.errors import InputError, option
-from foretell.lazy import importing
+from foretell.lazy import importing, require_unforked
+from foretell.locations import as_os_errors, is_remote, locate
 
 FORMAT = 2
 
@@ -52,7 +52,7 @@ _TRUSTED = (
 
 def write_archive(path: str | PathLike[str], kind: str, contents: Mapping[str, Any]) -> None:
     """Save nested dicts (with text keys), lists and tuples: JSON values, dates, arrays, Polars data and estimators."""
-    with atomic_write(Path(path)) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+    with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         packed = _pack(contents, archive)
         manifest = {"format": FORMAT, "kind": kind, "written_by": f"foretell {__version__}", "contents": packed}
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
@@ -60,13 +60,16 @@ def write_archive(path: str | PathLike[str], kind: str, contents: Mapping[str, A
 
 def read_archive(path: str | PathLike[str], trusted: Sequence[str] = ()) -> tuple[int, str, dict[str, Any]]:
     """The format, the kind and the contents. `trusted` names further types that an estimator may be built from."""
-    path = Path(path).expanduser()
+    require_unforked()
+    path = locate(path)
     try:
-        file = path.open("rb")
+        with as_os_errors(path):
+            size, file = path.stat().st_size, io.BytesIO(path.read_bytes()) if is_remote(path) else path.open("rb")
     except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror}. Give the path of a saved model.") from error
+        reason = error.strerror or ("No such file" if isinstance(error, FileNotFoundError) else error)
+        raise InputError(f"Cannot open {path}: {reason}. Give the path of a saved model.") from error
     with file, damage_reported(path), zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_GROWTH * path.stat().st_size:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_GROWTH * size:
             raise ValueError("it unpacks to far more than its size")
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["format"] > FORMAT:

@@ -16,6 +16,7 @@ from foretell.table.names import unique_names, with_usable_names
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+_NESTED = {list, tuple, dict, np.ndarray}
 _MONTHS_IN = {"Y": 12, "A": 12, "Q": 3, "M": 1}
 _NUMPY_UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s", "ms": "ms", "us": "us"}
 
@@ -26,7 +27,7 @@ def from_library(data: Any) -> tuple[pl.DataFrame, str]:
         data = data.collect()
     is_flat = isinstance(data, list | tuple | range) or (isinstance(data, np.ndarray) and data.ndim == 1)
     if is_flat and len(data) and isinstance(data[0], Real | None):
-        data = pl.Series(data) if isinstance(data, np.ndarray) and data.dtype.kind != "O" else _from_objects(list(data))
+        data = pl.Series(data) if isinstance(data, np.ndarray) and data.dtype.kind != "O" else from_objects(list(data))
     if isinstance(data, pl.Series):
         data = data.to_frame(data.name or "value")
     if isinstance(data, pl.DataFrame):
@@ -148,24 +149,30 @@ def _from_pandas_column(column: Any) -> pl.Series:
         return pl.Series(column.dt.as_unit("us").to_numpy())
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
-    return _from_objects(column.astype(object).where(column.notna(), None).to_list())
+    return from_objects(column.astype(object).where(column.notna(), None).to_list())
 
 
 def _from_zoned(column: Any) -> pl.Series:
     """Polars knows zones by name only, so any other kind becomes a named zone with the same offsets."""
     instants = _from_pandas_column(column.dt.tz_convert(None))
-    if name := getattr(column.dt.tz, "key", None):
+    # zoneinfo gives the name as `key`, and pytz, which pandas 2 uses, as `zone`.
+    if name := getattr(column.dt.tz, "key", None) or getattr(column.dt.tz, "zone", None):
         return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
     local = _from_pandas_column(column.dt.tz_localize(None))
     return in_zone(local, (local - instants).dt.total_minutes(), None)
 
 
-def _from_objects(values: list[Any]) -> pl.Series:
+def from_objects(values: list[Any]) -> pl.Series:
     """Objects of one kind keep it. Mixed ones become text, which is then read as a file's column would be."""
+    values = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
     kinds = {type(value) for value in values if value is not None}
+    if kinds and kinds <= _NESTED:
+        # Polars panics on a list of unlike things.
+        inner = {type(item) for value in values if value is not None for item in value} - {type(None)}
+        kinds = kinds if len(inner) <= 1 and inner.isdisjoint(_NESTED) else {list, str}
     if len(kinds) == 1 or all(issubclass(kind, Real) for kind in kinds):
         column = pl.Series(values, strict=False)
-        if column.dtype != pl.Object and column.null_count() == values.count(None):
+        if column.dtype != pl.Object and column.null_count() == sum(value is None for value in values):
             return column
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
 

@@ -13,9 +13,14 @@ from foretell.table.dates.time_of_day import day_part
 # Compared in lower case, and only in columns of numbers, dates or truth values.
 MISSING_MARKERS = frozenset(
     (
-        *("", "-", "--", "---", "–", "—", "−", ".", "..", "...", "…", ":", "?", "*", "**", "***"),
-        *("na", "n/a", "n.a.", "n.a", "<na>", "(na)", "nan", "-nan", "nat", "null", "none", "nil", "\\n", "missing"),
-        *("not available", "no data", "no data reported", "n.d.", "n/d", "k.a.", "н/д", "нет данных"),
+        *(sign * times for sign in "-–—−.…:?*" for times in range(9)),
+        # Not available, determined, calculated, estimated, reported, significant or valid.
+        *(form.format(word) for word in "adcersv" for form in ("n/{}", "n.{}", "n.{}.", "n. {}.")),
+        # What statistics offices write for a value that is withheld, unreliable or does not apply.
+        *(form.format(code) for code in ("c", "d", "u", "x", "z", "na", "nd") for form in ("({})", "[{}]", ": {}")),
+        *("na", "nd", "<na>", "s/d", "s.o.", "not applicable", "not reported", "suppressed", "#n/a n/a", "#error!"),
+        *("nan", "-nan", "nat", "null", "none", "nil", "\\n", "missing"),
+        *("not available", "no data", "no data reported", "k.a.", "н/д", "нет данных"),
         *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?", "#nv", "#wert!", "#н/д"),
     )
 )
@@ -23,6 +28,13 @@ MISSING_MARKERS = frozenset(
 CURRENCY_CODES = "USD|EUR|GBP|CHF|JPY|CNY|RUB|INR|CAD|AUD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ZAR|KRW|SGD|HKD"
 
 CURRENCY = rf"[A-Z]{{0,2}}[$¢£¤¥฿₠-₿]|{CURRENCY_CODES}|Rs\.?|kr\.?|Fr\.|zł|Kč|руб\.?|р\.|円|元|원"
+
+# The powers of ten in `156.12K` and `1.2 bn`.
+SCALES = {"k": 3, "K": 3, "M": 6, "MM": 6, "mn": 6, "mln": 6, "Mio": 6, "B": 9, "bn": 9, "Mrd": 9}
+SCALE = "|".join(sorted(SCALES, key=len, reverse=True))
+BOUND = "[<>]=?|[≤≥]"
+# Behind an estimate, or a provisional or revised value.
+FLAG = r"\s?(?:[*†‡#]+|\([a-zA-Z]\)|\[[a-zA-Z]\])|\s[bepru]{1,2}"
 
 # How a spreadsheet shows 0 of a currency.
 ACCOUNTING_ZERO = rf"^\s*(?:(?:{CURRENCY})\s*-|-\s*(?:{CURRENCY}))\s*$"
@@ -43,15 +55,16 @@ ROW_COUNT = r"(?i)^\(?[0-9]+ rows?(?:\)| affected| in set| selected)"
 
 UNIT = (
     r"(?i)^(?:[(\[].*[)\]]|[-%$€£¥°]\w?|[km]?[gmlw]h?|t|s|h|min|units?|pcs|pieces|count|number|text"
+    r"|deg ?[cf]|hours|days|pp[mb]|[hk]pa|k?m/[sh]"
     rf"|[dmy]{{2,4}}[-./][dmy./-]+|(?:in )?(?:{CURRENCY_CODES}|thousands?|millions?|percent))$"
 )
 
 Row = list[str]
 
 _NUMBER = re.compile(
-    rf"(?:{CURRENCY}|[-+−–(%\s])*(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][+-]?\d+)?\)?"
-    rf"(?:\s?(?:{CURRENCY}|[%‰]|°[CF]?)|\s[^\W\d](?:[^\W\d]|/){{0,5}})?(?:(?<![a-z])[)-])?|(?i:[-+]?inf(?:inity)?)"
-    rf"|{ACCOUNTING_ZERO}"
+    rf"(?:{BOUND})?(?:{CURRENCY}|[-+−–(%\s])*(?:\d[\d.,'’\s]*|[.,]\d+)(?:[eE][+-]?\d+|{SCALE})?\)?"
+    rf"(?:\s?(?:{CURRENCY}|[%‰]|°[CF]?)|\s[^\W\d](?:[^\W\d]|/){{0,5}})?(?:(?<![a-z])[)-])?(?:{FLAG})?"
+    rf"|(?i:[-+]?inf(?:inity)?)|{ACCOUNTING_ZERO}"
 )
 _MONTH_POINT_YEAR = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
 _CLOCK_ALONE = re.compile(r"\d{1,2}:\d\d(?::\d\d)?")

@@ -19,6 +19,7 @@ _TRUTH = {"true": True, "false": False, "wahr": True, "falsch": False, "исти
 
 def type_columns(table: Table) -> None:
     """The columns share their evidence on the decimal mark and the order of dates, and the table keeps it."""
+    _blank_marks(table)
     frame, text_columns = table.frame, table.text_columns
     columns = [column for column in frame if column.name not in text_columns]
     texts = [column for column in columns if column.dtype == pl.String]
@@ -31,10 +32,28 @@ def type_columns(table: Table) -> None:
         _other(table, column, kinds[column.name], given) for column in texts if kinds[column.name] is not Kind.NUMBER
     ]
     by_name = {column.name: column for column in typed}
-    typed = [by_name.get(column.name, column) for column in frame]
+    table.frame = pl.DataFrame([by_name.get(column.name, column) for column in frame])
+    _blank_marks(table)
     table.frame = pl.DataFrame(
-        [column if column.name in text_columns else _numeric_times(table, column) for column in typed]
+        [column if column.name in text_columns else _numeric_times(table, column) for column in table.frame]
     )
+
+
+def _blank_marks(table: Table) -> None:
+    """The user's marks for missing, as written and by value (-999 in -999.0). Among names, they are names."""
+    if not (marks := list(table.options.marks)):
+        return
+    codes = pl.Series(marks).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).drop_nulls()
+    for column in table.frame.drop(table.text_columns, strict=False):
+        if column.dtype.is_numeric():
+            marked = pl.select(pl.any_horizontal(False, *(column == code for code in codes))).to_series()
+        elif column.dtype in (pl.String, pl.Date):
+            marked = column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(marks)
+        else:
+            continue
+        rest = pl.select(pl.when(~marked).then(column)).to_series()
+        if rest.dtype != pl.String or not rest.count() or sampled_kind(rest) is not Kind.TEXT:
+            table.frame = table.frame.with_columns(rest)
 
 
 def _numbers(table: Table, columns: list[pl.Series], has_decimals: bool) -> list[pl.Series]:
@@ -69,6 +88,7 @@ def _take_evidence(table: Table, marks: dict[str, str], has_decimals: bool) -> N
 def _note_symbols(table: Table, columns: list[WrittenNumbers]) -> None:
     names: dict[str, list[str]] = {}
     for numbers in columns:
+        table.notes += numbers.notes()
         if numbers.symbol:
             names.setdefault(numbers.symbol, []).append(numbers.texts.name)
     table.notes += [told.symbol_left_out(symbol, marked) for symbol, marked in names.items()]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,14 @@ from numpy.typing import NDArray
 from foretell.errors import InputError, option
 from foretell.notes import table as told
 from foretell.table.dates import iso_format
-from foretell.table.reading.cells import Kind, Row, filled, tidy
+from foretell.table.reading.cells import Kind, Row, filled, is_decoration, tidy
 from foretell.table.reading.grid import make_grid
-from foretell.table.reading.header import Header, find_header
+from foretell.table.reading.header import HEAD_ROWS, Header, Profile, find_header
 from foretell.table.reading.numbers import Convention
 from foretell.table.reading.options import ReadOptions
 from foretell.table.reading.records import SPACES, Records, describe_separator, find_separator
 from foretell.table.reading.sources import MOST_CELLS, SAMPLE_BYTES, read_bytes, require_shape, to_utf8
+from foretell.table.reading.stacked import choose_span, find_tables, keep_one_period
 from foretell.table.reading.table import Table
 from foretell.words import quoted
 
@@ -26,9 +28,9 @@ _UTF8 = ("ascii", "utf-8", "utf-8-sig")
 _BARE_RETURN = re.compile(rb"\r[^\n]")
 _OTHER_FORMATS = {
     rb"(?i)\s*<(!doctype|\?xml|html|table)": "a web page or XML",
-    rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:': "JSON",
     rb"%PDF-": "a PDF document",
 }
+_COMMENT_MARK = re.compile(r"^#+\s*(?!\s|of )(?=.)")  # but `#` and `# of orders` are names
 _WHOLE = re.compile(r"-?[0-9]{1,18}")
 # A point that cannot be a thousands mark.
 _PLAIN_DECIMAL = re.compile(r"-?(?:\d+\.(?:\d{1,2}|\d{4,})|(?:0|\d{4,})\.\d+)")
@@ -67,14 +69,40 @@ class _Text:
             raise InputError(f"{name} is empty. Give a file with a header and rows of data.")
         self.separator = options.separator or find_separator(self.sample)
         self.records = Records(content, name, self.separator)
-        self.written, self.lines_before = self.records.head()
-        width = max(map(len, self.written))
-        self.head = [[tidy(cell) for cell in row] + [""] * (width - len(row)) for row in self.written]
+        written, self.lines_before = self.records.head()
+        comments = [row for row, line in zip(written, self.lines_before, strict=False) if line < self.records.comments]
+        self.skips_comments = bool(comments)
+        below = written[len(comments) :]
+        has_rows = any(map(any, below))
+        if has_rows or not comments:
+            self._study([[]] * len(comments) + below)
+        if not has_rows or self.header.labels is None or not Profile(self.header.kinds).typed:
+            self._seek_header_in(comments, below, len(self.head[0]) if has_rows else len(written[-1]))
+
+    def _study(self, written: list[Row]) -> None:
+        self.written, width = written, max(map(len, written))
+        self.head = [[tidy(cell) for cell in row] + [""] * (width - len(row)) for row in written]
         if not any(map(any, self.head)):
-            raise InputError(f"{name} is empty: its first {len(self.head)} rows hold nothing but separators.")
+            raise InputError(f"{self.name} is empty: its first {len(self.head)} rows hold nothing but separators.")
         if self._has_row_names():
             self.head[0] = ["", *self.head[0][:-1]]
-        self.header = find_header(self.head)
+        self.header = find_header(self.head, self.options.marks)
+
+    def _seek_header_in(self, comments: list[Row], below: list[Row], width: int) -> None:
+        """The last comments that have a cell for each column are the header, and perhaps its units."""
+        fitting = [
+            at
+            for at, row in enumerate(comments)
+            if len(row) == width and not is_decoration([cell.strip("#") for cell in row])
+        ][-2:]
+        kept = [at for at in fitting if at >= max(len(comments) - 4, fitting[-1] - (width > 2))]
+        if kept:
+            rows = [[_COMMENT_MARK.sub("", row[0]), *row[1:]] if at in kept else [] for at, row in enumerate(comments)]
+            self._study(rows + below)
+            self.header = replace(self.header, start=max(self.header.start, len(comments)))
+            self.skips_comments = len(kept) < len(comments)
+        elif not any(map(any, below)):
+            raise InputError(f"{self.name} is empty but for comments. Give a file with a header and rows of data.")
 
     def read_quickly(self, source: Path | bytes, text_columns: Collection[str]) -> pl.DataFrame | None:
         """The rows under the header, unless they are written in a way that Polars does not read."""
@@ -90,11 +118,15 @@ class _Text:
         return _read_with_polars(source, self.name, self.separator, self.lines_before[self.header.start], schema)
 
     def grid(self, body: pl.DataFrame) -> Table:
+        body, number = self._one_table(body)
         grid = make_grid(body, self.header, guarded=True)
         self._require_even_rows(grid, body)
         if self.separator == SPACES:
             self._require_full_rows(grid)
-        if self.records.comments:
+        keep_one_period(grid, self.name, number)
+        if remarks := self.records.remarks:
+            grid.notes.append(told.remarks_skipped(len(remarks), remarks[0]))
+        if self.skips_comments:
             grid.notes.insert(0, told.comments_skipped())
         quotes_numbers = bool(re.search(r'"-?\d{1,3}\.\d{3}"', self.sample))
         grid.convention = Convention(separator=self.separator, quotes_numbers=quotes_numbers)
@@ -103,6 +135,22 @@ class _Text:
         if self.encoding not in _UTF8 and not self.options.encoding:
             grid.notes.insert(0, told.encoding_guessed(encoding))
         return grid
+
+    def _one_table(self, body: pl.DataFrame) -> tuple[pl.DataFrame, int | None]:
+        """The rows of the chosen table, and its number if that is still to be used."""
+        # A header further down would have kept Polars from giving the columns their types.
+        is_text = all(dtype == pl.String for dtype in body.dtypes)
+        above = pl.DataFrame(
+            self.head[: self.header.start], dict.fromkeys(body.columns[: len(self.head[0])], pl.String), orient="row"
+        )
+        below = body if is_text else body.head(HEAD_ROWS).cast(pl.String)
+        has_gaps = not all(map(any, self.head)) or (is_text and any(body.null_count().row(0)))
+        if not has_gaps or len(find_tables(pl.concat([above, below], how="diagonal"), self.options)) < 2:
+            return body, self.options.table
+        cells = pl.concat([above, body], how="diagonal") if is_text else self.records.frame(0, body.width)
+        span = choose_span(find_tables(cells, self.options), self.name, self.options)
+        self.header, self.written = span.header, [[""] * len(span.header.kinds)] * (span.header.start + 1)
+        return span.rows(cells), None
 
     def _has_row_names(self) -> bool:
         """R writes no name over its column of row names, so that the header is one field short."""
@@ -150,7 +198,7 @@ def _refuse_other_formats(content: bytes, name: str) -> None:
 def _expected_width(header: Header, written: list[Row]) -> int:
     if header.labels is None:
         widths = Counter(len(row) for row in written[header.start :] if len(filled(row)) > 1)
-        return max(widths, key=widths.__getitem__, default=1)
+        return max(widths, key=widths.__getitem__, default=len(header.kinds))
     named = [column + 1 for column, label in enumerate(header.labels) if label]
     return max([*named, *map(len, written[: header.start])])
 

@@ -100,7 +100,14 @@ def _drop_undated_rows(grid: Table, profile: Profile, labels: Row) -> None:
     if labels[key] and (suspects := (grid.frame.to_series(key) == labels[key]).fill_null(False)).any():
         same = [pl.nth(column).cast(pl.String) == label for column, label in enumerate(labels) if label]
         if (copies := suspects & grid.frame.select(pl.all_horizontal(same)).to_series().fill_null(False)).any():
-            _drop(grid, copies, told.repeated_header_skipped(grid.rows.filter(copies)[0]))
+            # A page's title may stand above each copy.
+            is_title = pl.first().cast(pl.String).str.contains(r"^\D") & pl.all_horizontal(
+                pl.nth(range(1, len(labels))).is_null()
+            )
+            titles = (
+                grid.frame.select(is_title).to_series() & copies.shift(-1) if len(labels) > 1 and key == 0 else copies
+            )
+            _drop(grid, copies | titles.fill_null(False), told.repeated_header_skipped(grid.rows.filter(copies)[0]))
     if profile.time is None:
         return
     if (totals := grid.frame.to_series(key).str.contains(SUMMARY).fill_null(False)).any():

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -50,6 +51,10 @@ class Profile:
     def clashes(self, row: Row) -> int:
         return sum(kind_of(row[column]) not in (self.kinds[column], Kind.BLANK) for column in self.typed)
 
+    def names_columns(self, row: Row) -> bool:
+        """Beyond doubt: it has no value of a column's kind, unless they are years."""
+        return _counts_on(row, self) or (self.clashes(row) > 0 and not self.fits(row))
+
     def is_dated(self, row: Row) -> bool:
         return self.time is not None and (kind_of(row[self.time]) is Kind.DATE or is_clock(row[self.time]))
 
@@ -59,9 +64,9 @@ class Profile:
         return sum(bool(row[column]) for column in others) * 2 > len(others)
 
 
-def find_header(rows: list[Row]) -> Header:
-    """`rows` are the first rows, of equal length, and at least one has a cell."""
-    written = rows
+def find_header(rows: list[Row], marks: Collection[str] = ()) -> Header:
+    """`rows` are the first rows, of equal length, and at least one has a cell. `marks` stand for missing values."""
+    written = rows = [_without_marks(row, marks) for row in rows] if marks else rows
     rows = [[""] * len(row) if is_decoration(row) else row for row in rows]
     rows = rows if any(map(any, rows)) else written
     profile = Profile.of(rows)
@@ -82,6 +87,20 @@ def find_header(rows: list[Row]) -> Header:
     start += any(map(is_decoration, written[start : start + 1]))
     notes = [*_skipped(above, "above the header"), *_skipped(written[position + 1 : start], "under the header")]
     return Header(labels, start, profile.kinds, notes)
+
+
+def is_table(head: list[Row], header: Header, least: int = 3) -> bool:
+    profile = Profile(header.kinds)
+    rows = [row for row in head[header.start :] if any(row)]
+    if profile.typed:
+        return sum(bool(profile.fits(row)) for row in rows) >= max(least, len(rows) / 2)
+    return sum(len(filled(row)) > 1 for row in rows) >= 10
+
+
+def _without_marks(row: Row, marks: Collection[str]) -> Row:
+    """Among values, that is: a column may be named like a mark."""
+    is_data = any(kind_of(cell) in (Kind.NUMBER, Kind.DATE) for cell in row)
+    return ["NA" if is_data and cell.lower() in marks else cell for cell in row]
 
 
 def _usual_kind(cells: Row, most_votes: int) -> Kind:
@@ -180,7 +199,8 @@ def _best_header(rows: list[Row], top: int, start: int, profile: Profile) -> int
         row = rows[position]
         cells = filled([row[column] for column in (profile.used if narrow else profile.used[1:])])
         if narrow:
-            is_worded = position == top or all(kind_of(cell) is Kind.TEXT for cell in cells)
+            is_next_to_data = sum(map(any, rows[position + 1 : start])) < 3
+            is_worded = position == top or (is_next_to_data and all(kind_of(cell) is Kind.TEXT for cell in cells))
             return is_worded, len(cells), len(set(cells)), not _is_units(cells), position
         return len(cells), len(set(cells)), not _is_units(cells), len(cells) - len(filled(row[1:])), -position
 

@@ -6,14 +6,17 @@ from functools import cached_property
 import polars as pl
 
 from foretell.errors import option
+from foretell.notes import Note
+from foretell.notes import table as told
 from foretell.table.dates import month_number
-from foretell.table.reading.cells import ACCOUNTING_ZERO, CURRENCY, MISSING_MARKERS
+from foretell.table.reading.cells import ACCOUNTING_ZERO, BOUND, CURRENCY, FLAG, MISSING_MARKERS, SCALE, SCALES
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
 from foretell.words import quoted
 
 _CELL = (
-    rf"^(?P<open>\()?\s*(?P<sign>[-+])?\s*(?P<before>{CURRENCY}|%)?\s*(?P<inner>[-(])?\s*"
-    r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9.])?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?\)?"
+    rf"^(?P<bound>{BOUND})?(?P<open>\()?\s*(?P<sign>[-+])?\s*(?P<before>{CURRENCY}|%)?\s*(?P<inner>[-(])?\s*"
+    r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9.])?|[.,][0-9]+)"
+    rf"(?:(?P<exponent>[eE][-+]?[0-9]+)|(?P<gap> )?(?P<scale>{SCALE}))?\)?"
     rf"(?:\s*(?P<after>{CURRENCY}|%|‰|°[CF]?)|\s(?P<unit>\p{{L}}[\p{{L}}/]{{0,5}}))?(?P<close>[-)])?$"
 )
 _GROUPS = r"[1-9][0-9]{{0,2}}(?:[{0}][0-9]{{3}})+"
@@ -76,17 +79,23 @@ class WrittenNumbers:
     def __init__(self, texts: pl.Series) -> None:
         self.texts = without_markers(texts.str.replace(ACCOUNTING_ZERO, "0"))
         plain = self.texts.str.normalize("NFKC").str.strip_chars().str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+        self.flagged = plain.str.contains(f"(?:{FLAG})$")
+        plain = plain.str.replace(f"(?:{FLAG})$", "") if self.flagged.any() else plain
         unbalanced = plain.str.contains("(", literal=True) != plain.str.contains(")", literal=True)
         digits = pl.when(~unbalanced).then("digits")
+        # The same letter after a space in every cell is a unit, as in 293 K.
+        is_unit = (pl.col("gap").count() == pl.col("digits").count()) & (pl.col("scale").drop_nulls().n_unique() == 1)
         self.parts = (
             plain.str.extract_groups(_CELL)
             .struct.unnest()
             .select(
                 "digits",
                 "exponent",
+                "bound",
+                scale=pl.when(~is_unit).then("scale"),
                 negative=(pl.col("sign") == "-").fill_null(False)
                 | pl.any_horizontal(pl.col("open", "inner", "close").is_not_null()),
-                symbol=pl.coalesce("before", "after", "unit"),
+                symbol=pl.coalesce(pl.when(is_unit).then("scale"), "before", "after", "unit"),
                 has_unit=pl.col("unit").is_not_null(),
                 **{mark: digits.str.contains(pattern).fill_null(False) for mark, pattern in _WITH_MARK.items()},
             )
@@ -108,9 +117,24 @@ class WrittenNumbers:
         mark = convention.stated or (self.marks[0] if len(self.marks) == 1 else self._settle(convention))
         digits = pl.col("digits").str.replace_all(f"[^0-9{mark}]", "").str.replace(",", ".", literal=True)
         sign = pl.when("negative").then(pl.lit("-")).otherwise(pl.lit(""))
-        plain = self.parts.select(sign + digits + pl.col("exponent").fill_null("")).to_series().alias(self.texts.name)
+        power = pl.col("scale").replace_strict({scale: f"e{power}" for scale, power in SCALES.items()}, default="")
+        plain = self.parts.select(sign + digits + pl.coalesce("exponent", power, pl.lit(""))).to_series()
         whole = plain.cast(pl.Int64, strict=False)
-        return whole if whole.count() == plain.count() else plain.cast(pl.Float64)
+        numbers = whole if whole.count() == plain.count() else plain.cast(pl.Float64)
+        # A value below a limit of detection or of rounding is by custom taken as half that limit.
+        if (below := (self.parts["bound"].is_in(["<", "<=", "≤"]) & (numbers > 0)).fill_null(False)).any():
+            numbers = (numbers / 2).zip_with(below, numbers.cast(pl.Float64))
+        return numbers.alias(self.texts.name)
+
+    def notes(self) -> list[Note]:
+        """On the marks that changed a value, or were left out of it."""
+        marked = {
+            told.scales_read: self.parts["scale"].is_not_null(),
+            told.limits_read: self.parts["bound"].is_not_null(),
+            told.flags_left_out: self.flagged,
+        }
+        cells = {note: self.texts.filter(rows) for note, rows in marked.items()}
+        return [note(self.texts.name, len(some), some[0]) for note, some in cells.items() if len(some)]
 
     def _require_numbers(self, stated: str | None) -> None:
         self._refuse(
@@ -176,11 +200,26 @@ def plain_numbers(columns: list[pl.Series], decimal: str | None) -> dict[str, Pl
 
 
 def codes_among(columns: list[pl.Series]) -> set[str]:
-    """The columns with values like 007, or of whole numbers too long to be held exactly. Such numbers are names."""
+    """The columns whose numbers are names: 007, whole numbers too long to be held exactly, and labels."""
     texts = pl.DataFrame(columns)
     padded = _by_column(texts, pl.all().str.contains("^0[0-9]+$").any())
     lengths = _by_column(texts, (pl.all().str.len_bytes() > 18).any())
-    return {column.name for column in columns if padded[column.name] or (lengths[column.name] and _overflows(column))}
+    marked = _by_column(texts, pl.all().str.contains("^[<>≤≥]|[0-9][KMB]$").any())
+    return {
+        column.name
+        for column in columns
+        if padded[column.name]
+        or (lengths[column.name] and _overflows(column))
+        or (marked[column.name] and _are_labels(column))
+    }
+
+
+def _are_labels(texts: pl.Series) -> bool:
+    """Classes such as `<=50K` and `>50K`, or seats, screens and terms such as 12B, 4K and 3M."""
+    texts = without_markers(texts).drop_nulls()
+    scaled = texts.filter(texts.str.contains(f"[0-9](?:{SCALE})$"))
+    are_short = len(scaled) > 0 and scaled.str.contains("^(?:[0-9]{1,2}[KM]|[0-9]+B)$").all()
+    return are_short or texts.str.contains(f"^(?:{BOUND})").all()
 
 
 def _overflows(texts: pl.Series) -> bool:

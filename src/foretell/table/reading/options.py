@@ -1,11 +1,12 @@
 """The one home of the keywords that say how a file is read."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TypedDict
 
-from foretell.errors import Answer, Given, InputError, checks_keywords, subject
+from foretell.errors import Answer, Given, InputError, checks_keywords, require_whole_number, subject
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _SEPARATOR_NAMES |= {"whitespace": " ", "\\s+": " "}
@@ -59,11 +60,24 @@ class ReadOptions:
             raise self._refusal("decimal", "'.' or ','")
         if self.date_format is not None and not (isinstance(self.date_format, str) and self.date_format):
             raise self._refusal("date_format", 'a format such as "%d.%m.%Y"')
+        if self.table is not None:
+            require_whole_number("table", self.table)
+        if not all(isinstance(mark, str | Real) for mark in self._missing_values()):
+            raise self._refusal("missing_values", 'a mark such as "ND" or -999, or a list of them')
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)
             except (LookupError, TypeError, ValueError):
                 raise self._refusal("encoding", "a name such as utf-8 or cp1252") from None
+
+    @property
+    def marks(self) -> frozenset[str]:
+        """`missing_values` as text, in lower case."""
+        return frozenset(str(mark).strip().lower() for mark in self._missing_values())
+
+    def _missing_values(self) -> Collection[object]:
+        given = () if self.missing_values is None else self.missing_values
+        return given if isinstance(given, list | tuple | set | frozenset) else [given]
 
     def _refusal(self, name: str, wanted: str) -> InputError:
         return InputError(f"{subject(name)} is {getattr(self, name)!r}. Give {wanted}.")

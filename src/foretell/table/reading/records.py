@@ -5,9 +5,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby, islice, tee
+from itertools import count, groupby, islice, tee
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from foretell.errors import InputError
 from foretell.table.reading.cells import Kind, Row, kind_of
 from foretell.table.reading.header import HEAD_ROWS
 from foretell.table.reading.sources import MOST_BYTES, MOST_COLUMNS, MOST_LINE_CHARACTERS, SAMPLE_BYTES, require_shape
+from foretell.table.reading.spaced import spaced_rows, usual_fields
 from foretell.words import quoted
 
 SPACES = " "
@@ -24,8 +25,7 @@ NO_SEPARATOR = "\x1f"
 _SEPARATORS = ("\t", ";", ",", "|")
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER_WITH_COMMAS = re.compile(r"\D{0,2}(\d+([. ]\d{3})*,\d+|\d{1,3}(,\d{3})+(\.\d+)?)\D{0,2}")
-# Every run of spaces separates; or not the one between a date and its time; or only those of two or more.
-_FIELD_PATTERNS = (r'"[^"]*"|\S+', r'"[^"]*"|\S+(?: \d\d?:\d\d\S*)?', r"\S+(?: \S+)*")
+_SENTENCE = re.compile(r"(?=.*(?: [a-z]+){3})(?!.*(?:,\S|  \S.*  ))[^\t;|]*[.:]")
 _LINES = 60
 _MOST_LINES = 2000
 _JUDGED_FIELDS = 30
@@ -77,16 +77,14 @@ def describe_separator(separator: str) -> str:
     return names.get(separator, separator)
 
 
-def _field_pattern(sample: str) -> str:
-    """The way of splitting at spaces under which the most lines have the same number of fields."""
-    lines = [line for line in sample.split("\n") if line.strip() and line[0] != "#"][:_LINES]
-    return max(_FIELD_PATTERNS, key=lambda pattern: _agreeing_lines(lines, pattern))
-
-
 def _unquoted_lines(sample: str) -> list[str]:
     lines = [line for line in _QUOTED.sub("q", sample).split("\n")[:_MOST_LINES] if line.strip()]
     table = [line for line in lines if not line.startswith("#")]
-    return (table if len(table) > 1 else lines)[:_LINES]
+    table = table if len(table) > 1 else lines
+    # Prose above a table may be longer than the table. Its commas and its spaces would mislead.
+    prose = [at for at, line in enumerate(table[: HEAD_ROWS // 2]) if _SENTENCE.fullmatch(line.strip())]
+    rest = table[prose[-1] + 1 :] if prose else table
+    return (rest if len(rest) > 3 and not any(map(_SENTENCE.fullmatch, rest[:HEAD_ROWS])) else table)[:_LINES]
 
 
 def _commas_are_not_separators(lines: list[str]) -> bool:
@@ -105,13 +103,7 @@ def _has_spaced_columns(lines: list[str]) -> bool:
     worded = [line for line in lines if not re.search(r"\d", line)]
     if len(lines[0].split()) == 1 and worded == lines[:1]:
         return False
-    agreeing = max(_agreeing_lines(lines, pattern) for pattern in _FIELD_PATTERNS)
-    return agreeing * 10 >= len(lines) * 6 and len(worded) * 2 <= len(lines)
-
-
-def _agreeing_lines(lines: list[str], pattern: str) -> int:
-    widths = Counter(len(re.findall(pattern, line)) for line in lines)
-    return max((count for width, count in widths.items() if width > 1), default=0)
+    return usual_fields(lines)[0] * 10 >= len(lines) * 6 and len(worded) * 2 <= len(lines)
 
 
 @dataclass(frozen=True)
@@ -119,24 +111,25 @@ class Records:
     content: bytes
     name: str
     separator: str
+    remarks: list[str] = field(default_factory=list)  # what `spaced_rows` left out
 
     def head(self) -> tuple[list[Row], list[int]]:
-        """The first rows as written, and the number of lines before each. Comments on top are given as empty rows."""
+        """The first rows as written, and the number of lines before each."""
         rows: list[Row] = []
         lines = [0]
-        for row, count in islice(self._rows(), self.comments + HEAD_ROWS):
+        for row, read in islice(self._rows(), self.comments + HEAD_ROWS):
             require_shape(1, len(row), self.name)
-            rows.append(row if count > self.comments else [])
-            lines.append(count)
+            rows.append(row)
+            lines.append(read)
             if len(rows) > self.comments + 20 and len(rows) * len(row) > _HEAD_CELLS:
                 break
         return rows, lines
 
     @cached_property
     def comments(self) -> int:
-        """The number of comment lines on top, less the last one, which may be the header."""
+        """The number of comment lines on top."""
         block = _COMMENTS.match(self.content, 0, SAMPLE_BYTES)
-        return block[0].rstrip().count(b"\n") if block else 0
+        return block[0].count(b"\n") if block else 0
 
     def frame(self, start: int, width: int) -> pl.DataFrame:
         """The rows from `start` on as columns of text, at least `width` of them."""
@@ -158,20 +151,21 @@ class Records:
         """Each row, and how many lines have been read when it ends."""
         stream = self._lines()
         if self.separator == SPACES:
-            fields = re.compile(_field_pattern(self.content[:SAMPLE_BYTES].decode(errors="ignore")))
-            for count, line in enumerate(stream, start=1):
-                yield [cell.strip('"') for cell in fields.findall(line.removeprefix("# "))], count
+            self.remarks.clear()
+            yield from zip(
+                spaced_rows(stream, self.content[:SAMPLE_BYTES].decode(errors="ignore"), self.remarks), count(1)
+            )
             return
         csv.field_size_limit(MOST_BYTES - 1)
         lines, copies = tee(stream)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        count = 0
+        read = 0
         for row in reader:
-            own_lines = list(islice(copies, reader.line_num - count))
+            own_lines = list(islice(copies, reader.line_num - read))
             if len(own_lines) > 1 or (row and row[-1].endswith("\n")):
-                self._require_closed_quotes(own_lines, count + 1)
-            count = reader.line_num
-            yield row, count
+                self._require_closed_quotes(own_lines, read + 1)
+            read = reader.line_num
+            yield row, read
 
     def _lines(self) -> Iterator[str]:
         stream = io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8", newline="")

@@ -1,4 +1,4 @@
-"""From a path to its content, within the limits on size: bytes unpacked and in UTF-8, or a Parquet frame."""
+"""From a path to its content, within the limits on size: bytes unpacked and in UTF-8."""
 
 import codecs
 import io
@@ -13,12 +13,8 @@ from pathlib import Path
 from typing import IO
 
 import chardet
-import polars as pl
 
 from foretell.errors import InputError, option
-from foretell.table.frames import as_before_storing
-from foretell.table.names import with_usable_names
-from foretell.table.reading.table import Table
 from foretell.words import listing
 
 # Past these sizes a job would run out of memory, so it is refused before it starts.
@@ -41,9 +37,6 @@ _ENCODINGS = (
 )
 _BETWEEN_WORDS = re.compile(rb'[\r\n\t,;"0-9]+')
 _CONTROL_CHARACTERS = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1f]")
-
-# The byte after the name starts the first page or the footer, and tells it from a CSV whose first column is PAR1.
-PARQUET_SIGNATURE = b"PAR1\x15"
 
 
 def require_bytes(count: int, name: str) -> None:
@@ -124,7 +117,7 @@ def to_utf8(content: bytes, name: str, encoding: str | None) -> tuple[bytes, str
         encoding
         or chardet.detect(_telling_bytes(content), prefer_superset=True, include_encodings=_ENCODINGS)["encoding"]
     )
-    binary = f"{name} is a binary file, not a table. Give CSV or other separated text, xlsx, xls or Parquet."
+    binary = f"{name} is a binary file, not a table. Give CSV or other separated text, JSON, xlsx, xls or Parquet."
     if encoding is None:
         raise InputError(binary)
     encoding = codecs.lookup(encoding).name
@@ -161,31 +154,3 @@ def _telling_bytes(content: bytes) -> bytes:
 def _is_binary(content: bytes) -> bool:
     start = content[:_BLOCK]
     return len(_CONTROL_CHARACTERS.findall(start)) * 50 > len(start) or start.count(0) * 10 > len(start) * 9
-
-
-def read_parquet(source: Path | bytes, name: str) -> Table:
-    """Folders named like `shop=north` give their files a column."""
-    is_folder = isinstance(source, Path) and source.is_dir()
-    try:
-        scan = pl.scan_parquet(
-            _files_in(source) if isinstance(source, Path) and is_folder else source,
-            glob=False,
-            hive_partitioning=is_folder,
-        )
-        require_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()), name)
-        frame = with_usable_names(scan.collect())
-    except pl.exceptions.PolarsError as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"{name} cannot be read as Parquet: {reason}. Save it again.") from error
-    return Table(as_before_storing(frame), details={"format": "Parquet"})
-
-
-def _files_in(folder: Path) -> list[Path]:
-    files = sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".pq") and file.is_file() and not file.name.startswith((".", "_"))
-    )
-    if not files:
-        raise InputError(f"{folder} is a folder without Parquet files. Give the path of a file.")
-    return files

@@ -9,11 +9,12 @@ import polars as pl
 
 from foretell.errors import InputError, option, subject
 from foretell.notes import table as told
-from foretell.table.reading.cells import Row, filled, tidy
+from foretell.table.reading.cells import Row, tidy
 from foretell.table.reading.grid import make_grid
-from foretell.table.reading.header import HEAD_ROWS, Header, Profile, find_header
+from foretell.table.reading.header import HEAD_ROWS, find_header, is_table
 from foretell.table.reading.options import ReadOptions
 from foretell.table.reading.sources import MOST_SHEET_CELLS
+from foretell.table.reading.stacked import choose_span, find_tables, keep_one_period
 from foretell.table.reading.table import Table
 from foretell.words import listing
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ABOUT_THE_DATA = re.compile(r"(?i)index|contents|notes?|read ?me|about|info\w*|cover|meta ?data.*|legend")
+_FIRST_DAYS = r"^(?:1899|1900|1904)-\d\d-\d\d "
 _USED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
@@ -41,8 +43,13 @@ def read_workbook(content: bytes, name: str, options: ReadOptions) -> Table:
     head = _head(cells)
     if not any(map(any, head)):
         raise InputError(f"Sheet {sheet!r} of {name} is empty. The sheets are: {listing(book.sheet_names)}.")
-    header = find_header(head)
-    grid = make_grid(cells.slice(header.start), header)
+    if len(spans := find_tables(cells, options)) > 1:
+        span = choose_span(spans, name, options)
+        grid = make_grid(span.rows(cells), span.header)
+    else:
+        header = find_header(head, options.marks)
+        grid = make_grid(cells.slice(header.start), header)
+    keep_one_period(grid, name, None if len(spans) > 1 else options.table)
     grid.details = {"format": "workbook", "sheet": sheet}
     if len(book.sheet_names) > 1 and options.sheet is None:
         grid.notes.insert(0, told.sheet_chosen(sheet))
@@ -80,16 +87,13 @@ def _rank(book: "ExcelReader", sheet: str) -> tuple[bool, ...]:
     head = _head(loaded.to_polars())
     if not any(map(any, head)):
         return (False,)
-    is_table = _is_table(head, find_header(head))
-    return True, is_table, is_table and loaded.visible == "visible", is_table and not _ABOUT_THE_DATA.fullmatch(sheet)
-
-
-def _is_table(head: list[Row], header: Header) -> bool:
-    profile = Profile(header.kinds)
-    rows = [row for row in head[header.start :] if any(row)]
-    if profile.typed:
-        return sum(bool(profile.fits(row)) for row in rows) >= max(3, len(rows) / 2)
-    return sum(len(filled(row)) > 1 for row in rows) >= 10
+    has_table = is_table(head, find_header(head))
+    return (
+        True,
+        has_table,
+        has_table and loaded.visible == "visible",
+        has_table and not _ABOUT_THE_DATA.fullmatch(sheet),
+    )
 
 
 def _head(cells: pl.DataFrame) -> list[Row]:
@@ -117,7 +121,22 @@ def _cells(book: "ExcelReader", sheet: str, decimal: str | None) -> pl.DataFrame
             text.str.replace(r"^(-?\d+)\.", "${1},").zip_with(truth.is_not_null(), text)
             for text, truth in zip(exact, load("boolean"), strict=True)
         ]
+    if any(text.str.contains(_FIRST_DAYS).any() for text in texts):
+        exact = [_with_clocks(text, spans) for text, spans in zip(exact, load("duration"), strict=True)]
     return pl.DataFrame(exact)
+
+
+def _with_clocks(texts: pl.Series, spans: pl.Series) -> pl.Series:
+    """Times of day and durations as the sheet shows them. It stores them as moments in its calendar's first days."""
+    early = (texts.str.contains(_FIRST_DAYS) & (spans.dt.total_days() < 366)).fill_null(False)
+    are_dates = texts.filter(early).str.contains("^19.* 00:00:00$").all()
+    if are_dates or early.sum() * 2 <= texts.str.contains(r"^\d{4}-\d\d-\d\d ").sum():
+        return texts
+    seconds = (spans.dt.total_milliseconds() + 500) // 1000
+    hours, minutes, rest = (
+        part.cast(pl.String).str.zfill(2) for part in (seconds // 3600, seconds // 60 % 60, seconds % 60)
+    )
+    return (hours + ":" + minutes + ":" + rest).zip_with(early, texts).alias(texts.name)
 
 
 def _require_room(content: bytes, name: str) -> None:
