@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,8 @@ import foretell as ft
 MILLION = """
 import resource, sys, time
 import numpy as np, polars as pl, foretell as ft
-random, rows = np.random.default_rng(0), int(sys.argv[2])
-frame = pl.DataFrame(random.normal(0, 4, (8, 10))[random.integers(8, size=rows)] + random.normal(size=(rows, 10)))
+random, rows, width = np.random.default_rng(0), int(sys.argv[2]), int(sys.argv[3])
+frame = pl.DataFrame(random.normal(0, 4, (8, width))[random.integers(8, size=rows)] + random.normal(size=(rows, width)))
 began = time.perf_counter()
 getattr(ft, sys.argv[1])(frame).table
 print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
@@ -53,23 +53,26 @@ def clusters(quick: bool) -> Comparison:
     return Comparison(f"cluster, {len(frames)} sets", ours, peer, theirs, "mean ARI", score(found), score(swept))
 
 
-def anomalies(quick: bool) -> Comparison:
+def anomalies(quick: bool) -> Iterator[Comparison]:
     from sklearn.ensemble import IsolationForest
-    from sklearn.metrics import roc_auc_score
+    from sklearn.metrics import f1_score, roc_auc_score
 
     frames = labelled_sets("anomalies", quick)
     tables = [frame.drop("label") for frame in frames]
     ft.anomalies(tables[0])
-    ours, found = timed(lambda: [ft.anomalies(table).table["anomaly_score"] for table in tables])
+    ours, found = timed(lambda: [ft.anomalies(table).table for table in tables])
     theirs, isolated = timed(
-        lambda: [-IsolationForest(random_state=0).fit(each).score_samples(each) for each in tables]
+        lambda: [-IsolationForest(random_state=0).fit(each).decision_function(each) for each in tables]
     )
 
-    def score(answers: list) -> float:
-        return np.mean([roc_auc_score(frame["label"], answer) for frame, answer in zip(frames, answers, strict=True)])
+    def mean(measure: Callable, answers: Iterable) -> float:
+        return np.mean([measure(frame["label"], answer) for frame, answer in zip(frames, answers, strict=True)])
 
     case = f"anomalies, {len(frames)} sets"
-    return Comparison(case, ours, "isolation forest", theirs, "mean AUROC", score(found), score(isolated))
+    areas = mean(roc_auc_score, (table["anomaly_score"] for table in found)), mean(roc_auc_score, isolated)
+    yield Comparison(case, ours, "isolation forest", theirs, "mean AUROC", *areas)
+    flags = mean(f1_score, (table["is_anomaly"] for table in found)), mean(f1_score, (each > 0 for each in isolated))
+    yield Comparison(case, ours, "isolation forest", theirs, "mean F1 of the flags", *flags)
 
 
 def topics(quick: bool) -> Comparison:
@@ -107,16 +110,18 @@ def series() -> Iterator[Comparison]:
 
 def large(quick: bool) -> Iterator[Comparison]:
     rows = 50_000 if quick else 1_000_000
-    for job in ("cluster", "anomalies", "embed"):
-        printed = subprocess.run([sys.executable, "-c", MILLION, job, str(rows)], check=True, capture_output=True)
+    wide = ("cluster", 2_000, 200 if quick else 5_000)
+    for job, height, width in (*((job, rows, 10) for job in ("cluster", "anomalies", "embed")), wide):
+        command = [sys.executable, "-c", MILLION, job, str(height), str(width)]
+        printed = subprocess.run(command, check=True, capture_output=True)
         seconds, gigabytes = map(float, printed.stdout.split())
-        yield Comparison(f"{job}, {rows:,} rows by 10", seconds, measure="peak GB", score=gigabytes)
+        yield Comparison(f"{job}, {height:,} rows by {width:,}", seconds, measure="peak GB", score=gigabytes)
 
 
 def compare(quick: bool) -> Iterator[Comparison]:
     yield from large(quick)
     yield clusters(quick)
-    yield anomalies(quick)
+    yield from anomalies(quick)
     yield topics(quick)
     yield from series()
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from sklearn.metrics import adjusted_rand_score, homogeneity_score, normalized_m
 import foretell as ft
 from foretell.explore import centres
 from foretell.explore.cluster import density
+from foretell.explore.neighbours import nearest
 
 
 def cluster(rows, *arguments, **settings):
@@ -123,6 +125,69 @@ def test_categories_alone_can_make_clusters():
     group = np.arange(200) % 2
     frame = pl.DataFrame({name: np.array([f"{name}1", f"{name}2"])[group] for name in "abc"})
     assert adjusted_rand_score(group, cluster(frame).table["cluster"]) == 1
+
+
+def test_a_tie_is_no_winner_and_centres_are_in_own_units():
+    group = np.arange(400) < 160
+    spend = np.random.default_rng(0).normal(np.where(group, 900, 200), 20)
+    frame = pl.DataFrame({"spend": spend, "sex": ["f", "m"] * 200, "member": group & (np.arange(400) % 4 > 0)})
+    result = cluster(frame)
+    assert result.profiles["sex"].to_list() == ["f (50%), m (50%)"] * 2
+    assert "member in 75% of rows" in result.profiles[1, "description"]
+    assert result.centres.columns == ["cluster", "spend", "sex = f", "sex = m", "member"]
+    assert result.centres.row(1) == pytest.approx((1, spend[:160].mean(), 0.5, 0.5, 0.75))
+
+
+@pytest.mark.parametrize("seed", range(10, 14))
+def test_skewed_spend_with_the_right_k_or_none(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    group = random.choice(3, 900, p=[0.6, 0.3, 0.1])
+    rows = random.lognormal(np.array([[3, 1, 2], [5, 3, 2], [7, 2, 4]])[group], 0.45)
+    for k in (None, 3):
+        result = cluster(rows, k=k)
+        assert adjusted_rand_score(group, result.table["cluster"]) > 0.95
+    assert result.centres[2, "column_0"] == pytest.approx(rows[group == 2, 0].mean(), rel=0.05)
+    assert ft.load(result.save(tmp_path / "model")).predict(pl.DataFrame(rows)).equals(result.table)
+
+
+def test_the_right_k_keeps_clusters_that_are_not_round():
+    rows, labels = datasets.make_moons(400, noise=0.07, random_state=0)
+    assert adjusted_rand_score(labels, cluster(rows, k=2).table["cluster"]) > 0.95
+    assert cluster(rows, "kmeans", k=2).method == "kmeans"
+
+
+@pytest.mark.parametrize("segments", [3, 5])
+def test_categories_that_go_together_outweigh_a_price_list(segments):
+    random = np.random.default_rng(segments)
+    group, levels = random.integers(segments, size=1500), np.array(["a", "b", "c"])
+    usual = random.integers(3, size=(segments, 12))[group]
+    answers = np.where(random.random(usual.shape) < 0.8, usual, random.integers(3, size=usual.shape))
+    fee = random.choice([10, 15, 20, 40, 45, 70, 80, 99], 1500) + random.normal(0, 0.3, 1500)
+    frame = pl.DataFrame(levels[answers]).with_columns(fee=fee, months=random.integers(1, 73, 1500))
+    assert adjusted_rand_score(group, cluster(frame).table["cluster"]) > 0.7
+
+
+def test_unrelated_categories_hide_no_clusters():
+    rows, labels = datasets.make_moons(600, noise=0.06, random_state=0)
+    noise = pl.DataFrame(np.random.default_rng(0).choice(["a", "b", "c"], (600, 8)), list("stuvwxyz"))
+    assert adjusted_rand_score(labels, cluster(pl.DataFrame(rows).hstack(noise)).table["cluster"]) > 0.95
+
+
+def test_telco_customers_fall_into_a_few_stable_segments(shared_data):
+    one, other = (ft.cluster(shared_data / "tables" / "telco_churn.parquet", seed=seed, threads=1) for seed in (0, 1))
+    assert 2 <= one.k <= 8
+    assert adjusted_rand_score(one.table["cluster"], other.table["cluster"]) > 0.8
+    assert any("InternetService is No (100%" in each for each in one.profiles["description"])
+
+
+def test_neighbours_in_many_columns_take_little_memory():
+    rows = np.random.default_rng(0).normal(size=(300, 2000))
+    nearest(rows[:9], rows[:9], 2)  # imports
+    tracemalloc.start()
+    nearest(rows, rows, 97)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
 
 
 def test_a_blank_does_not_move_a_row_between_clusters():

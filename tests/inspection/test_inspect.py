@@ -97,3 +97,21 @@ def test_the_command(readings, tmp_path):
     assert run.stdout.startswith("column,kind,missing")
     assert "-9999" in run.stderr
     assert "<script>heat" not in (tmp_path / "report.html").read_text()
+
+
+def test_empty_cells_are_named_by_column_and_time():
+    days = pl.date_range(date(2021, 1, 1), date(2021, 2, 9), eager=True)
+    sales = pl.Series([float(day % 7) for day in range(40)]).scatter([3, 20, 21, 22], None)
+    found = ft.inspect(pl.DataFrame({"day": days, "sales": sales, "price": np.arange(40) / 3}).reverse())
+    assert found.blanks.rows() == [("sales", 4, date(2021, 1, 21), date(2021, 1, 23), 3)]
+    assert "4 empty cells (in 'sales')" in found.summary().verdict
+    assert any("'sales'" in each and "2021-01-21 to 2021-01-23" in each for each in found.warnings)
+
+
+@pytest.mark.parametrize("values", [6, 100])
+def test_whole_numbers_get_bars_of_equally_many(values):
+    found = ft.inspect(pl.DataFrame({"rooms": np.arange(1200) % values, "area": np.arange(1200) / 7}))
+    [section] = (each for each in found.sections() if each.title == "Distributions")
+    bars = section.blocks[0].blocks[0].traces[0]
+    assert len(set(bars["y"][:-1])) == 1
+    assert bars["x"][:2] == ([0, 1] if values == 6 else [1, 4])

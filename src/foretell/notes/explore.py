@@ -52,6 +52,16 @@ def measurements_separate() -> str:
 
 
 @note
+def segments_chosen(k: int) -> str:
+    return f"Chose k-means with k = {k} on numbers and categories alike, which go together more than chance would have."
+
+
+@note
+def compared_by_ratios(columns: list[str]) -> str:
+    return f"Compared rows by the logarithm of {listing(columns)}, since a few values are far larger than the rest."
+
+
+@note
 def eps_chosen(eps: float, neighbours: int) -> str:
     return f"Chose eps = {eps:.3g}, just past the knee of the distances needed to reach {neighbours} rows."
 
@@ -182,6 +192,13 @@ def gaps_found(count: int, absent: int, after: str, before: str) -> str:
         f"The times have {counted(count, 'gap')}, with {counted(absent, 'time')} absent in all. "
         f"The longest is between {after} and {before}."
     )
+
+
+@warning
+def blanks_found(column: str, count: int, longest: int, start: str, end: str) -> str:
+    when = f"at {start}" if longest == 1 else f"from {start} to {end} ({longest:,} rows)"
+    stretch = "" if count == longest else "; the first is" if longest == 1 else "; the longest stretch is"
+    return f"Column {column!r} has {counted(count, 'empty cell')}{stretch} {when}."
 
 
 @warning

@@ -1,5 +1,6 @@
 """`cluster`: groups of like rows, each described in words."""
 
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Unpack
@@ -7,12 +8,18 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Flags, Floats, Integers, sample_rows
+from foretell.arrays import Flags, Floats
 from foretell.errors import InputError, require_choice, require_whole_number, subject
-from foretell.explore import centres
 from foretell.explore.cluster import report
-from foretell.explore.cluster.methods import METHODS, ClusterMethod, ClusterOptions
-from foretell.explore.cluster.model import NOISE, Clustering, cluster_column, label_rows, points_for
+from foretell.explore.cluster.methods import METHODS, ClusterMethod, ClusterOptions, silhouette_of
+from foretell.explore.cluster.model import (
+    Clustering,
+    cluster_column,
+    label_rows,
+    logarithms,
+    points_for,
+    skewed_columns,
+)
 from foretell.explore.cluster.schema import CLUSTER
 from foretell.explore.neighbours import one_thread
 from foretell.explore.result import Exploration, check_run
@@ -64,10 +71,15 @@ class ClusterResult(Exploration):
         """A row per cluster: its size, a description, and each column's mean or most common value."""
         return self._for_caller(self._described[0])
 
+    @property
+    def centres(self) -> Any:
+        """A row per cluster, with the mean of each number, in its own units, and the share of each category."""
+        return self._for_caller(report.centres(self.model.space, self.source.frame, self.added["cluster"]))
+
     @cached_property
     def _described(self) -> tuple[pl.DataFrame, Floats]:
         """The profiles, and [clusters, features] how far each cluster lies from the whole, in standard deviations."""
-        return report.profile(self.model.space, self.source.frame, self.added["cluster"].to_numpy())
+        return report.profile(self.model, self.source.frame, self.added["cluster"].to_numpy())
 
     def summary(self) -> Summary:
         return report.summary(self.model, self.source.name, self.added, self._described[0])
@@ -99,7 +111,7 @@ def cluster(
     Args:
         data: A path, a pandas or Polars frame, or an Arrow table.
         method: "auto", which may find no clusters, or "kmeans", "dbscan" or "hdbscan".
-        k: How many clusters to make. It selects k-means.
+        k: How many clusters to make. They are k-means' unless the rows show just that many of another shape.
         eps: The radius of a dense place. It selects DBSCAN.
         scale: Standardise the numbers. If False, they keep their own units.
         columns, exclude: The columns to use, and those to leave out. By default, all that are usable.
@@ -117,21 +129,35 @@ def cluster(
     frame, notes = choose_columns(table, columns, exclude, least_rows=2)
     # Taken once here, since taking the limit costs milliseconds and every small step would repeat that.
     with Progress(progress, total=3) as bar, one_thread():
-        wild = _wild_rows(frame) if chosen.skips_wild_rows else np.zeros(frame.height, bool)
-        space = Space.fit(frame.filter(~wild), scale)
-        points = points_for(space, frame, metric)
+        logged = skewed_columns(frame) if chosen.tames and scale and metric != "cosine" else {}
+        tamed = logarithms(frame, logged)
+        wild = _wild_rows(tamed) if chosen.tames else np.zeros(frame.height, bool)
+        space = Space.fit(tamed.filter(~wild), scale)
+        points = points_for(space, tamed, metric)
+        settings = replace(settings, sources=tuple(feature.source for feature in space.features))
         bar.advance("Finding clusters")
         answer = chosen.find(points[~wild], settings)
         bar.advance("Labelling the rows")
         points = points if answer.used is None else points[:, answer.used]
         anchors, labels = answer.anchors.largest_first(label_rows(answer.anchors, frame, points, threads))
+    if logged:
+        notes.append(told.compared_by_ratios(list(logged)))
     if wild.any():
         notes.append(told.wild_rows_set_aside(int(wild.sum())))
     if anchors.count == 0:
         answer.notes.append(told.all_rows_noise())
-    silhouette = _silhouette(points, labels, settings)
+    silhouette = silhouette_of(points, labels, settings)
     model = Clustering(
-        space, metric, answer.method, anchors, answer.used, silhouette, answer.silhouettes, answer.eps, answer.reaches
+        space,
+        metric,
+        answer.method,
+        anchors,
+        answer.used,
+        silhouette,
+        answer.silhouettes,
+        answer.eps,
+        logged,
+        answer.reaches,
     )
     return ClusterResult(Source.of(data, table), cluster_column(labels), model, [*table.notes, *notes, *answer.notes])
 
@@ -152,8 +178,8 @@ def _settle_method(method: str, settings: ClusterOptions) -> ClusterMethod:
                     f"{subject(each.selected_by)} is a setting of {owner}, but the method is {method}. "
                     "Leave one of them out."
                 )
-            method = owner
-    if settings.metric == "manhattan" and not METHODS[method].manhattan:
+            method = method if method == "auto" and owner == "kmeans" else owner
+    if settings.metric == "manhattan" and (method == "kmeans" or settings.k is not None):
         raise InputError(
             f"k-means cannot use Manhattan distance. Choose another {subject('metric')}, or dbscan or hdbscan."
         )
@@ -170,11 +196,3 @@ def _wild_rows(frame: pl.DataFrame) -> Flags:
             wild |= ~column.is_between(low - margin, high + margin).fill_null(True).to_numpy()
     # In a short or sparse table, extremes are too common to set aside.
     return wild if wild.mean() <= 0.05 else np.zeros_like(wild)
-
-
-def _silhouette(points: Floats, labels: Integers, settings: ClusterOptions) -> float | None:
-    clustered = np.flatnonzero(labels != NOISE)
-    rows = clustered[sample_rows(len(clustered), centres.SILHOUETTE_ROWS, settings.seed)]
-    if len(np.unique(labels[rows])) < 2:
-        return None
-    return centres.silhouette(centres.pair_distances(points[rows], settings.power), labels[rows])

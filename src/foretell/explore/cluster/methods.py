@@ -1,16 +1,16 @@
 """Each method of `cluster`, and the automatic choice between a centre-based answer, a density-based one and none."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from foretell.arrays import Flags, Floats, sample_rows
+from foretell.arrays import Flags, Floats, Integers, sample_rows
 from foretell.errors import InputError, option, subject
 from foretell.explore import centres
 from foretell.explore.cluster import density
-from foretell.explore.cluster.model import Anchors
+from foretell.explore.cluster.model import NOISE, Anchors
 from foretell.notes import Note
 from foretell.notes import explore as told
 
@@ -18,6 +18,7 @@ _DENSITY_ROWS = 10_000
 _USUAL_K = range(2, 17)
 _CLEAR_VALLEY = 2.0  # standard errors
 _MANY_DIMENSIONS = 4.0
+_MOST_SEGMENTS = 8
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class ClusterOptions:
     metric: str
     seed: int
     threads: int
+    sources: tuple[int, ...] = ()  # the column that each feature comes from
 
     @property
     def power(self) -> int:
@@ -91,18 +93,67 @@ def by_hdbscan(rows: Floats, settings: ClusterOptions) -> Partition:
 
 
 def by_auto(rows: Floats, settings: ClusterOptions) -> Partition:
-    """Numbers decide where they can: every mix of categories is an island, which says nothing about the rows."""
+    """Every mix of categories is an island, which says nothing about the rows. So they count if they go together."""
     sample = rows[sample_rows(len(rows), _DENSITY_ROWS, settings.seed)]
     numeric = np.array([len(np.unique(column)) > 3 for column in sample.T])
     if numeric.all():
+        return _by_measurements(rows, sample, settings)
+    answer = _by_measurements(rows[:, numeric], sample[:, numeric], settings) if numeric.any() else None
+    found = answer is not None and answer.method != "none"
+    variances = sample.var(axis=0)
+    in_doubt = answer is None or not found or variances[~numeric].sum() > variances[numeric].sum()
+    if answer is not None and (in_doubt or answer.anchors.count > _MOST_SEGMENTS):
+        in_doubt = not _well_apart(answer.anchors, sample[:, numeric], settings)
+    if in_doubt and settings.power == 2 and (segments := _segments(rows, sample, settings)):
+        return segments
+    if answer is not None and found and (answer.method == "peaks" or settings.k is None or not in_doubt):
+        answer.used = numeric
+        answer.notes.append(told.measurements_separate())
+        return answer
+    return by_kmeans(rows, settings) if settings.k else _compare(rows, sample, settings, use_density=False)
+
+
+def _by_measurements(rows: Floats, sample: Floats, settings: ClusterOptions) -> Partition:
+    if settings.k is None:
         return _compare(rows, sample, settings)
-    if numeric.any():
-        answer = _compare(rows[:, numeric], sample[:, numeric], settings)
-        if answer.method != "none":
-            answer.used = numeric
-            answer.notes.append(told.measurements_separate())
-            return answer
-    return _compare(rows, sample, settings, use_density=False)
+    answer, spread = by_kmeans(rows, settings), _spread_ties(sample, settings.seed)
+    if settings.k == 1 or _well_apart(answer.anchors, sample, settings, 0.7):
+        return answer
+    found = density.find_peaks(spread, settings.threads)[0]
+    if found.max() + 1 != settings.k or density.agreement(answer.anchors.label(sample), found) > 0.9:
+        return answer
+    return Partition("peaks", density.anchor_dense_rows(spread, found, settings.threads), [told.peaks_chosen()])
+
+
+def _well_apart(anchors: Anchors, sample: Floats, settings: ClusterOptions, least: float = 0.5) -> bool:
+    return (silhouette_of(sample, anchors.label(sample), settings) or 0) >= least
+
+
+def silhouette_of(points: Floats, labels: Integers, settings: ClusterOptions) -> float | None:
+    clustered = np.flatnonzero(labels != NOISE)
+    rows = clustered[sample_rows(len(clustered), centres.SILHOUETTE_ROWS, settings.seed)]
+    if len(np.unique(labels[rows])) < 2:
+        return None
+    return centres.silhouette(centres.pair_distances(points[rows], settings.power), labels[rows])
+
+
+def _segments(rows: Floats, sample: Floats, settings: ClusterOptions) -> Partition | None:
+    """k-means on all columns, where it does clearly better than with each column shuffled on its own."""
+    seed, sources = settings.seed, np.array(settings.sources)
+    small, random = _small_sample(sample, seed), np.random.default_rng(seed)
+    shuffled = np.hstack([random.permutation(small[:, sources == source]) for source in np.unique(sources)])
+    sizes = [settings.k] if settings.k else range(2, _MOST_SEGMENTS + 1)
+    trials, chance = (centres.sweep(each, sizes, seed, settings.threads, max(sizes)) for each in (small, shuffled))
+    gains = {k: trials[k].silhouette - chance[k].silhouette for k in trials if k in chance}
+    if max(gains.values(), default=0) < 0.05:
+        return None
+    # Of those that are about as good, the finest says the most; the very best would change with the sample.
+    real = {k: trials[k].silhouette for k, gain in gains.items() if gain >= 0.75 * max(gains.values())}
+    k = max(k for k, silhouette in real.items() if silhouette >= 0.92 * max(real.values()))
+    answer = by_kmeans(rows, replace(settings, k=k))
+    return replace(
+        answer, notes=[told.segments_chosen(k)], silhouettes={size: trials[size].silhouette for size in trials}
+    )
 
 
 def _compare(rows: Floats, sample: Floats, settings: ClusterOptions, use_density: bool = True) -> Partition:
@@ -212,13 +263,12 @@ def _bounded(rows: Floats, most: int, name: str, settings: ClusterOptions) -> tu
 class ClusterMethod(NamedTuple):
     find: Callable[[Floats, ClusterOptions], Partition]
     selected_by: str | None = None  # the option that only this method has
-    manhattan: bool = True
-    skips_wild_rows: bool = False
+    tames: bool = False  # takes skewed columns' logarithms, and does not learn from wild values
 
 
 METHODS = {
-    "auto": ClusterMethod(by_auto, skips_wild_rows=True),
-    "kmeans": ClusterMethod(by_kmeans, "k", manhattan=False),
+    "auto": ClusterMethod(by_auto, tames=True),
+    "kmeans": ClusterMethod(by_kmeans, "k"),
     "dbscan": ClusterMethod(by_dbscan, "eps"),
     "hdbscan": ClusterMethod(by_hdbscan, "min_size"),
 }

@@ -60,6 +60,7 @@ class Clustering(SpaceModel):
     silhouette: float | None
     silhouettes: dict[int, float]
     eps: float | None
+    logged: dict[str, float]  # the columns that the space holds as logarithms, and what was added to each first
     reaches: Floats | None  # percentiles of DBSCAN's core distances, for the chart that justifies eps
 
     @property
@@ -68,9 +69,30 @@ class Clustering(SpaceModel):
         return self.method == "none"
 
     def columns_for(self, frame: pl.DataFrame, threads: int) -> pl.DataFrame:
-        points = points_for(self.space, frame, self.metric)
+        points = points_for(self.space, logarithms(frame, self.logged), self.metric)
         labels = label_rows(self.anchors, frame, points if self.used is None else points[:, self.used], threads)
         return cluster_column(labels)
+
+
+def skewed_columns(frame: pl.DataFrame) -> dict[str, float]:
+    """Amounts such as spend, whose largest values would rule every distance, and what to add for their zeros."""
+    found = {}
+    for column in frame.select(pl.selectors.numeric().cast(pl.Float64).fill_nan(None)):
+        if (column.quantile(0.01) or 0) < 0 or column.n_unique() < 10:
+            continue
+        usual = column.clip(column.quantile(0.01, "higher"), column.quantile(0.99, "lower"))
+        # A column that reaches 0 is less likely to vary by ratios.
+        least_skew, share = (1.5, 1.0) if usual.min() == 0 else (1.0, 0.1)
+        lift = (usual.filter(usual > 0).quantile(0.1) or 0) * share
+        skew = usual.skew() or 0
+        # A small cluster of high values is skew too, but a logarithm does not take that away.
+        if skew > least_skew and abs((usual + lift).log().skew() or 0) < 0.6 * skew:
+            found[column.name] = lift
+    return found
+
+
+def logarithms(frame: pl.DataFrame, logged: dict[str, float]) -> pl.DataFrame:
+    return frame.with_columns((frame[name].cast(pl.Float64).clip(0) + lift).log10() for name, lift in logged.items())
 
 
 def points_for(space: Space, frame: pl.DataFrame, metric: str) -> Floats:

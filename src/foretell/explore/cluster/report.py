@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from foretell.arrays import Floats, Integers, sample_rows
-from foretell.explore.cluster.model import NOISE, Clustering
+from foretell.explore.cluster.model import NOISE, Clustering, logarithms
 from foretell.explore.maps import MAP_ROWS, flatten, grouped_scatter
 from foretell.explore.space import Space, in_words
 from foretell.report.blocks import Block, Chart, Figure, Grid, Section, Summary
 from foretell.report.charts import BLUE, ORANGE, chart, heatmap, line, scatter
-from foretell.table.encoding import Feature
+from foretell.table.encoding import Feature, learn_number
 from foretell.table.names import unique_names
 from foretell.words import counted, number, percent
 
@@ -51,7 +51,13 @@ def sections(
     blocks: list[Block] = [Grid(profiles[:, :4], percent=["share"])]
     if model.anchors.count > 1:
         blocks.append(_differences(model, shifts))
-    blocks.append(Grid(values, "Typical values", "Means, in each column's own units; for a category, its most common."))
+    blocks.append(
+        Grid(
+            values,
+            "Typical values",
+            "Means, in each column's own units; for a category, its most common values and their shares.",
+        )
+    )
     found = [Section("Map", [_map(model, frame, added)], "Each point is a row."), Section("Profiles", blocks)]
     if model.silhouettes:
         found.append(Section("How many clusters", [_silhouette_curve(model)]))
@@ -62,11 +68,14 @@ def sections(
 
 def _map(model: Clustering, frame: pl.DataFrame, added: pl.DataFrame) -> Chart:
     rows = sample_rows(added.height, MAP_ROWS, 0)
-    plane = flatten(model.space, frame, rows)
+    plane = flatten(model.space, logarithms(frame, model.logged), rows)
+    x_title, y_title = (
+        f"log10 of {title}" if title in model.logged else title for title in (plane.x_title, plane.y_title)
+    )
     names = [f"Cluster {number}" for number in range(min(model.anchors.count, _MOST_COLOURED))]
     rest = "Noise" if model.anchors.count <= _MOST_COLOURED else "Noise and small clusters"
     traces = grouped_scatter(plane.x, plane.y, added["cluster"].to_numpy()[rows], names, rest)
-    return chart(*traces, caption=plane.caption, x_title=plane.x_title, y_title=plane.y_title, height=520)
+    return chart(*traces, caption=plane.caption, x_title=x_title, y_title=y_title, height=520)
 
 
 def _differences(model: Clustering, shifts: Floats) -> Chart:
@@ -103,15 +112,28 @@ def _eps_curve(reaches: np.ndarray, eps: float) -> Chart:
     )
 
 
-def profile(space: Space, frame: pl.DataFrame, labels: Integers) -> tuple[pl.DataFrame, Floats]:
+def centres(space: Space, frame: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
+    plain, features = space.encoder.plain(frame), space.encoder.features
+    values = [
+        part
+        for feature, column in zip(features, plain.T, strict=True)
+        for part in ([column == code for code in range(len(feature.shares))] if feature.levels else [column])
+    ]
+    name, *names = unique_names(["cluster", *(feature.name for feature in space.features)])
+    rows = pl.DataFrame([labels, *(pl.Series(*pair, nan_to_null=True) for pair in zip(names, values, strict=True))])
+    return rows.filter(labels != NOISE).group_by(name).mean().sort(name)
+
+
+def profile(model: Clustering, frame: pl.DataFrame, labels: Integers) -> tuple[pl.DataFrame, Floats]:
     """A row per cluster, noise last; and [those rows, features], their means in standard deviations of the whole."""
-    last = labels.max() + 1
+    space, last = model.space, labels.max() + 1
     numbers, groups, sizes = np.unique(np.where(labels == NOISE, last, labels), return_inverse=True, return_counts=True)
     typical, shifts = [], []
     traits: list[list[tuple[float, str]]] = [[] for _ in numbers]
     for feature in space.encoder.features:
-        describe = _category if feature.levels else _number
-        column, shift, phrases = describe(feature, feature.values(frame[feature.column]), groups, sizes)
+        values = feature.values(frame[feature.column])
+        feature = learn_number(feature.column, feature.part, values) if feature.column in model.logged else feature
+        column, shift, phrases = (_category if feature.levels else _number)(feature, values, groups, sizes)
         typical.append(column)
         shifts.append(shift)
         for found, phrase in zip(traits, phrases, strict=True):
@@ -138,12 +160,13 @@ def _number(
     shifts = np.nan_to_num((means - feature.centre) / feature.spread)
     low, high = ("early", "late") if feature.part == "days" else ("low", "high")
     overall = in_words(feature.centre, feature.part, feature.spread)
-    phrases = []
+    yes_or_no, phrases = np.isin(values[known], (0, 1)).all(), []
     for mean, shift in zip(np.nan_to_num(means), shifts, strict=True):
         own = in_words(mean, feature.part, feature.spread)
-        phrases.append(
-            (abs(shift), f"{high if shift > 0 else low} {feature.column} ({own}, against {overall} overall)")
-        )
+        words = f"{high if shift > 0 else low} {feature.column} ({own}, against {overall} overall)"
+        if yes_or_no:
+            words = f"{feature.column} in {percent(mean)} of rows (against {percent(feature.centre)} overall)"
+        phrases.append((abs(shift), words))
     column = pl.Series(means, nan_to_null=True)
     if feature.part == "days":
         column = pl.from_epoch((column * 86_400).round().cast(pl.Int64), time_unit="s")
@@ -163,4 +186,17 @@ def _category(
         level = "blank" if feature.levels[code] is None else feature.levels[code]
         amounts = f"{percent(own[code])}, against {percent(overall[code])} overall"
         phrases.append((shift[code], f"{feature.column} is {'' if own[code] > 0.9 else 'often '}{level} ({amounts})"))
-    return pl.Series([feature.levels[code] for code in shares.argmax(axis=1)], dtype=pl.String), shifts, phrases
+    commonest = [_commonest(feature, own, size) for own, size in zip(shares, sizes, strict=True)]
+    return pl.Series(commonest, dtype=pl.String), shifts, phrases
+
+
+def _commonest(feature: Feature, shares: Floats, rows: int) -> str | None:
+    """The level alone if nearly all rows have it. Else with its share, beside any that are not clearly behind."""
+    order, top = np.argsort(-shares, kind="stable"), shares.max()
+    if top > 0.995:
+        return feature.levels[order[0]]
+    tied = [
+        code for code in order if shares[code] and top - shares[code] <= 2 * np.sqrt((top + shares[code]) / rows) + 0.02
+    ]
+    named = ", ".join(f"{feature.levels[code] or 'blank'} ({percent(shares[code])})" for code in tied[:3])
+    return named + ", ..." * (len(tied) > 3)

@@ -2,7 +2,7 @@
 
 from foretell.explore.cluster.model import Anchors, Clustering
 from foretell.explore.result import SPACE, saved_with
-from foretell.saving.schema import NUMBER, TEXT, WHOLE, Array, Converted, ListOf, Maybe, Record
+from foretell.saving.schema import NUMBER, TEXT, WHOLE, Array, Converted, ListOf, MapOf, Maybe, Record
 
 _ANCHORS = Record(
     Anchors, points=Array("f", "anchors", None), labels=Array("i", "anchors"), reach=Array("f", "anchors"), power=WHOLE
@@ -23,6 +23,7 @@ CLUSTER = saved_with(
         silhouette=Maybe(NUMBER),
         silhouettes=_SILHOUETTES,
         eps=Maybe(NUMBER),
+        logged=MapOf(NUMBER),
         reaches=Maybe(Array("f", None)),
     )
 )

@@ -18,7 +18,7 @@ from foretell.table.reading import ReadKeywords, ReadOptions, read_table, requir
 
 
 class InspectResult(Result):
-    """`table` has a row for each column. `data`, `suspects`, `gaps`, `duplicates` and `correlations` are tables too."""
+    """`table` has a row for each column. `data`, `suspects`, `gaps` and the other properties are tables too."""
 
     def __init__(self, found: Findings, notes: list[Note]) -> None:
         self._found, self.inputs = found, [found.source.path]
@@ -44,6 +44,11 @@ class InspectResult(Result):
         """The series' columns, after, before, and how many times are absent between; the longest first."""
         empty = pl.DataFrame(schema={"after": pl.Date, "before": pl.Date, "absent": pl.Int64})
         return self._for_caller(self._found.timing.gaps if self._found.timing else empty)
+
+    @property
+    def blanks(self) -> Any:
+        """column and missing; with times, also the start, end and rows (`longest`) of its longest stretch of blanks."""
+        return self._for_caller(self._found.blank_frame)
 
     @property
     def duplicates(self) -> Any:

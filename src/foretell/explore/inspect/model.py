@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from foretell.explore.inspect.columns import ColumnProfile, Correlations
-from foretell.explore.inspect.timing import Timing
+from foretell.explore.inspect.timing import Timing, longest_stretch
 from foretell.notes import Note
 from foretell.notes import explore as told
 from foretell.series import clock
@@ -60,6 +60,19 @@ class Findings:
         repeats = pl.Series(self.timing.repeats)
         return repeats.filter(~repeats.is_in(self.repeated_rows.cast(pl.Int64).implode())).to_list()
 
+    @cached_property
+    def blank_frame(self) -> pl.DataFrame:
+        """Each column with empty cells, the most first, and in a table with times, its longest stretch of them."""
+        found = self.column_frame.filter(pl.col("missing") > 0, pl.col("kind") != "empty")
+        found = found.select("column", "missing").sort("missing", descending=True, maintain_order=True)
+        timing = self.timing
+        if timing is None or timing.across:
+            return found
+        found = found.filter(~pl.col("column").is_in([*timing.columns, *timing.by]))
+        values = {profile.name: profile.values for profile in self.profiles}
+        stretches = [longest_stretch(timing, values[name].is_null()) for name in found["column"]]
+        return found.hstack(pl.concat(stretches)) if stretches else found
+
     def reading(self) -> Note:
         return told.table_read(self.source.name, self.source.details, *self.source.frame.shape)
 
@@ -75,6 +88,9 @@ class Findings:
         if gaps.height:
             after, before = clock.show(gaps["after"][0]), clock.show(gaps["before"][0])
             yield told.gaps_found(gaps.height, int(gaps["absent"].sum()), after, before)
+        if "start" in self.blank_frame.columns:
+            for column, count, start, end, longest in self.blank_frame.drop_nulls().head(_MOST_NOTED).rows():
+                yield told.blanks_found(column, count, longest, clock.show(start), clock.show(end))
 
     def _duplicate_notes(self) -> Iterator[Note]:
         if len(self.repeated_rows):

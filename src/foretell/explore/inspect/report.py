@@ -10,8 +10,8 @@ from foretell.explore.inspect.columns import MOST_ROWS, ColumnProfile
 from foretell.explore.inspect.model import Findings
 from foretell.explore.inspect.timing import Timing
 from foretell.report.blocks import Beside, Block, Chart, Figure, Grid, Listing, Section, Summary
-from foretell.report.charts import bars, chart, heatmap, histogram, line, scatter
-from foretell.words import counted, listed, percent
+from foretell.report.charts import Trace, bars, chart, heatmap, histogram, line, scatter
+from foretell.words import counted, listed, listing, percent
 
 _MOST_CHARTS = 24
 _MOST_TIME_CHARTS = 8
@@ -30,7 +30,9 @@ def summary(found: Findings) -> Summary:
         "suspect value": int(found.suspect_frame["count"].sum()),
     }
     concerns = [f"{counted(unreadable, 'column')} that cannot be read"] * bool(unreadable)
-    concerns += [counted(count, noun) for noun, count in counts.items() if count]
+    blank = found.blank_frame["column"].to_list()
+    where = {"empty cell": f" (in {listing(blank, 3)})" if blank else ""}
+    concerns += [counted(count, noun) + where.get(noun, "") for noun, count in counts.items() if count]
     verdict = f"Worth a look: {listed(concerns)}." if concerns else "No gaps, duplicates or suspect values were found."
     shares = {"empty cell": f"{percent(missing / (frame.height * frame.width))} of all" if missing else ""}
     figures = [
@@ -88,6 +90,8 @@ def _over_time(found: Findings, timing: Timing) -> Iterator[Block]:
         yield from charts if len(charts) <= 2 else [Beside(charts)]
     if timing.gaps.height:
         yield Grid(timing.gaps, "The longest gaps", limit=10)
+    if "start" in found.blank_frame.columns:
+        yield Grid(found.blank_frame, "Empty cells", "With each column's longest stretch of them, in rows.", limit=20)
 
 
 def _history(found: Findings, timing: Timing, profile: ColumnProfile) -> Chart:
@@ -118,11 +122,22 @@ def _distributions(found: Findings) -> list[Block]:
 
 def _distribution(profile: ColumnProfile) -> Chart:
     if profile.usable is not None:
-        return chart(histogram(profile.usable), title=profile.name, y_title="rows", height=220)
+        return chart(_histogram(profile.usable), title=profile.name, y_title="rows", height=220)
     counts = profile.values.drop_nulls().cast(pl.String).alias("value").value_counts()
     commonest = counts.sort(["count", "value"], descending=[True, False]).head(8)
     caption = f"The 8 commonest of {counts.height:,} values." * (counts.height > 8)
     return chart(bars(commonest["value"], commonest["count"]), title=profile.name, caption=caption, height=220)
+
+
+def _histogram(values: Floats) -> Trace:
+    """Whole numbers get bars of equally many each, or some bars would be empty and others twice as high."""
+    trace, known = histogram(values), values[np.isfinite(values)]
+    if not len(known) or (known % 1).any() or np.ptp(known) > 10_000:
+        return trace
+    low, step = known.min(), int(np.ptp(known) // 40) + 1
+    counts = np.bincount(((known - low) // step).astype(int))
+    middles = low + (step - 1) / 2 + step * np.arange(len(counts))
+    return trace | {"x": middles.tolist(), "y": counts.tolist(), "width": 0.94 * step}
 
 
 def _correlation_lead(found: Findings) -> str:

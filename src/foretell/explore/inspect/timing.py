@@ -84,3 +84,11 @@ def _gaps(points: pl.DataFrame, keys: pl.DataFrame, calendar: Calendar | None) -
     spans = {"after": times[found], "before": times[found + 1], "absent": pl.Series(absent[found])}
     named = keys[series[found]].to_dict() if keys.width else {}
     return pl.DataFrame({f"{name}_" if name in spans else name: key for name, key in named.items()} | spans)
+
+
+def longest_stretch(timing: Timing, blank: pl.Series) -> pl.DataFrame:
+    """One row: the start and end of the longest run of blanks within a series, and how many rows it has."""
+    points = pl.DataFrame({"series": timing.series, "time": timing.times, "blank": blank}).drop_nulls()
+    points = points.sort("series", "time").with_columns(run=pl.struct("series", "blank").rle_id()).filter("blank")
+    runs = points.group_by("run").agg(start=pl.min("time"), end=pl.max("time"), longest=pl.len().cast(pl.Int64))
+    return runs.sort("longest", "start", descending=[True, False]).select(pl.col("start", "end", "longest").first())

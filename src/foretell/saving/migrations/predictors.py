@@ -55,7 +55,8 @@ def _exploration(model_from: Callable[[Any], dict[str, Any]], saved: dict[str, A
 
 
 def _cluster(model: dict[str, Any]) -> dict[str, Any]:
-    return model | {"silhouettes": [{"k": k, "silhouette": silhouette} for k, silhouette in model["silhouettes"]]}
+    curve = [{"k": k, "silhouette": silhouette} for k, silhouette in model["silhouettes"]]
+    return model | {"silhouettes": curve, "logged": {}}
 
 
 def _anomalies(model: dict[str, Any]) -> dict[str, Any]:
