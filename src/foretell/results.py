@@ -1,5 +1,6 @@
 """What every job's result can do: show itself, draw itself, write a report and be saved."""
 
+import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -51,12 +52,19 @@ def as_frame(data: Any) -> Any:
 def _as_column(name: str, values: Any) -> pl.Series:
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return pl.Series(name, values, nan_to_null=True)
-    cells = [value.item() if isinstance(value, np.number | np.bool_) else value for value in values]
+    if isinstance(values, np.ndarray) and values.dtype.kind in "Mm":
+        return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]"))
+    return pl.Series(name, list(map(_as_cell, values)), strict=False)
+
+
+def _as_cell(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) and value.dtype.kind in "biufU" else value
     # pandas' blanks are known by name, so that pandas need not be imported.
-    blank = [
-        type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and cell != cell) for cell in cells
-    ]
-    return pl.Series(name, [None if gone else cell for cell, gone in zip(cells, blank, strict=True)], strict=False)
+    return (
+        None
+        if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
+        else value
+    )
 
 
 @dataclass(frozen=True)
@@ -69,11 +77,12 @@ class Source:
     path: Path | None = None
     index: Any = None  # a pandas frame's row numbers, kept so that added columns line up when assigned back
     date_order: str | None = None
+    is_row: bool = False  # a pandas Series
 
     @classmethod
     def of(cls, data: Any, table: Table) -> Self:
         if table.library == "pandas" and is_pandas_row(data) and table.frame.height == 1:
-            return cls(table.frame, "pandas", table.name, index=[0 if data.name is None else data.name])
+            return cls(table.frame, "pandas", table.name, index=[0 if data.name is None else data.name], is_row=True)
         numbered = table.library == "pandas" and data.index.names == [None] and data.index.dtype.kind in "iuf"
         index = data.index if numbered and len(data) == table.frame.height else None
         return cls(table.frame, table.library, table.name, table.path, index, table.options.date_order)
@@ -92,6 +101,9 @@ class Source:
         return [told.input_column_renamed(old, new) for old, new in self.renamed(added).items()]
 
     def for_caller(self, added: pl.DataFrame) -> Any:
+        if self.is_row:  # Far quicker than a column at a time.
+            row = self.beside(added)
+            return sys.modules["pandas"].DataFrame(row.rows(), self.index, row.columns)
         table = to_library(self.beside(added), self.library)
         return table if self.index is None else table.set_axis(self.index)
 

@@ -24,6 +24,11 @@ def test_the_estimators_pass_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+def test_one_class_is_named_as_the_cause_however_few_the_rows():
+    with pytest.raises(ft.InputError, match="one class"):
+        ft.Classifier().fit(np.arange(10)[:, None], np.arange(10) // 5, sample_weight=np.arange(10) // 5)
+
+
 def test_the_estimators_are_fit_and_work_in_a_search(houses):
     frame = houses(120).to_pandas()
     X, y = frame.drop(columns="price"), frame["price"]
@@ -69,6 +74,11 @@ def test_weighted_least_squares_is_scikit_learns():
     ours = ft.fit(frame[["x"]].to_numpy(), frame["y"].to_numpy(), weight=frame["w"].to_numpy(), models="linear")
     assert ours.coefficients["coefficient"].to_list() == pytest.approx([theirs.intercept_, *theirs.coef_])
     assert ours.predict(np.array([[1.0]]))["prediction"][0] == pytest.approx(theirs.intercept_ + theirs.coef_[0])
+
+
+def test_a_target_given_as_the_tables_own_column_is_no_feature(houses):
+    frame = houses(50).to_pandas()
+    assert ft.fit(frame, frame["price"], models="ridge").features == ["area", "district", "age", "sold"]
 
 
 def test_an_explanation_adds_up_and_credits_the_right_columns(default_model, houses, tmp_path):

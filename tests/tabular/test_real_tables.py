@@ -77,6 +77,18 @@ def test_each_of_many_sellers_has_its_effect(name, kind, tmp_path):
     assert_saved_whole(model, frame[:20], tmp_path)
 
 
+def test_a_price_takes_after_its_neighbours(tmp_path):
+    random = np.random.default_rng(0)
+    lat, lon = random.random((2, 2500))
+    frame = pl.DataFrame(
+        {"lat": lat, "lon": lon, "y": np.sin(20 * lat) * np.sin(20 * lon) + random.normal(0, 0.1, 2500)}
+    )
+    model = ft.fit(frame[:2000], "y", models="ridge")
+    assert r2_score(frame[2000:]["y"], model.predict(frame[2000:])["prediction"]) > 0.85
+    assert model.importance["importance"].min() > 0.3
+    assert_saved_whole(model, frame[:3].with_columns(lat=pl.Series([None, 0.5, 80])), tmp_path)
+
+
 def near_fifty(rows):
     random = np.random.default_rng(0)
     x = random.normal(size=rows)

@@ -58,12 +58,15 @@ class Feature:
     def values(self, series: pl.Series) -> Floats:
         """NumPy does most of it, since Polars takes longer to plan a step than a single row may take in all."""
         if self.part == "number":
-            array = np.asarray((series if series.dtype.is_float() else _as_floats(series)).to_numpy(), float)
+            if series.dtype.is_integer():
+                return series.to_numpy().astype(float)
+            numbers = series.to_physical() if series.dtype.is_temporal() else series
+            array = (numbers if numbers.dtype == pl.Float64 else numbers.cast(pl.Float64)).to_numpy()
             return np.where(np.isfinite(array), array, np.nan)
         if self.part == "length":
             return series.str.len_chars().to_numpy().astype(float)
         if self.part == "category":
-            text = series.cast(pl.String)
+            text = series if series.dtype == pl.String else series.cast(pl.String)
             if len(text) < 200 + len(self.levels):
                 return np.array([self._codes.get(value, np.nan) for value in text.to_list()], dtype=float)
             known = pl.Series(self.levels, dtype=pl.String)
@@ -76,10 +79,6 @@ class Feature:
             ticks / _DAY if self.part == "days" else (ticks + 3 * (self.part == "weekday")) % len(_CYCLES[self.part])
         )
         return np.where(np.isnat(moments), np.nan, codes)
-
-
-def _as_floats(series: pl.Series) -> pl.Series:
-    return (series.to_physical() if series.dtype.is_temporal() else series).cast(pl.Float64)
 
 
 @dataclass(frozen=True)
@@ -137,7 +136,10 @@ class Encoder:
                 f"They have: {listing(table.frame.columns)}. Add what is missing; blank cells will do."
             )
         parts = {feature.column: feature.part for feature in reversed(self.features)}
-        return pl.DataFrame({column: _conform(table, column, parts[column]) for column in self.columns})
+        columns = [_conform(table, column, parts[column]) for column in self.columns]
+        return pl.DataFrame(
+            [each if each.name == name else each.alias(name) for name, each in zip(self.columns, columns, strict=True)]
+        )
 
     def plain(self, frame: pl.DataFrame) -> Floats:
         """[rows, features]. A blank number and a category not seen in training are NaN."""
@@ -220,6 +222,8 @@ def _learn_date(series: pl.Series) -> Iterator[Feature]:
 def _conform(table: "Table", column: str, part: str) -> pl.Series:
     series = table.frame.get_column(column)
     if part in ("category", "length"):
+        if series.dtype == pl.String:
+            return series
         # pandas turns whole numbers into floats when one is blank, and 7.0 is still the category 7.
         whole = series.dtype.is_float() and not (np.nan_to_num(series.to_numpy()) % 1).any()
         return (series.cast(pl.Int64, strict=False) if whole else series).cast(pl.String)

@@ -9,7 +9,7 @@ from foretell.arrays import Flags, Floats, Integers, blocks, sample_rows
 from foretell.kernels.threads import map_in_threads
 from foretell.table.encoding import Encoder
 from foretell.tabular.ensemble import FittedPipeline, Stack
-from foretell.tabular.features import Scorer
+from foretell.tabular.features import FitEncoder, Scorer
 from foretell.tabular.labelled import LabelledTable
 from foretell.tabular.models.base import PIECE, EncodedRows, TrainingSet, contained
 from foretell.tabular.validation.cross_validation import FoldResult, loss
@@ -54,6 +54,7 @@ class Explainer:
         tested = np.concatenate([sample.positions for sample in self._samples])
         self._target, self._weights = labelled.target[tested], labelled.weights[tested]
         self._typical = labelled.frame[sample_rows(labelled.frame.height, 2000, seed)]
+        self._untied = labelled.times is None and labelled.groups is None
         # Mixed rows may be ones that cannot exist, such as a trip that ends before it starts.
         self._range = (0.0, 1.0) if len(labelled.classes) else (labelled.target.min(), labelled.target.max())
 
@@ -74,8 +75,9 @@ class Explainer:
         """
         random, pairs = np.random.default_rng(self._seed), []
         for sample in self._samples:
-            # Drawn from all the rows: one fold's few, or its one window of time, may hardly differ.
-            donors = self._typical[random.choice(self._typical.height, len(sample.frame))]
+            # A few rows, a few groups or one window of time may hardly differ; the values then come from all rows.
+            pool = sample.frame if self._untied and len(sample.frame) >= 100 else self._typical
+            donors = pool[random.choice(len(pool), len(sample.frame))]
             own, other = (EncodedRows.encode(each, sample.encoder) for each in (sample.frame, donors))
             pairs.append((sample.stack, own, other))
 
@@ -155,7 +157,10 @@ def _mixed(stack: Stack, rows: EncodedRows, donors: EncodedRows, taken: Flags) -
         swapped = (taken[:, _owned(rows.encoder, {name})].any(axis=1) for name in both.columns)
         picks = (np.arange(len(rows)) + len(rows) * each for each in swapped)
         frame = pl.DataFrame([column.gather(each) for column, each in zip(both, picks, strict=True)])
-    return stack.predict(EncodedRows(frame, rows.encoder, np.where(taken, donors.plain, rows.plain)))
+    plain = np.where(taken, donors.plain, rows.plain)
+    if isinstance(rows.encoder, FitEncoder):
+        rows.encoder.relocate(plain)
+    return stack.predict(EncodedRows(frame, rows.encoder, plain))
 
 
 def choose_background(training: TrainingSet) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Features that `fit` derives: the time between two dates, and scores for free text and for many-valued categories."""
+"""What `fit` derives: the time between two dates, and scores for text, many-valued categories and places."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,13 +13,16 @@ from foretell.lazy import importing
 from foretell.table.encoding import Encoder, Feature, learn_number
 from foretell.table.usable import is_prose
 from foretell.tabular.labelled import LabelledTable
-from foretell.tabular.models.base import EncodedRows, TrainingSet, choose_link
+from foretell.tabular.models.base import PIECE, EncodedRows, TrainingSet, choose_link
+from foretell.tabular.models.boosted import find_coordinates
 from foretell.tabular.validation.folds import FoldPlanner
 
 _MANY_LEVELS = 50
 _COMMON_SHARE = 0.02
 _MOST_WORDS = 100_000
 _MOST_DATES = 6
+_NEAREST = (4, 20)
+_LEAST_PLACES = 200
 # Chinese and Japanese have no spaces, so each character counts as a word. So do currency signs, ! and ?, and emoji.
 _WORD = r"[\w--[\p{Han}\p{Hiragana}\p{Thai}]]+|[\w\p{Sc}\p{So}!?]"
 
@@ -81,16 +84,54 @@ def _words(texts: pl.Series) -> tuple[pl.Series, Integers]:
 
 
 @dataclass(frozen=True)
+class Nearby:
+    """The mean target at the nearest places: what a price owes to its street, which trees are slow to find."""
+
+    column: str  # of latitude
+    longitude: str
+    places: Floats  # [places, 2]
+    sums: Floats  # [places, outputs + 1], the last being of the rows' weights
+
+    @cached_property
+    def _tree(self) -> Any:
+        with importing:
+            from scipy.spatial import KDTree
+
+        return KDTree(self.places)
+
+    def values(self, frame: pl.DataFrame) -> Floats:
+        columns = (Feature(name, "number").values(frame.get_column(name)) for name in (self.column, self.longitude))
+        return self.at(np.column_stack(list(columns)))
+
+    def at(self, points: Floats) -> Floats:
+        """[points, outputs for each of _NEAREST]; 0, the mean, where a coordinate is blank."""
+        means = np.empty((len(points), len(_NEAREST), self.sums.shape[1] - 1))
+        for piece in blocks(len(points), PIECE):
+            nearest = self.sums[self._tree.query(np.nan_to_num(points[piece]), _NEAREST[-1])[1]]
+            totals = np.stack([nearest[:, :count].sum(axis=1) for count in _NEAREST], axis=1)
+            means[piece] = totals[..., :-1] / totals[..., -1:]
+        means[np.isnan(points).any(axis=1)] = 0
+        return means.reshape(len(points), -1)
+
+
+@dataclass(frozen=True)
 class FitEncoder(Encoder):
     """Its last features are not a column's own values, but those that `derived` give, in order."""
 
-    derived: tuple[Gap | Scorer, ...] = ()
+    derived: tuple[Gap | Scorer | Nearby, ...] = ()
 
     def plain(self, frame: pl.DataFrame) -> Floats:
         if not self.derived:
             return super().plain(frame)
         added = np.hstack([each.values(frame) for each in self.derived])
         return np.hstack([Encoder(self.features[: -added.shape[1]]).plain(frame), added])
+
+    def relocate(self, plain: Floats) -> None:
+        """After coordinates in `plain` were changed, bring what is nearby into line. Those features are the last."""
+        if self.derived and isinstance(nearby := self.derived[-1], Nearby):
+            columns = [feature.column for feature in self.features]
+            values = nearby.at(plain[:, [columns.index(nearby.column), columns.index(nearby.longitude)]])
+            plain[:, -values.shape[1] :] = values
 
 
 def training_set(labelled: LabelledTable, planner: FoldPlanner, train: Integers) -> TrainingSet:
@@ -108,24 +149,28 @@ def training_set(labelled: LabelledTable, planner: FoldPlanner, train: Integers)
 
     goals = _goals(training)
     scored += _coded_numbers(frame, goals[:, -1])
-    found: list[tuple[Gap | Scorer, str, Floats]] = [
-        (gap, f"{gap.unit} since {gap.start}", gap.values(frame)) for gap in _gaps(frame)
+    coordinates, weights = find_coordinates(training), training.relative_weights
+    parts = planner.blocks(train) if prose or scored or len(coordinates) else train
+    found: list[tuple[Gap | Scorer | Nearby, list[str], Floats]] = [
+        (gap, [f"{gap.unit} since {gap.start}"], gap.values(frame)) for gap in _gaps(frame)
     ]
-    parts = planner.blocks(train) if prose or scored else train
     for name in prose:
-        scorer, scores = _score_words(frame.get_column(name), goals, training.relative_weights, parts)
-        found.append((scorer, "words", scores))
+        scorer, scores = _score_words(frame.get_column(name), goals, weights, parts)
+        found.append((scorer, ["words"], scores))
     # A level's few rows say more of it once the other columns' share in their targets is taken out.
-    goals = unexplained(rows, goals) if scored else goals
+    rest = left = unexplained(rows, goals) if scored or len(coordinates) else goals
     for feature in scored:
-        scorer, scores = _score_levels(frame, feature, goals, training.relative_weights, parts)
-        found.append((scorer, "effect", scores))
-        goals = goals - scores
+        scorer, scores = _score_levels(frame, feature, left, weights, parts)
+        found.append((scorer, ["effect"], scores))
+        left = left - scores
+    if len(coordinates) and (near := _score_places(rows, coordinates, np.hstack([goals, rest]), weights, parts)):
+        found.append((near[0], [f"{what} of {k} nearest" for k in _NEAREST for what in ("mean", "effect")], near[1]))
     if not found:
         return training
-    for source, part, values in found:
-        labels = [f" for {label}" for label in labelled.classes] if values.shape[1] > 1 else [""]
-        features += [learn_number(source.column, part + each, own) for each, own in zip(labels, values.T, strict=True)]
+    labels = [f" for {label}" for label in labelled.classes] if classes > 2 else [""]
+    for source, kinds, values in found:
+        names = kinds if isinstance(source, Gap) else [kind + label for kind in kinds for label in labels]
+        features += [learn_number(source.column, name, each) for name, each in zip(names, values.T, strict=True)]
     encoder = FitEncoder(tuple(features), tuple(source for source, _, _ in found))
     return replace(training, rows=EncodedRows(frame, encoder, np.hstack([rows.plain, *(each for *_, each in found)])))
 
@@ -247,3 +292,24 @@ def _score_levels(
     for part in np.unique(parts):
         scores[parts == part] = means(weights * (parts != part), shrinkage)[codes[parts == part]]
     return replace(scorer, weights=means(weights, shrinkage)), scores
+
+
+def _score_places(
+    rows: EncodedRows, coordinates: Integers, goals: Floats, weights: Floats, parts: Integers
+) -> tuple[Nearby, Floats] | None:
+    points, names = rows.plain[:, coordinates], [rows.encoder.features[index].column for index in coordinates]
+    known = ~np.isnan(points).any(axis=1)
+    places, codes = np.unique(points[known] @ [1, 1j], return_inverse=True)
+
+    def learn(weights: Floats) -> Nearby:
+        sums: Any = np.column_stack([np.bincount(codes, (weights * goal)[known]) for goal in (*goals.T, 1)])
+        held = sums[:, -1] > 0
+        return Nearby(names[0], names[1], np.column_stack([places.real, places.imag])[held], sums[held])
+
+    if len(places) < _LEAST_PLACES or names[0] == names[1]:
+        return None
+    scores = np.zeros((len(points), goals.shape[1] * len(_NEAREST)))
+    for part in np.unique(parts):
+        if len((others := learn(weights * (parts != part))).places) >= _NEAREST[-1]:
+            scores[parts == part] = others.at(points[parts == part])
+    return learn(weights), scores

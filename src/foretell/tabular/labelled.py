@@ -49,19 +49,18 @@ def read_given(data: Any, options: ReadOptions, **roles: Any) -> tuple[Any, ...]
     """The table, and each role's column. A role that is given as values, as in `fit(X, y)`, is added as a column."""
     table, names = read_table(as_frame(data), options), []
     for role, given in roles.items():
-        several = np.ndim(given) and not (
-            isinstance(given, list | tuple) and set(map(str, given)) <= set(table.frame.columns)
-        )
-        if several and len(given) > 1:
-            name = free_name(str(getattr(given, "name", "") or {"target": "y"}.get(role, role)), table.frame.columns)
-            values = np.asarray(given)
+        if np.ndim(given) and len(given) > 1 and not (isinstance(given, list | tuple) and len(given) < 3):
+            values, name = np.asarray(given), getattr(given, "name", "") or {"target": "y"}.get(role, role)
             if values.size != len(values) or len(values) != table.frame.height:
                 raise InputError(
                     f"{subject(role)} has the shape {values.shape}, and the table has {table.frame.height:,} rows. "
                     "Give a column's name, or one value for each row."
                 )
-            column = as_frame({name: values.ravel().tolist()})
-            table.frame, given = table.frame.hstack(column), name
+            column, given = as_frame({name: values.ravel()}).to_series(), str(name)
+            # The table's own column, as in `fit(frame, frame["price"])`, must not stay among the features.
+            if not (given in table.frame.columns and column.equals(table.frame.get_column(given))):
+                given = free_name(given, table.frame.columns)
+                table.frame = table.frame.hstack([column.alias(given)])
         names.append(given)
     return table, *names
 
@@ -243,15 +242,15 @@ def _nearly_all_numbers(table: Table, target: str) -> bool:
 
 
 def _check_target(values: pl.Series, least_rows: int) -> None:
+    if values.n_unique() == 1 < len(values):
+        raise InputError(
+            f"The target {values.name!r} is constant: its one class or value is {values[0]!r}. Choose a column that "
+            "varies."
+        )
     if len(values) < least_rows:
         raise InputError(
             f"Too few rows: {len(values)} have a value of {values.name!r}, and fitting and checking a model takes at "
             f"least {LEAST_ROWS}. Add rows. With {option('models', 'linear')}, three will do, and none is held out."
-        )
-    if values.n_unique() == 1:
-        raise InputError(
-            f"The target {values.name!r} is constant: its one class or value is {values[0]!r}. Choose a column that "
-            "varies."
         )
 
 

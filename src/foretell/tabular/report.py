@@ -102,22 +102,31 @@ def _judge_numbers(final: dict[str, float], baseline: dict[str, float]) -> tuple
 def _judge_classes(pipeline: FittedPipeline, tables: FitTables) -> tuple[str, list[Figure]]:
     final, baseline = tables.scores(), tables.scores(BASELINE)
     name, share, recall, precision, lift = _class_table(pipeline, tables.held_out).sort("share").row(0)
-    right, usual, rare = percent(final["accuracy"]), percent(baseline["accuracy"]), quoted(name)
+    right, usual, rare = percent(final["accuracy"]), percent(baseline["accuracy"]), _class_name(name)
     better = _gain(final["log_loss"], baseline["log_loss"]) or (np.ptp(pipeline.costs) and (lift or 0) > 1.2)
     if not better:
         verdict = "did no better than the baseline of always guessing the commonest class."
+    elif share > 0.8 / len(pipeline.classes):
+        verdict = f"chose the right class {right} of the time, against {usual} for the baseline of always guessing the "
+        verdict += f"commonest. It caught {percent(recall)} of the rows where {pipeline.target} is {rare}."
     else:
-        verdict = f"caught {percent(recall)} of the rows of the rarest class, {rare}, which is {percent(share)} of all."
+        verdict = f"caught {percent(recall)} of those where {pipeline.target} is {rare} ({percent(share)} of all rows)."
         if precision is not None:
-            verdict += f" Of the rows that it called {rare}, {percent(precision)} were: {number(lift)} times chance."
+            verdict += (
+                f" When it said {rare}, it was right {percent(precision)} of the time, or {lift:,.1f} times chance."
+            )
         if not np.ptp(pipeline.costs):  # Where misses cost more than false alarms, accuracy is given up on purpose.
-            verdict += f" It chose the right class {right} of the time; always guessing the commonest gives {usual}."
+            verdict += f" Its accuracy is {right}, against {usual} for the baseline of guessing the commonest class."
     return verdict, [
         Figure("Recall", percent(recall), f"the share of {rare} that was caught"),
         Figure("Precision", percent(precision), f"a lift of {number(lift)} over chance"),
         Figure("Accuracy", right, f"the baseline gives {usual}"),
         Figure("AUC", number(round(final["auc"], 3)), "0.5 is chance, 1 is perfect", "good" if better else "caution"),
     ]
+
+
+def _class_name(label: object) -> str:
+    return quoted(label) if isinstance(label, str) else str(label)
 
 
 def _gain(error: float, usual: float) -> float:
@@ -182,7 +191,7 @@ def _effect_in_words(pipeline: FittedPipeline, effect: pl.DataFrame, focus: int)
     focus = int(np.ptp(means, axis=0).argmax()) if len(pipeline.classes) > 2 else focus
     means, labels = means[:, focus], cells(values) if _is_ordered(values) else _labels(values).to_list()
     what = (
-        f"the chance of {quoted(pipeline.classes[focus])}"
+        f"the chance that {pipeline.target} is {_class_name(pipeline.classes[focus])}"
         if len(pipeline.classes)
         else f"the predicted {pipeline.target}"
     )

@@ -33,6 +33,8 @@ from foretell.tabular.suspects import CODES, Ranges, without_codes
 from foretell.tabular.validation.scores import FitTables
 
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.]+)?")
+_HUGE = 1e30
+_ODD_SIZES = np.array([*np.abs(CODES), _HUGE], np.float32)
 
 
 class FitResult(Predictor):
@@ -63,6 +65,7 @@ class FitResult(Predictor):
         features = [feature for each in pipelines for feature in each.encoder.features]
         self._wanted = Encoder((*features, *([Feature(by_id.ids.name, "category")] if by_id else [])))
         self._text_columns = self._wanted.text_columns
+        self._numbers = {feature.column for feature in features if feature.part == "number"}
 
     def _read(self, new: Any, options: ReadOptions) -> Table:
         """A dict's values are typed already, so they skip the reader, which takes milliseconds."""
@@ -105,15 +108,17 @@ class FitResult(Predictor):
         wanted, notes = set(self._wanted.columns), []
         if [name for name in table.frame.columns if name in wanted] != self._wanted.columns:
             notes.append(told.columns_matched_by_name())
-        numbers = {feature.column for feature in self._wanted.features if feature.part == "number"}
-        for name in [column.name for column in table.frame if column.name in numbers and column.dtype == pl.String]:
-            column, strays = without_strays(table, name, trained=True)
-            table, notes = replace(table, frame=table.frame.with_columns(column)), notes + strays
+        for column in table.frame:
+            if column.dtype == pl.String and column.name in self._numbers:
+                column, strays = without_strays(table, column.name, trained=True)
+                table, notes = replace(table, frame=table.frame.with_columns(column)), notes + strays
         frame = self._wanted.select(table)
-        require_moderate(table, self._wanted.columns)
-        arrays = [column.to_numpy() for column in frame if column.name in self._ranges and column.dtype.is_numeric()]
-        if arrays and not np.isin(np.concatenate(arrays).astype(np.float32), CODES.astype(np.float32)).any():
+        # Nearly always, one look at all the numbers together shows that none needs a closer one.
+        numbers = [column.to_numpy() for column in frame if column.dtype.is_numeric()]
+        sizes = np.abs(np.concatenate([*numbers, []])).clip(max=_HUGE).astype(np.float32)
+        if not np.isin(sizes, _ODD_SIZES).any():
             return frame, notes
+        require_moderate(table, self._wanted.columns)
         frame, codes = without_codes(table, frame, self._ranges, np.arange(len(frame)))
         return frame, notes + codes
 

@@ -7,7 +7,7 @@ from foretell.learners.schema import ENCODER, FOREST
 from foretell.saving.schema import FLAG, NOTES, NUMBER, TEXT, WHOLE, Array, ListOf, MapOf, Maybe, OneOf, Record, Value
 from foretell.tabular.ensemble import Combiner, FittedPipeline, IdModel, IntervalModel, SecondLevel, Stack
 from foretell.tabular.explaining import FeatureEffects
-from foretell.tabular.features import FitEncoder, Gap, Scorer
+from foretell.tabular.features import FitEncoder, Gap, Nearby, Scorer
 from foretell.tabular.models.boosted import BoostedModel, TreeInputs
 from foretell.tabular.models.estimators import ConstantModel, ForestModel, NeighboursModel, UserEstimator
 from foretell.tabular.models.linear import LinearModel
@@ -93,6 +93,7 @@ _INTERVALS = Record(
 
 _DERIVED = OneOf(
     gap=Record(Gap, column=TEXT, start=TEXT, unit=TEXT),
+    nearby=Record(Nearby, column=TEXT, longitude=TEXT, places=Array("f", "places", 2), sums=Array("f", "places", None)),
     scorer=Record(
         Scorer, column=TEXT, terms=ListOf(Maybe(TEXT), tuple), rarities=Array("f", None), weights=Array("f", None, None)
     ),

@@ -49,14 +49,19 @@ def without_codes(
 
 def _usual_range(column: pl.Series) -> list[float]:
     """Empty if the column holds no numbers, or too few to judge a code by."""
-    values = column.to_numpy().astype(float) if column.dtype.is_numeric() else np.zeros(0)
-    values = values[np.isfinite(values) & ~np.isin(values, CODES)]
+    values = column.to_numpy() if column.dtype.is_numeric() else np.zeros(0)
+    values = values[np.isfinite(values) & ~_among(values, CODES)]
     return [float(values.min()), float(values.max())] if len(values) >= 10 and values.min() < values.max() else []
 
 
 def _are_codes(values: Floats, low: float, high: float) -> Flags:
     far = np.where(CODES > 0, max(high, -low) < CODES / 4, (low >= 0) | (low - CODES > high - low))
-    return np.isin(values, CODES[far].astype(values.dtype if values.dtype.kind == "f" else float))
+    return _among(values, CODES[far])
+
+
+def _among(values: Floats, codes: Floats) -> Flags:
+    """In single precision, -999.9 is another number."""
+    return np.isin(values, codes.astype(np.float32) if values.dtype == np.float32 else codes)
 
 
 def _wild_targets(labelled: LabelledTable) -> Flags:

@@ -34,7 +34,7 @@ class TreeInputs:
             _level_means(codes, feature, goals) if feature.part == "category" else np.zeros((0, 0))
             for feature, codes in zip(training.rows.encoder.features, training.rows.plain.T, strict=True)
         ]
-        return cls(means, find_ratios(training), _find_coordinates(training))
+        return cls(means, find_ratios(training), find_coordinates(training))
 
     def matrix(self, plain: Floats) -> Floats:
         extra = [ratios(plain, self.ratio_pairs), _bearings(plain, self.coordinates)]
@@ -127,7 +127,7 @@ def _objective(link: str, classes: int) -> dict[str, Any]:
     return {"objective": "l2"}
 
 
-def _find_coordinates(training: TrainingSet) -> Integers:
+def find_coordinates(training: TrainingSet) -> Integers:
     """The columns of latitude and longitude; empty if the table has no such pair."""
     found = []
     for names in ({"lat", "latitude"}, {"lon", "long", "lng", "longitude"}):

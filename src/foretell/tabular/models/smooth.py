@@ -206,8 +206,12 @@ class GaussianProcess:
     weights: Floats  # [training rows]
     centre: float
 
+    @cached_property
+    def _squares(self) -> Floats:
+        return np.square(self.points).sum(axis=1)
+
     def predict(self, rows: EncodedRows) -> Floats:
-        similarity, _ = _matern(self.inputs.matrix(rows) * self.relevance, self.points)
+        similarity, _ = _matern(self.inputs.matrix(rows) * self.relevance, self.points, self._squares)
         return (similarity @ self.weights + self.centre)[:, None]
 
 
@@ -227,11 +231,11 @@ def learn_gaussian_process(training: TrainingSet) -> GaussianProcess:
     return GaussianProcess(inputs, relevance, points, weights, centre)
 
 
-def _matern(left: Floats, right: Floats) -> tuple[Floats, Floats]:
+def _matern(left: Floats, right: Floats, right_squares: Floats | None = None) -> tuple[Floats, Floats]:
     """The Matérn 3/2 similarity of each pair of rows, and the exponential factor that its gradient needs."""
-    distance = left @ (-2 * right.T)
+    distance = (-2 * left) @ right.T
     distance += np.square(left).sum(axis=1)[:, None]
-    distance += np.square(right).sum(axis=1)
+    distance += np.square(right).sum(axis=1) if right_squares is None else right_squares
     np.sqrt(np.maximum(distance, 0, out=distance), out=distance)
     decay = np.exp(-distance)
     distance += 1
