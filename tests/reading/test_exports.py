@@ -5,6 +5,7 @@ import re
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -183,12 +184,18 @@ RECORDS = [{"date": f"2020-01-0{day}", "code": "007", "sales": day / 8} for day 
         "\r\n".join(map(json.dumps, RECORDS)) + "\n",
         json.dumps({"status": "ok", "errors": [], "result": {"rows": RECORDS}}),
         json.dumps([{"page": 1}, RECORDS]),
+        *(pd.DataFrame(RECORDS).to_json(orient=orient) for orient in ("columns", "index", "split")),
         json.dumps({"units": {"sales": "t"}, "daily": {name: [row[name] for row in RECORDS] for name in RECORDS[0]}}),
         json.dumps([list(RECORDS[0]), *(list(row.values()) for row in RECORDS)]),
     ],
 )
 def test_json(read, text):
     assert read(text).frame.to_dicts() == [row | {"date": date.fromisoformat(row["date"])} for row in RECORDS]
+
+
+def test_json_keyed_by_date(read):
+    text = json.dumps({"about": {"unit": "t"}, "days": {"2020-01-01": {"open": "1.5"}, "2020-01-02": {"open": "2"}}})
+    assert read(text).frame.rows() == [(date(2020, 1, 1), 1.5), (date(2020, 1, 2), 2)]
 
 
 def test_json_with_nested_and_absent_fields(read):

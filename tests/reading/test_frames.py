@@ -85,7 +85,8 @@ def test_pandas_needs_no_pyarrow():
     script = (
         "import sys; sys.modules['pyarrow'] = None\n"
         "import pandas; from foretell.table.frames import to_library; from foretell.table.reading import read_table\n"
-        "frame = pandas.DataFrame({'shop': ['a', None], 'day': pandas.date_range('2020', periods=2), 'y': [1, 2]})\n"
+        "days = pandas.date_range('2020', periods=2, unit='us')\n"
+        "frame = pandas.DataFrame({'shop': ['a', None], 'day': days, 'y': [1, 2]})\n"
         "assert to_library(read_table(frame).frame, 'pandas').equals(frame)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -49,6 +49,7 @@ CLUTTER = {
     "long title": "A line of the title\n" * 12 + CLEAN,
     "group names": "When,What,\n" + CLEAN,
     "units": HEADER + ",,EUR\n" + ROWS,
+    "no units": HEADER + ",,-\n" + ROWS,
     "units in full": HEADER + "(day),(name),(1000 t)\n" + ROWS,
     "rule": HEADER + "----,----,-----\n" + ROWS,
     "empty row": CLEAN.replace("2020-03", "\n,,\n2020-03"),

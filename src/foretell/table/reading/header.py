@@ -177,6 +177,8 @@ def _describes_columns(row: Row, first: Row, follows_description: bool, profile:
     if profile.is_dated(row) or not profile.typed:
         return False
     cells = filled(row)
+    if profile.time is not None and all(kind_of(cell) is Kind.BLANK for cell in cells):
+        return True  # dashes, for columns without a unit
     has_word_for_date = profile.time is not None and row[profile.time][:1].isalpha()
     names_more_columns = len(set(cells)) > len(set(filled(first)))
     if profile.fits(row):

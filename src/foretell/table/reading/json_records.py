@@ -10,7 +10,7 @@ import polars as pl
 from foretell.errors import InputError
 from foretell.notes import Note
 from foretell.table.frames import from_objects
-from foretell.table.names import unique_names
+from foretell.table.names import free_name, unique_names
 from foretell.table.reading.options import ReadOptions
 from foretell.table.reading.sources import require_shape, to_utf8
 from foretell.table.reading.stacked import choose_table
@@ -50,17 +50,21 @@ def _documents(text: str) -> Iterator[Any]:
 
 
 def _tables(value: Any, name: str) -> Iterator[_Columns]:
-    """Lists of records or of rows, and objects of equally long columns, at any depth."""
+    """Lists of records or of rows, and objects of columns or of records, at any depth."""
+    if isinstance(value, dict) and isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+        value = [value["columns"], *value["data"]] if all(isinstance(row, list) for row in value["data"]) else value
     items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
     kinds = set(map(type, items))
-    are_flat_lists = kinds == {list} and not any(isinstance(cell, dict | list) for item in items for cell in item)
-    if are_flat_lists and len(set(map(len, items))) == 1 and items[0]:
+    if kinds == {list} and _is_grid(items):
         if isinstance(value, dict):
             yield value
         else:
             named = len(items) > 1 and all(isinstance(cell, str) and not cell[:1].isdecimal() for cell in items[0])
             labels = unique_names(items[0] if named else [None] * len(items[0]))
             yield dict(zip(labels, map(list, zip(*items[named:], strict=True)), strict=True))
+        return
+    if isinstance(value, dict) and kinds == {dict} and (keyed := _keyed(value)):
+        yield keyed
         return
     is_records = isinstance(value, list) and kinds == {dict} and any(items)
     inner = [] if is_records and len(items) > 1 else [table for item in items for table in _tables(item, name)]
@@ -71,6 +75,25 @@ def _tables(value: Any, name: str) -> Iterator[_Columns]:
     if labels := list({label: None for record in records for label in record}):
         require_shape(len(records), len(labels), name)
         yield {label: [record.get(label) for record in records] for label in labels}
+
+
+def _is_grid(lines: list[Any]) -> bool:
+    is_flat = not any(isinstance(cell, dict | list) for line in lines for cell in line)
+    return is_flat and len(set(map(len, lines))) == 1 and len(lines[0]) > 0
+
+
+def _keyed(lines: dict[str, dict[str, Any]]) -> _Columns | None:
+    """Records keyed by date or, as pandas writes them, columns keyed by row."""
+    inner = list(next(iter(lines.values())))
+    if any(list(line) != inner for line in lines.values()) or not _is_grid([line.values() for line in lines.values()]):
+        return None
+    if all(key[:1].isdecimal() for key in lines):
+        index, columns = list(lines), {label: [line[label] for line in lines.values()] for label in inner}
+    elif all(key[:1].isdecimal() for key in inner):
+        index, columns = inner, {label: list(line.values()) for label, line in lines.items()}
+    else:
+        return None
+    return columns if index == list(map(str, range(len(index)))) else {free_name("index", columns): index} | columns
 
 
 def _fields(record: dict[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
