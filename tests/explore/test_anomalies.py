@@ -291,6 +291,15 @@ def test_update_is_one_run_over_all_rows():
     assert fixed.update(frame[100:]).threshold == fixed.threshold
 
 
+def test_the_command_updates_a_saved_model(tmp_path):
+    frame = weekly_pattern(range(200))
+    anomalies(frame[:100], time="day").save(tmp_path / "model")
+    frame[100:].write_csv(tmp_path / "new.csv")
+    command = [sys.executable, "-m", "foretell", "predict", "model", "new.csv", "--update", "--save", "later"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert ft.load(tmp_path / "later").table.equals(anomalies(frame, time="day").table)
+
+
 def test_episodes_are_in_time_order_with_their_holidays(tmp_path):
     frame = weekly_pattern(range(400))
     change = np.zeros(400)

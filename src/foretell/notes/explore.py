@@ -123,7 +123,7 @@ def shared_times_averaged(count: int) -> str:
 
 
 @note
-def rows_added(count: int, replaced: int) -> str:
+def history_judged_again(count: int, replaced: int) -> str:
     instead = f", in place of {replaced:,} at the same times" if replaced else ""
     return f"Added {counted(count, 'row')} to the history{instead}, and judged all of it again."
 

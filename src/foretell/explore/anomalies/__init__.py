@@ -69,7 +69,7 @@ class AnomalyResult(Exploration):
         kept = old.filter(~np.isin(np.arange(old.height), replaced))
         both = pl.concat([kept, new.frame], how="diagonal_relaxed")
         table = read_table(both, ReadOptions(date_order=self._date_order), self._text_columns)
-        notes = [*new.notes, told.rows_added(new.frame.height, old.height - kept.height)]
+        notes = [*new.notes, told.history_judged_again(new.frame.height, old.height - kept.height)]
         fresh, points = SeriesJudge.fit(table, judge.roles, judge.holidays, None, threads, notes)
         # A threshold that `share` set stays.
         natural = judge.threshold == judge.norms.threshold
@@ -149,6 +149,9 @@ def anomalies(
         if method == "isolation_forest":
             raise InputError(f"{subject('neighbours')} is a setting of lof, not of {method}. Leave one of them out.")
         method, learn = "lof", partial(LocalFactor.fit, neighbours=require_whole_number("neighbours", neighbours))
+    places = holidays if isinstance(holidays, list | tuple) else [] if holidays is None else [holidays]
+    if not all(isinstance(place, str) for place in places):
+        raise InputError(f"{subject('holidays')} is not text. Give a country or region, such as US, or a list of them.")
     in_time = any(role is not None for role in (time, target, by, holidays))
     if in_time and (method != "auto" or exclude is not None or (columns is not None and target is not None)):
         raise InputError(

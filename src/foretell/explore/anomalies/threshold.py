@@ -69,11 +69,15 @@ def _excess_share(points: Floats, seed: int, threads: int) -> float:
     evened = np.column_stack([_evened(column) for column in rows[usable].T])
     evened /= Scales.fit(evened, seed).spreads
     detector = Remoteness.fit(evened, seed, threads)
-    falling = np.sort(_within_clusters(evened, detector.score(evened, threads), threads))[::-1]
-    least = max(_LEAST_REMOTE, detector.apart / 2)
-    # The fringe of a loose cluster is remote too, but only just.
-    if np.mean(falling > 1.6 * least) <= 0.01:
+    scores, least = detector.score(evened, threads), max(_LEAST_REMOTE, detector.apart / 2)
+
+    def some_are_far(scores: Floats) -> bool:
+        """The fringe of a loose cluster is remote too, but only just."""
+        return bool(np.mean(scores > 1.6 * least) > 0.01)
+
+    if not (some_are_far(scores) and some_are_far(scores := _within_clusters(evened, scores, threads))):
         return 0.0
+    falling = np.sort(scores)[::-1]
     twin = _twin(evened, seed)
     by_chance = np.sort(Remoteness.fit(twin, seed, threads).score(twin, threads))
     expected = 1 - np.searchsorted(by_chance, falling) / len(twin)
@@ -93,6 +97,7 @@ def _within_clusters(rows: Floats, scores: Floats, threads: int) -> Floats:
     usual = np.ones(clusters.max() + 1)
     for cluster in np.flatnonzero(np.bincount(clusters) >= 0.05 * len(rows)):
         usual[cluster] = max(np.median(scores[clusters == cluster]), 1)
+    usual[np.bincount(clusters).argmax()] = 1  # repeated rows link only to each other, and would leave it looking loose
     return scores / usual[clusters]
 
 

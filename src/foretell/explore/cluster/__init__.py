@@ -66,10 +66,12 @@ class ClusterResult(Exploration):
         """The silhouette of k-means for each k that was tried."""
         return self.model.silhouettes
 
-    @property
+    @cached_property
     def profiles(self) -> Any:
-        """A row per cluster: its size, a description, and each column's mean or most common value."""
-        return self._for_caller(self._described[0])
+        """A row per cluster: its size, a description, and each column's mean, or its most common values."""
+        return self._for_caller(
+            report.profile(self.model, self.source.frame, self.added["cluster"].to_numpy(), False)[0]
+        )
 
     @property
     def centres(self) -> Any:
@@ -79,7 +81,7 @@ class ClusterResult(Exploration):
     @cached_property
     def _described(self) -> tuple[pl.DataFrame, Floats]:
         """The profiles, and [clusters, features] how far each cluster lies from the whole, in standard deviations."""
-        return report.profile(self.model, self.source.frame, self.added["cluster"].to_numpy())
+        return report.profile(self.model, self.source.frame, self.added["cluster"].to_numpy(), True)
 
     def summary(self) -> Summary:
         return report.summary(self.model, self.source.name, self.added, self._described[0])

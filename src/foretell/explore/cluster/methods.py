@@ -117,7 +117,8 @@ def _by_measurements(rows: Floats, sample: Floats, settings: ClusterOptions) -> 
     if settings.k is None:
         return _compare(rows, sample, settings)
     answer, spread = by_kmeans(rows, settings), _spread_ties(sample, settings.seed)
-    if settings.k == 1 or _well_apart(answer.anchors, sample, settings, 0.7):
+    small = _small_sample(sample, settings.seed)[::2]
+    if settings.k == 1 or _well_apart(answer.anchors, small, settings, 0.55):
         return answer
     found = density.find_peaks(spread, settings.threads)[0]
     if found.max() + 1 != settings.k or density.agreement(answer.anchors.label(sample), found) > 0.9:

@@ -1,5 +1,7 @@
 """What sets each cluster apart, in words and in the columns' own units, and the report of `cluster`."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -80,7 +82,8 @@ def _map(model: Clustering, frame: pl.DataFrame, added: pl.DataFrame) -> Chart:
 
 def _differences(model: Clustering, shifts: Floats) -> Chart:
     shifts = shifts[: min(model.anchors.count, 20)]
-    strongest = np.sort(np.argsort(-np.abs(shifts).max(axis=0), kind="stable")[:14])
+    distinct = np.sort(np.unique(shifts, axis=1, return_index=True)[1])
+    strongest = np.sort(distinct[np.argsort(-np.abs(shifts[:, distinct]).max(axis=0), kind="stable")[:14]])
     names = [model.space.features[index].name for index in strongest]
     return chart(
         heatmap(shifts[:, strongest].T, [f"Cluster {number}" for number in range(len(shifts))], names, diverging=True),
@@ -124,7 +127,7 @@ def centres(space: Space, frame: pl.DataFrame, labels: pl.Series) -> pl.DataFram
     return rows.filter(labels != NOISE).group_by(name).mean().sort(name)
 
 
-def profile(model: Clustering, frame: pl.DataFrame, labels: Integers) -> tuple[pl.DataFrame, Floats]:
+def profile(model: Clustering, frame: pl.DataFrame, labels: Integers, with_shares: bool) -> tuple[pl.DataFrame, Floats]:
     """A row per cluster, noise last; and [those rows, features], their means in standard deviations of the whole."""
     space, last = model.space, labels.max() + 1
     numbers, groups, sizes = np.unique(np.where(labels == NOISE, last, labels), return_inverse=True, return_counts=True)
@@ -133,7 +136,8 @@ def profile(model: Clustering, frame: pl.DataFrame, labels: Integers) -> tuple[p
     for feature in space.encoder.features:
         values = feature.values(frame[feature.column])
         feature = learn_number(feature.column, feature.part, values) if feature.column in model.logged else feature
-        column, shift, phrases = (_category if feature.levels else _number)(feature, values, groups, sizes)
+        describe = partial(_category, with_shares=with_shares) if feature.levels else _number
+        column, shift, phrases = describe(feature, values, groups, sizes)
         typical.append(column)
         shifts.append(shift)
         for found, phrase in zip(traits, phrases, strict=True):
@@ -147,7 +151,8 @@ def profile(model: Clustering, frame: pl.DataFrame, labels: Integers) -> tuple[p
 
 
 def _description(traits: list[tuple[float, str]]) -> str:
-    strongest = sorted(traits, key=lambda trait: -trait[0])[:_MOST_TRAITS]
+    # Columns that say the same, such as several that are "no internet service", shift alike and are named once.
+    strongest = sorted(dict(reversed(traits)).items(), reverse=True)[:_MOST_TRAITS]
     return "; ".join(words for shift, words in strongest if shift >= _LEAST_SHIFT) or "near the average in every column"
 
 
@@ -174,7 +179,7 @@ def _number(
 
 
 def _category(
-    feature: Feature, codes: Floats, groups: Integers, sizes: Integers
+    feature: Feature, codes: Floats, groups: Integers, sizes: Integers, with_shares: bool
 ) -> tuple[pl.Series, Floats, list[tuple[float, str]]]:
     overall = np.array(feature.shares)
     shares = np.column_stack([np.bincount(groups, codes == code) for code in range(len(overall))]) / sizes[:, None]
@@ -186,17 +191,16 @@ def _category(
         level = "blank" if feature.levels[code] is None else feature.levels[code]
         amounts = f"{percent(own[code])}, against {percent(overall[code])} overall"
         phrases.append((shift[code], f"{feature.column} is {'' if own[code] > 0.9 else 'often '}{level} ({amounts})"))
-    commonest = [_commonest(feature, own, size) for own, size in zip(shares, sizes, strict=True)]
+    commonest = [_commonest(feature, own, size, with_shares) for own, size in zip(shares, sizes, strict=True)]
     return pl.Series(commonest, dtype=pl.String), shifts, phrases
 
 
-def _commonest(feature: Feature, shares: Floats, rows: int) -> str | None:
-    """The level alone if nearly all rows have it. Else with its share, beside any that are not clearly behind."""
-    order, top = np.argsort(-shares, kind="stable"), shares.max()
-    if top > 0.995:
-        return feature.levels[order[0]]
-    tied = [
-        code for code in order if shares[code] and top - shares[code] <= 2 * np.sqrt((top + shares[code]) / rows) + 0.02
-    ]
-    named = ", ".join(f"{feature.levels[code] or 'blank'} ({percent(shares[code])})" for code in tied[:3])
-    return named + ", ..." * (len(tied) > 3)
+def _commonest(feature: Feature, shares: Floats, rows: int, with_shares: bool) -> str | None:
+    """The most common level, beside any that are not clearly behind it."""
+    top = shares.max()
+    behind = (top - shares > 2 * np.sqrt((top + shares) / rows) + 0.02) | (shares < top / 2)
+    tied = [code for code in np.argsort(-shares, kind="stable") if not behind[code]]
+    if len(tied) == 1 and not with_shares:
+        return feature.levels[tied[0]]
+    named = [f"{feature.levels[code] or 'blank'} ({percent(shares[code])})" for code in tied[:3]]
+    return ", ".join(named) + ", ..." * (len(tied) > 3)
