@@ -94,10 +94,11 @@ def _within_clusters(rows: Floats, scores: Floats, threads: int) -> Floats:
     near = reduce_distances(rows, rows, lambda squares: squares.argpartition(_LINKS)[:, :_LINKS], threads)
     links = csr_array((np.ones(near.size), near.ravel(), np.arange(len(rows) + 1) * _LINKS), (len(rows),) * 2)
     clusters = connected_components(links, directed=False)[1]
-    usual = np.ones(clusters.max() + 1)
-    for cluster in np.flatnonzero(np.bincount(clusters) >= 0.05 * len(rows)):
+    shares = np.bincount(clusters) / len(rows)
+    usual = np.ones(len(shares))
+    # A cluster with most of the rows sets what is usual already.
+    for cluster in np.flatnonzero((shares >= 0.05) & (shares <= 0.5)):
         usual[cluster] = max(np.median(scores[clusters == cluster]), 1)
-    usual[np.bincount(clusters).argmax()] = 1  # repeated rows link only to each other, and would leave it looking loose
     return scores / usual[clusters]
 
 
