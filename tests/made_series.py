@@ -33,7 +33,11 @@ def sales(length: int, seed: int = 0, period: float = 12, noise: float = 0.03) -
 
 
 def shown_to(model: Model, panel: Panel) -> Panel:
-    return panel if model.handles_gaps else TrainingWindow(panel, Task(1), ForecastOptions()).shown_to(model)
+    return (
+        panel
+        if model.handles_gaps
+        else TrainingWindow(panel, Task(1), ForecastOptions(models=(model,))).shown_to(model)
+    )
 
 
 def run(model: Model, panel: Panel, horizon: int, threads: int = 1) -> Prediction:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from decomposition_panels import noise, panel_of, predicted, wave
 
-from foretell.forecasting.explaining.components import explain
+from foretell.forecasting.explaining.components import decompose
 from foretell.models import Decomposition
 from foretell.series.panel import DriverColumn
 
@@ -28,19 +28,19 @@ def panel():
 
 @pytest.fixture(scope="module")
 def explanation(panel):
-    return explain(panel, np.nan_to_num(predicted(panel, 14).mean))
+    return decompose(panel, np.nan_to_num(predicted(panel, 14).mean))
 
 
 def test_parts_add_up_to_any_forecast(panel):
     forecast = noise(56, 100).reshape(4, 14)
-    parts = explain(panel, forecast).future
+    parts = decompose(panel, forecast).future
     assert list(parts) == ["trend", "weekly", "day_of_month", "holidays", "price", "weather", "unexplained"]
     assert sum(parts.values()) == pytest.approx(forecast, abs=1e-9)
 
 
 def test_parts_are_the_true_ones(explanation):
     parts = explanation.future
-    assert explanation.modes[:2] == ["additive", "multiplicative"]
+    assert explanation.state["multiplicative"][:2].tolist() == [False, True]
     assert parts["trend"][0] == pytest.approx(200 + 0.2 * STEPS[400:], abs=1)
     assert parts["weekly"][0] == pytest.approx(SATURDAY[400:], abs=0.3)
     assert parts["holidays"][0] == pytest.approx(30 * FEAST[400:], abs=0.5)
@@ -58,28 +58,14 @@ def test_history_adds_up_and_meets_the_forecast(explanation):
 
 
 def test_a_subset_is_explained_as_the_whole_is(panel, explanation):
-    some = explain(panel, explanation.forecast, chosen=np.array([1]))
+    some = decompose(panel.take(np.array([1])), explanation.forecast[[1]])
     for name, part in some.future.items():
         assert part[0] == pytest.approx(explanation.future[name][1], abs=1e-6)
 
 
-def test_effects_in_words(explanation):
-    text = "\n".join(explanation.effects(0, "sales"))
-    for phrase in (
-        "rising by 0.200 per day",
-        "highest on Saturday",
-        "Feast raises sales by",
-        "weather = rain raises",
-    ):
-        assert phrase in text
-    assert "A rise of 1 in price lowers sales by 8.0" in text or "A rise of 1 in price lowers sales by 7.9" in text
-    assert "No clear effect of holidays" in "\n".join(explanation.effects(1))
-    assert "no clear slope" in explanation.effects(2)[0]
-
-
 def test_the_users_settings_name_the_parts_and_drivers_cannot_take_their_names():
     panel = panel_of(SALES[:100], drivers={"trend": PRICE})
-    parts = explain(panel, np.zeros((1, 5)), [Decomposition(weekly=0, seasons={"moon": (29.53, 1)})]).future
+    parts = decompose(panel, np.zeros((1, 5)), [Decomposition(weekly=0, seasons={"moon": (29.53, 1)})]).future
     assert list(parts) == ["trend", "moon", "trend (driver)", "unexplained"]
 
 
@@ -87,6 +73,6 @@ def test_a_very_long_series_is_explained_by_its_latest_steps(monkeypatch):
     for module in ("batches", "model"):
         monkeypatch.setattr(f"foretell.models.decomposition.{module}.LONGEST_HISTORY", 200)
     panel = panel_of(SALES[:400], drivers=DRIVERS)
-    explanation = explain(panel, predicted(panel, 14).mean)
+    explanation = decompose(panel, predicted(panel, 14).mean)
     assert explanation.forecast[0] == pytest.approx(SALES[400:], abs=1.5)
     assert explanation.history(0)[0].tolist() == STEPS[200:400].tolist()

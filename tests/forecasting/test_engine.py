@@ -16,10 +16,8 @@ from foretell.forecasting.distribution import NORMAL_SCORES, Distribution
 from foretell.forecasting.learning.calibration import learn_stretch
 from foretell.forecasting.learning.cutoffs import choose_cutoffs
 from foretell.forecasting.options import ForecastOptions
-from foretell.forecasting.window import TrainingWindow
 from foretell.models import ETS, Drift, Model, Naive, Neural, Prediction, Task, Theta
 from foretell.models.base import LEVELS
-from foretell.series.panel import DriverColumn, Drivers
 
 PANEL = panel_of(*(sales(72, seed) for seed in range(40)))
 
@@ -113,21 +111,13 @@ def test_sparse_demand_gets_whole_packs_and_a_positive_mean():
     assert forecasts.mean.mean() == pytest.approx(2.4, rel=0.15)
 
 
-def test_a_spike_is_hidden_unless_an_event_explains_it():
-    values = sales(60)
-    values[40] *= 50
-    event = Drivers((DriverColumn("fair", "holidays", "event"),), (np.arange(66) == 40)[:, None] * 1.0, np.array([0]))
-    assert TrainingWindow(panel_of(values), Task(6), ForecastOptions()).spikes[40]
-    assert not TrainingWindow(replace(panel_of(values), drivers=event), Task(6), ForecastOptions()).spikes.any()
-
-
 def test_calibration_finds_how_much_too_narrow_a_band_is():
     errors = np.random.default_rng(0).normal(size=(4000, 6)) * 2 * np.arange(1, 7) ** 0.3
     stretch = learn_stretch(errors, np.broadcast_to(NORMAL_SCORES, (4000, 6, len(LEVELS))), evidence=4000, periods=100)
-    # By design it takes 70% of the growth with the step, and 4% off for the backtests' shorter history.
+    # By design it takes 70% of the growth with the step, and 3% off for the backtests' shorter history.
     growth = np.arange(1, 7) ** 0.3
     middle = np.exp(np.log(growth).mean())
-    assert_allclose(stretch[:, [1, 5]].T, np.tile(0.96 * 2 * middle * (growth / middle) ** 0.7, (2, 1)), rtol=0.03)
+    assert_allclose(stretch[:, [1, 5]].T, np.tile(0.97 * 2 * middle * (growth / middle) ** 0.7, (2, 1)), rtol=0.03)
 
 
 def test_any_level_of_a_normal_distribution_is_read_exactly():

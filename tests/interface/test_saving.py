@@ -42,7 +42,7 @@ def test_update_follows_the_new_rows_without_a_new_search(result):
     before = result.table.clone()
     updated = result.update(NEW_MONTH)
     assert updated.table["month"].unique().to_list() == months(6, skip=61)
-    assert all(updated.models[name].state is fitted.state for name, fitted in result.models.items())
+    np.testing.assert_equal(*({name: own.state for name, own in one.models.items()} for one in (updated, result)))
     afresh = ft.forecast(shops(length=61), 6, models=["ets", "theta", "linear"])
     np.testing.assert_allclose(updated.table["forecast"], afresh.table["forecast"], rtol=0.05)
     higher = result.update(NEW_MONTH.with_columns(pl.col("sales") * 1.2))
@@ -106,14 +106,15 @@ def test_a_model_of_ones_own_is_not_saved_as_another(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_file_of_format_1_opens_and_forecasts_as_it_did(tmp_path):
+def test_a_file_of_format_1_opens_as_it_was_and_learns_again_to_update(tmp_path):
     loaded = ft.load(FIXTURES / "format-1.foretell")
     expected = pl.read_csv(FIXTURES / "format-1.csv", try_parse_dates=True)
     np.testing.assert_allclose(values(loaded.table), values(expected.filter(stage="saved")))
     assert len(loaded.backtest) > len(loaded.components) == len(loaded.table)
     assert loaded.report(tmp_path / "report.html").exists()
     updated = loaded.update(FIXTURES / "format-1-new-rows.csv")
-    np.testing.assert_allclose(values(updated.table), values(expected.filter(stage="updated")), rtol=1e-3)
+    assert "design_retired" in [note.code for note in updated.notes]
+    np.testing.assert_allclose(updated.table["forecast"], expected.filter(stage="updated")["forecast"], rtol=0.05)
 
 
 @pytest.mark.parametrize("name", ["hierarchy", "past", "zone"])
@@ -135,8 +136,11 @@ def test_a_retired_design_opens_unchanged_and_learns_again_when_used(result, tmp
     path = result.save(tmp_path / "saved.foretell")
     for member in result.models.values():
         monkeypatch.setattr(type(member.model), "design", member.design + 1)
+    monkeypatch.setattr(ft.models.Decomposition, "fit", None)
     loaded = ft.load(path)
-    assert_frame_equal(loaded.backtest, result.backtest, check_exact=True)
+    for part in ("backtest", "components"):
+        assert_frame_equal(getattr(loaded, part), getattr(result, part), check_exact=True)
+    assert loaded.report(tmp_path / "after.html").read_bytes() == result.report(tmp_path / "before.html").read_bytes()
     assert loaded.notes == result.notes
     updated = loaded.update(NEW_MONTH)
     assert "design_retired" in [note.code for note in updated.notes]

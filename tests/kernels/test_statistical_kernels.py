@@ -10,7 +10,6 @@ from scipy.signal import lfilter
 from foretell.kernels import arima, ets, seasons
 from foretell.kernels.arima import forecast
 from foretell.kernels.seasons import moving_average, seasonal_figures
-from foretell.kernels.spikes import find_spikes
 from foretell.kernels.theta import theta_moments
 
 SERIES = sales(150, period=4) / 500
@@ -47,27 +46,6 @@ def test_seasonal_noise_is_the_variance_of_the_figures_of_noise():
     starts, figures, noise = np.arange(400) * 120, np.zeros((400, 12)), np.zeros(400)
     seasonal_figures(np.random.default_rng(0).normal(size=48_000), starts, starts + 120, False, 0.8, figures, noise)
     assert noise.mean() == pytest.approx(figures.var(), rel=0.1)
-
-
-def spikes_in(series, *lags):
-    values, starts, ends = packed(series)
-    found = np.zeros(len(values), dtype=bool)
-    find_spikes(values, starts, ends, np.array([1, *lags]), found)
-    return np.flatnonzero(found[1:-1]).tolist()
-
-
-def test_only_the_spike_is_found():
-    for clean in (SERIES, np.full(150, 3.0)):
-        assert spikes_in(np.where(np.arange(150) == 70, 1e8, clean), 4) == [70]
-
-
-@pytest.mark.parametrize(
-    "series",
-    [SERIES, np.repeat([1.0, 90.0], 20), np.tile([1.0] * 11 + [80.0], 3), 1.3 ** np.arange(40), np.eye(40)[9] * 3],
-    ids=["noise", "level shift", "seasonal peak", "growth", "rare demand"],
-)
-def test_what_is_no_spike_is_kept(series):
-    assert spikes_in(series, 12) == []
 
 
 def holt_winters(series, season, multiplicative, alpha, beta, gamma, phi, trended):

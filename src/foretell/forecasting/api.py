@@ -86,6 +86,7 @@ def forecast(
         models=cast(Any, models),
         preset=preset,
         hierarchy=hierarchy,
+        trust_end=trust_end,
         windows=windows,
         window_length=window_length,
         time_limit=time_limit,

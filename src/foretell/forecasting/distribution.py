@@ -10,8 +10,9 @@ import numpy as np
 from foretell.arrays import Floats
 from foretell.models.base import LEVELS
 
-BAND = (0.1, 0.9)
+BAND, BAND_KNOTS = (0.1, 0.9), [1, len(LEVELS) - 2]
 FLOOR, CEILING, UNIT = range(3)
+_MIXED_POINTS = 50
 _KEPT_BITS, _KEPT_CENTRE_BITS = 8, 24
 
 
@@ -103,6 +104,14 @@ class Distribution:
                 centre if level == 0.5 else outwards(to_bits(self.quantiles[..., index], _KEPT_BITS), centre)
             )
         return replace(self, mean=to_bits(self.mean, _KEPT_CENTRE_BITS), quantiles=quantiles)
+
+
+def either(usual: Floats, other: Floats, chance: Floats) -> Floats:
+    """The quantiles [..., LEVELS] of what is `other` with some chance [...], and else `usual`."""
+    levels = tuple((np.arange(_MIXED_POINTS) + 0.5) / _MIXED_POINTS)
+    points = np.concatenate([Distribution(chance, each).at(levels) for each in (usual, other)], axis=-1)
+    weights = np.repeat(np.stack([1 - chance, chance], axis=-1), _MIXED_POINTS, axis=-1)
+    return np.moveaxis(np.quantile(points, LEVELS, axis=-1, weights=weights, method="inverted_cdf"), 0, -1)
 
 
 def _whole(quantiles: Floats, median: Floats, scores: Floats) -> Floats:

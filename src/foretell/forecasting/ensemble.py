@@ -7,10 +7,11 @@ import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.forecasting.distribution import NORMAL_SCORES, Distribution
-from foretell.models.base import MIDDLE, Model, State
+from foretell.forecasting.judging.peers import Peers
+from foretell.models.base import MIDDLE, Model, State, state_rows
 
 # The version of what the training window shows the members and of what a blend means. See `Model.design`.
-DESIGN = 1
+DESIGN = 2
 # Dense and sparse series want different members, so each kind has its own weights and calibration.
 KINDS = 2
 _DISCORD = 1.7  # the error that the members' mean distance from the median foretells, as a standard deviation
@@ -71,6 +72,9 @@ class Blend:
 class Ensemble:
     members: dict[str, Member]  # by leaderboard name
     blend: Blend
+    peers: Peers
+    learned_at: int  # the calendar position that most series had reached
+    signatures: Floats | None = None  # [series]; of the judgement that the per-series states were fitted under
     design: int = DESIGN
 
     @property
@@ -78,10 +82,17 @@ class Ensemble:
         """The members whose saved state this release would misread."""
         return [name for name, own in self.members.items() if (own.design, self.design) != (own.model.design, DESIGN)]
 
+    def take(self, series: Integers) -> Self:
+        members = {
+            name: own if own.model.pooled or own.state is None else replace(own, state=state_rows(own.state, series))
+            for name, own in self.members.items()
+        }
+        return replace(self, members=members, signatures=None if self.signatures is None else self.signatures[series])
+
     def for_other_series(self) -> Self:
         """With nothing left that belongs to particular series."""
         members = {name: own if own.model.pooled else replace(own, state=None) for name, own in self.members.items()}
-        return replace(self, members=members)
+        return replace(self, members=members, signatures=None)
 
 
 def pool(

@@ -27,6 +27,7 @@ class ForecastOptions:
     models: tuple[Model, ...] | None = None  # None: the preset chooses
     preset: str = "default"
     hierarchy: bool = False
+    trust_end: bool = False  # as the dataset was read
     windows: int | None = None  # how many backtest cutoffs; None: as many as the data needs
     window_length: int | None = None  # steps that each fit may see (a sliding window); None: all (expanding)
     time_limit: float | None = None

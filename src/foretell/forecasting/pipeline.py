@@ -9,13 +9,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from foretell.arrays import Flags, Floats
+from foretell.arrays import Flags, Floats, Integers
 from foretell.errors import InputError
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.ensemble import Ensemble, Member
-from foretell.forecasting.findings import SeriesFindings
+from foretell.forecasting.findings import STATUSES, SeriesFindings
+from foretell.forecasting.judging.judgement import ended_long_ago
 from foretell.forecasting.learning.backtest import ENSEMBLE, Backtest, BacktestWindows
-from foretell.forecasting.learning.cutoffs import choose_cutoffs, choose_series
+from foretell.forecasting.learning.cutoffs import choose_cutoffs, choose_series, usual_end
 from foretell.forecasting.learning.presets import choose_candidates
 from foretell.forecasting.learning.runner import Runner
 from foretell.forecasting.options import ForecastOptions
@@ -35,6 +36,7 @@ from foretell.series.panel import Panel
 
 _CHUNK_FORECAST_POINTS = 100_000
 _CHUNK_HISTORY_POINTS = 4_000_000
+_LEAST_STEPS_UNTIL_STALE = 4
 _LARGEST_VALUE = 1e150  # beyond it, squared errors overflow
 
 
@@ -91,8 +93,9 @@ def learn(
     chosen = choose_series(panel, task.horizon, task.seed)
     sample = panel.take(chosen)
     cutoffs = choose_cutoffs(sample, task.horizon, options.windows)
-    pasts = [TrainingWindow(until(sample, cutoff), replace(task, rehearsal=True), options) for cutoff in cutoffs]
-    windows, present = BacktestWindows(sample, cutoffs, pasts, task.horizon), TrainingWindow(sample, task, options)
+    views = [*((until(sample, cutoff), replace(task, rehearsal=True)) for cutoff in cutoffs), (sample, task)]
+    *pasts, present = map_in_threads(lambda view: TrainingWindow(*view, options), views, options.threads)
+    windows = BacktestWindows(sample, cutoffs, pasts, task.horizon)
     candidates = choose_candidates(present)
     lacks_trees = options.models is None and "boosted" in candidates and not lightgbm_loads()
     if lacks_trees:
@@ -116,7 +119,7 @@ def learn(
     weights = dict(zip(trials, blend.mean_weights[present.kinds].mean(axis=0).tolist(), strict=True)) | {ENSEMBLE: 1.0}
     leaderboard = windows.leaderboard(held_out, weights, runner.seconds | {ENSEMBLE: time.monotonic() - began})
     backtest = Backtest(chosen, cutoffs, windows.actual, windows.scale, held_out, leaderboard, notes)
-    return Ensemble(members, blend.without_idle_members()), backtest
+    return Ensemble(members, blend.without_idle_members(), present.peers, usual_end(sample)), backtest
 
 
 def predict(
@@ -127,29 +130,45 @@ def predict(
     task, members = replace(task, must_stop=interrupted.is_set), list(ensemble.members.values())
     distribution, findings = (
         Distribution.blank((len(panel), task.horizon)),
-        SeriesFindings(panel, list(ensemble.members)),
+        SeriesFindings(panel),
     )
     states: list[list[State]] = []
+    signatures = np.empty(len(panel))
     with serial_blas(), Progress(options.progress, len(panel)) as progress:
-        for chunk in _chunks(panel, task.horizon):
-            window = TrainingWindow(panel.take(chunk), task, options)
-            answers = map_in_threads(partial(_ask, window, chunk), members, options.threads, interrupted)
+        for chunk in chunks(panel, task.horizon):
+            window = TrainingWindow(panel.take(chunk), task, options, ensemble.peers)
+            signatures[chunk] = window.judged.signatures
+            changed = np.flatnonzero(
+                ensemble.signatures is not None and signatures[chunk] != ensemble.signatures[chunk]
+            )
+            answers = map_in_threads(partial(_ask, window, chunk, changed), members, options.threads, interrupted)
             failed = np.stack([failed for *_, failed in answers])
             blended = ensemble.blend.apply([forecast for _, forecast, _ in answers], failed, window.kinds)
-            distribution.put(chunk, window.finish(blended))
+            distribution.put(chunk, finished := window.finish(blended))
             states.append([state for state, *_ in answers])
-            findings.add(chunk, window, failed)
+            findings.add(chunk, window, finished, dict(zip(ensemble.members, failed, strict=True)))
             progress.advance("Forecasting", len(window.panel))
     fitted = {
-        name: replace(member, state=join_states(list(own))) if member.state is None else member
+        name: member if member.model.pooled else replace(member, state=join_states(list(own)))
         for (name, member), own in zip(ensemble.members.items(), zip(*states, strict=True), strict=True)
     }
-    notes = findings.notes()
+    notes = [note for note, _ in findings.told()]
     if panel.drivers is not None and not any(member.model.uses_drivers for member in members):
         notes.append(wording.drivers_unused())
     if options.models:
         notes += [note for member in fitted.values() for note in member.model.choices(member.state or {})]
-    return replace(ensemble, members=fitted), distribution, notes
+    return replace(ensemble, members=fitted, signatures=signatures), distribution, notes
+
+
+def survey(forecast: Forecast) -> SeriesFindings:
+    """The state of each series, judged as it was for the forecast."""
+    panel, task = forecast.dataset.panel, Task(forecast.dataset.grid_horizon)
+    findings = SeriesFindings(panel)
+    for chunk in chunks(panel, task.horizon):
+        window = TrainingWindow(panel.take(chunk), task, forecast.options, forecast.ensemble.peers)
+        findings.add(chunk, window, forecast.distribution.take(chunk), {})
+    findings.status[np.flatnonzero(ended_long_ago(forecast.given.panel))] = STATUSES.index("ended")
+    return findings
 
 
 def resume(earlier: Forecast, given: Dataset, options: ForecastOptions, same_history: bool = False) -> Forecast:
@@ -160,21 +179,36 @@ def resume(earlier: Forecast, given: Dataset, options: ForecastOptions, same_his
         why = wording.design_retired(ensemble.retired) if ensemble.retired else wording.clock_changed()
         afresh = run(given, options)
         return replace(afresh, notes=[why, *afresh.notes])
+    added = usual_end(given.panel) - ensemble.learned_at
+    if not same_history and added >= _steps_until_stale(given):
+        afresh = run(given, options)
+        return replace(afresh, notes=[wording.learned_again(added), *afresh.notes])
     if not given.keys.equals(earlier.given.keys):
         keys = find_hierarchy(given.keys).keys if options.hierarchy else given.keys
         ensemble, backtest = ensemble.for_other_series(), backtest.renumbered(earlier.dataset.panel.keys, keys)
     return run(given, options, (ensemble, backtest), past_forecasts(earlier.dataset) if same_history else None)
 
 
-def _ask(window: TrainingWindow, chunk: slice, member: Member) -> tuple[State, Distribution, Flags]:
-    if member.state is None:
-        state = window.fit(member.model)
-    else:
-        state = member.state if member.model.pooled else state_rows(member.state, chunk)
-    return state, *window.ask(member.model, state)
+def _steps_until_stale(given: Dataset) -> float:
+    """Each series' parameters date sooner than the weights do: after a tenth of its history, or two horizons."""
+    return max(min(float(np.median(given.panel.lengths)) / 10, 2 * given.grid_horizon), _LEAST_STEPS_UNTIL_STALE)
 
 
-def _chunks(panel: Panel, horizon: int) -> list[slice]:
+def _ask(window: TrainingWindow, chunk: slice, changed: Integers, member: Member) -> tuple[State, Distribution, Flags]:
+    """A per-series model is fitted again to the series of the chunk whose judgement has `changed`."""
+    model, state = member.model, member.state
+    if state is None:
+        state = window.fit(model)
+    elif not model.pooled:
+        state = state_rows(state, chunk)
+        if len(changed):
+            state = {name: rows.copy() for name, rows in state.items()}
+            for name, rows in model.fit(window.shown_to(model).take(changed), window.task).items():
+                state[name][changed] = rows
+    return state, *window.ask(model, state)
+
+
+def chunks(panel: Panel, horizon: int) -> list[slice]:
     load = np.cumsum(np.maximum(panel.lengths / _CHUNK_HISTORY_POINTS, horizon / _CHUNK_FORECAST_POINTS))
     edges = [0, *(np.flatnonzero(np.diff(load.astype(np.int64))) + 1).tolist(), len(panel)]
     return [slice(start, end) for start, end in pairwise(edges)]

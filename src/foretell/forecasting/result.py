@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+import numpy as np
 import polars as pl
 
-from foretell.errors import checks_keywords
+from foretell.errors import checks_keywords, require_whole_number
 from foretell.forecasting import pipeline, tables
 from foretell.forecasting.ensemble import Member
 from foretell.kernels.threads import usable_threads
@@ -22,8 +22,10 @@ from foretell.table.names import free_name
 from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
 
 if TYPE_CHECKING:
-    from foretell.forecasting.explaining.components import Explanation
+    from foretell.forecasting.explaining import Explanation
     from foretell.forecasting.report.sections import ForecastReport
+
+_MOST_SAVED_PARTS = 25_000  # series times steps
 
 
 class ForecastResult(Result):
@@ -31,8 +33,9 @@ class ForecastResult(Result):
 
     kind = "forecast"
 
-    def __init__(self, forecast: pipeline.Forecast, inputs: Sequence[Path | None] = (), loaded: bool = False) -> None:
-        self._forecast, self.inputs, self._unchecked = forecast, inputs, loaded
+    def __init__(self, forecast: pipeline.Forecast, inputs: Sequence[Any] = (), saved: tuple[Any, ...] = ()) -> None:
+        """`saved` is what a file held of the explanation."""
+        self._forecast, self.inputs, self._saved, self._unchecked = forecast, inputs, saved, bool(saved)
         names = tables.column_names(forecast.dataset, forecast.options.levels)
         shown = ["forecast", *map(quantile_name, forecast.options.levels), "cutoff", "model", "actual"]
         renamed = [wording.our_column_renamed(name, names[name]) for name in shown if names[name] != name]
@@ -54,24 +57,36 @@ class ForecastResult(Result):
         return self._for_caller(tables.backtest_table(self._forecast))
 
     @cached_property
+    def series(self) -> Any:
+        """A row per series: its `status`, its errors in the backtest, and the codes of its `warnings`."""
+        return self._for_caller(tables.series_table(self._forecast))
+
+    @cached_property
     def explanation(self) -> "Explanation":
         """The parts of each series, and its effects in words."""
-        from foretell.forecasting.explaining.components import explain
+        from foretell.forecasting.explaining import Explanation
 
-        forecast, options = self._forecast, self._forecast.options
-        return explain(forecast.dataset.panel, forecast.distribution.mean, options.models or (), None, options.threads)
+        return Explanation(self._checked(), *self._saved)
 
     @cached_property
     def components(self) -> Any:
         """The trend, each season, holidays, each driver and what they leave unexplained. They add up to `forecast`."""
-        return self._for_caller(tables.components_table(self._forecast.dataset, self.explanation.future))
+        return self._for_caller(tables.components_table(self._forecast.dataset, self.explanation.parts.future))
 
     @cached_property
     def modes(self) -> Any:
         """A row per series: whether its components were found to be "additive" or "multiplicative"."""
         keys = self._forecast.dataset.panel.keys
         return self._for_caller(
-            pl.DataFrame([*keys, pl.Series(free_name("mode", keys.columns), self.explanation.modes)])
+            pl.DataFrame(
+                [
+                    *keys,
+                    pl.Series(
+                        free_name("mode", keys.columns),
+                        np.where(self.explanation.parts.multiplicative, "multiplicative", "additive"),
+                    ),
+                ]
+            )
         )
 
     @property
@@ -98,6 +113,19 @@ class ForecastResult(Result):
         from foretell.forecasting.totals.tables import total_table
 
         return self._for_caller(total_table(self._forecast, over, by))
+
+    @checks_keywords
+    def paths(self, count: int = 1000, *, seed: int | None = None) -> Any:
+        """Joint draws of the future that agree with `table`: the `by` columns, the time, `path` and the target.
+
+        Args:
+            count: How many paths to draw. One path's rows, over all series and times, are one way that things may go.
+            seed: For other draws. By default, the forecast's.
+        """
+        from foretell.forecasting.totals.tables import paths_table
+
+        seed = self._forecast.options.seed if seed is None else require_whole_number("seed", seed, least=0)
+        return self._for_caller(paths_table(self._forecast, count, seed))
 
     @takes_read_keywords
     def update(
@@ -173,13 +201,16 @@ class ForecastResult(Result):
     def to_saved(self) -> dict[str, Any]:
         from foretell.forecasting.schema import FORECAST
 
-        return FORECAST.pack(self._forecast)
+        # Splitting a larger panel takes far longer than saving it, so that waits until it is asked for.
+        parts = self.explanation.parts if self._forecast.distribution.mean.size <= _MOST_SAVED_PARTS else None
+        return FORECAST.pack((self._forecast, self._report().account, parts))
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         from foretell.forecasting.schema import FORECAST
 
-        return cls(FORECAST.unpack(saved), loaded=True)
+        forecast, *explanation = FORECAST.unpack(saved)
+        return cls(forecast, saved=tuple(explanation))
 
     @cached_property
     def _frame(self) -> pl.DataFrame:
@@ -191,7 +222,8 @@ class ForecastResult(Result):
     def _report(self) -> "ForecastReport":
         from foretell.forecasting.report.sections import ForecastReport
 
-        return ForecastReport(self._forecast, self.main_table, self._forecast.given.name if any(self.inputs) else "")
+        name = self._forecast.given.name if any(self.inputs) else ""
+        return ForecastReport(self._forecast, self.main_table, lambda: self.explanation, name)
 
     def _read(self, data: Any, reading: ReadOptions) -> Table:
         given = self._forecast.given

@@ -1,12 +1,14 @@
 """What a saved forecast holds. It keeps each distribution's knots, so its size does not grow with the quantiles."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.ensemble import KINDS, Blend, Ensemble, Member
+from foretell.forecasting.explaining import Account, PartsAhead
+from foretell.forecasting.judging.peers import LEADS, Peers
 from foretell.forecasting.learning.backtest import BASELINE, ENSEMBLE, Backtest
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.past import past_forecasts, with_past_forecasts
@@ -54,6 +56,12 @@ def _listed_estimators(state: State) -> State:
     return {name: entry.tolist() if _holds(entry, "O") else entry for name, entry in state.items()}
 
 
+def _estimators_in_rows(state: State) -> State:
+    """Each series has a list of them."""
+    listed = {name: entry for name, entry in state.items() if isinstance(entry, list)}
+    return state | {name: np.fromiter(entry, object, len(entry)) for name, entry in listed.items()}
+
+
 def _holds(entry: Any, kinds: str) -> bool:
     return isinstance(entry, np.ndarray) and entry.dtype.kind in kinds
 
@@ -65,6 +73,7 @@ _OPTIONS = Record(
     models=Maybe(ListOf(MODEL, tuple)),
     preset=TEXT,
     hierarchy=FLAG,
+    trust_end=FLAG,
     windows=Maybe(WHOLE),
     window_length=Maybe(WHOLE),
     time_limit=Maybe(NUMBER),
@@ -74,7 +83,9 @@ _WEIGHTS = Array("f", KINDS, "members")
 _ENSEMBLE = Record(
     Ensemble,
     # A state's entries are its design's business, and are read only by that design.
-    members=MapOf(Record(Member, model=MODEL, state=Converted(Value(dict), _listed_estimators), design=WHOLE)),
+    members=MapOf(
+        Record(Member, model=MODEL, state=Converted(Value(dict), _listed_estimators, _estimators_in_rows), design=WHOLE)
+    ),
     blend=Record(
         Blend,
         median_weights=_WEIGHTS,
@@ -82,6 +93,9 @@ _ENSEMBLE = Record(
         spread_weights=_WEIGHTS,
         stretch=Array("f", KINDS, None, len(LEVELS)),
     ),
+    peers=Record(Peers, profiles=ListOf(Array("f", None)), spread=Array("f", len(LEADS)), length=NUMBER),
+    learned_at=WHOLE,
+    signatures=Maybe(Array("f", "forecast series")),
     design=WHOLE,
 )
 _BACKTEST = Record(
@@ -96,11 +110,15 @@ _BACKTEST = Record(
 )
 
 
-def _parts(forecast: Forecast) -> dict[str, Any]:
-    return vars(forecast) | {"past": past_forecasts(forecast.dataset)}
+_Saved: TypeAlias = tuple[Forecast, Account | None, PartsAhead | None]
 
 
-def _whole(parts: dict[str, Any]) -> Forecast:
+def _parts(saved: _Saved) -> dict[str, Any]:
+    forecast, account, ahead = saved
+    return vars(forecast) | {"past": past_forecasts(forecast.dataset), "account": account, "parts": ahead}
+
+
+def _whole(parts: dict[str, Any]) -> _Saved:
     """Stack the totals and past drivers on again, and check what the shapes alone cannot say."""
     given, past, backtest, ensemble = parts["given"], parts.pop("past"), parts["backtest"], parts["ensemble"]
     hierarchy = find_hierarchy(given.keys) if parts["options"].hierarchy else None
@@ -114,7 +132,8 @@ def _whole(parts: dict[str, Any]) -> Forecast:
     require(((backtest.series >= 0) & (backtest.series < count)).all(), "the backtest does not fit the series")
     require({ENSEMBLE, BASELINE} <= set(backtest.forecasts), "the backtest lacks a model")
     require(len(ensemble.members) == ensemble.blend.mean_weights.shape[1], "the weights do not fit the members")
-    return Forecast(dataset=with_past_forecasts(dataset, past), hierarchy=hierarchy, **parts)
+    account, ahead = parts.pop("account"), parts.pop("parts")
+    return Forecast(dataset=with_past_forecasts(dataset, past), hierarchy=hierarchy, **parts), account, ahead
 
 
 FORECAST = Converted(
@@ -127,6 +146,22 @@ FORECAST = Converted(
         backtest=_BACKTEST,
         distribution=_distribution("forecast series", "horizon"),
         notes=NOTES,
+        account=Maybe(
+            Record(
+                Account,
+                effects=MapOf(ListOf(TEXT)),
+                positions=Array("i", "steps"),
+                history=MapOf(Array("f", "steps")),
+                future=MapOf(Array("f", "horizon")),
+            )
+        ),
+        parts=Maybe(
+            Record(
+                PartsAhead,
+                future=MapOf(Array("f", "forecast series", "horizon")),
+                multiplicative=Array("b", "forecast series"),
+            )
+        ),
     ),
     _parts,
     _whole,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,9 @@ import polars as pl
 from foretell.arrays import Floats, Integers
 from foretell.errors import InputError, option
 from foretell.forecasting.distribution import Distribution
-from foretell.forecasting.pipeline import Forecast
+from foretell.forecasting.findings import STATUSES
+from foretell.forecasting.pipeline import Forecast, survey
+from foretell.forecasting.report.scores import Scores
 from foretell.forecasting.window import TrainingWindow
 from foretell.quantiles import quantile_name
 from foretell.series.dataset import Dataset
@@ -59,6 +62,25 @@ def components_table(dataset: Dataset, parts: dict[str, Floats]) -> pl.DataFrame
             for name, part in parts.items()
         ]
     )
+
+
+def series_table(forecast: Forecast) -> pl.DataFrame:
+    panel, findings = forecast.dataset.panel, survey(forecast)
+    scores = Scores(panel, forecast.distribution, forecast.backtest)
+    warned = {note.code: pl.Series(holds) for note, holds in findings.told() if note.level == "warning"}
+    codes = [pl.when(holds).then(pl.lit(code)) for code, holds in warned.items()]
+    columns: dict[str, Any] = {
+        "status": pl.Series(STATUSES).gather(findings.status),
+        "mase": scores.scaled,
+        "mae": scores.error,
+        "coverage": scores.held,
+        "versus_naive": scores.versus_naive,
+        "warnings": pl.select(
+            pl.concat_str([*codes, pl.repeat(None, len(panel), dtype=pl.String)], separator=", ", ignore_nulls=True)
+        ).to_series(),
+    }
+    own = (pl.Series(free_name(name, panel.keys.columns), values, nan_to_null=True) for name, values in columns.items())
+    return pl.DataFrame([*panel.keys, *own])
 
 
 def lagged_table(forecast: Forecast) -> pl.DataFrame:

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.forecasting.distribution import CEILING, FLOOR, NORMAL_SCORES, UNIT, Distribution
+from foretell.forecasting.distribution import BAND_KNOTS, CEILING, FLOOR, NORMAL_SCORES, UNIT, Distribution, either
+from foretell.forecasting.judging.judgement import Judgement
+from foretell.forecasting.judging.peers import LEADS, Peers, learn_peers
 from foretell.forecasting.options import ForecastOptions
-from foretell.kernels.spikes import find_spikes
-from foretell.metrics import mean_of_known
 from foretell.models.base import MIDDLE, Model, State, Stop, Task, fill_gaps
 from foretell.models.statistical.baselines import SeasonalNaive
 from foretell.models.traits import measure_traits
@@ -19,43 +19,43 @@ from foretell.series.panel import Panel
 _PLAUSIBLE_REACH = 25.0
 
 
-class TrainingWindow:
-    """A copy of the window's values alone, so that no slip in a model can read the future. It alone judges spikes."""
+_FEW_VALUES = 12  # with fewer, a series' own spread is mixed with its peers'
 
-    def __init__(self, panel: Panel, task: Task, options: ForecastOptions) -> None:
+
+class TrainingWindow:
+    """A copy of the window's values alone, so that no slip in a model can read the future."""
+
+    def __init__(self, panel: Panel, task: Task, options: ForecastOptions, peers: Peers | None = None) -> None:
+        """`peers` are learned from the panel itself, unless it is only a part of what is forecast."""
         self.task, self.options = task, options
         panel = panel if options.window_length is None else panel.tail(options.window_length)
         self.traits = measure_traits(panel)
         # A series that has not begun stands as one zero, so that rows line up from window to window.
         self.panel = replace(panel, ends=np.maximum(panel.ends, panel.starts + 1)).compact()
         self.panel.values[self.panel.starts[self.traits.known == 0]] = 0.0
-        self.spikes = _spikes(self.panel)  # [points]
+        self.peers = peers or learn_peers(self.panel, self.traits)
+        reshaping = options.models is None
+        self.judged = Judgement(self.panel, self.traits, task.horizon, self.peers, options.trust_end, reshaping)
+        self.shown_traits = measure_traits(self.judged.shown)
 
     @property
     def kinds(self) -> Integers:
         """[series]; 1 for a sparse series and 0 for a dense one."""
-        return self.traits.sparse.astype(np.int64)
-
-    def hides(self, positions: Integers) -> Flags:
-        """[series, steps]; whether the values at these calendar positions are kept from the models."""
-        return np.isnan(self._cleaned.at(positions)) & ~np.isnan(self.panel.at(positions))
-
-    @cached_property
-    def _cleaned(self) -> Panel:
-        return replace(self.panel, values=np.where(self.spikes, np.nan, self.panel.values))
+        return self.shown_traits.sparse.astype(np.int64)
 
     @cached_property
     def _filled(self) -> Panel:
-        return fill_gaps(self._cleaned)
+        return fill_gaps(self.judged.shown)
 
     @cached_property
     def typical_change(self) -> Floats:
-        """[series]; the unit of errors when blending. Unlike MASE's, it ignores a spike and suits an exact season."""
-        traits = measure_traits(self._cleaned) if self.spikes.any() else self.traits
-        return np.where(np.isnan(traits.scale) & (traits.high > traits.low), traits.high - traits.low, traits.scale)
+        """[series]; the unit of errors when blending. Unlike MASE's, it ignores one-offs and suits an exact season."""
+        traits = self.shown_traits
+        change = np.where(np.isnan(traits.scale) & (traits.high > traits.low), traits.high - traits.low, traits.scale)
+        return np.where((self.judged.lasting > 0) & ((self.judged.lasting < 1) | self.judged.stopped), np.nan, change)
 
     def shown_to(self, model: Model) -> Panel:
-        return self._cleaned if model.handles_gaps else self._filled
+        return self.judged.shown if model.handles_gaps else self._filled
 
     def _task(self, must_stop: Stop | None) -> Task:
         return self.task if must_stop is None else replace(self.task, must_stop=must_stop)
@@ -63,19 +63,24 @@ class TrainingWindow:
     def fit(self, model: Model, previous: State | None = None, must_stop: Stop | None = None) -> State:
         return model.fit(self.shown_to(model), self._task(must_stop), previous)
 
+    def yardstick(self) -> Distribution:
+        """Seasonal naive on the values as they are."""
+        return self._seasonal_naive(self.panel)
+
     @cached_property
-    def baseline(self) -> Distribution:
-        """Seasonal naive, which has an answer for every series."""
-        model = SeasonalNaive()
-        prediction = model.predict(self.fit(model), self.shown_to(model), self.task)
+    def _fallback(self) -> Distribution:
+        return self._seasonal_naive(self.judged.shown)
+
+    def _seasonal_naive(self, panel: Panel) -> Distribution:
+        prediction = SeasonalNaive().predict({}, panel, self.task)
         assert prediction.spread is not None
         offsets = np.nan_to_num(prediction.spread)[..., None] * NORMAL_SCORES
         return Distribution(prediction.mean, prediction.mean[..., None] + offsets)
 
     def ask(self, model: Model, state: State, must_stop: Stop | None = None) -> tuple[Distribution, Flags]:
-        """The model's forecast, and the series on which it failed, where the baseline stands in."""
+        """The model's forecast, and the series on which it failed, where seasonal naive stands in."""
         prediction = model.predict(state, self.shown_to(model), self._task(must_stop))
-        mean, median, offsets = prediction.mean, prediction.mean, self.baseline.offsets
+        mean, median, offsets = prediction.mean, prediction.mean, self._fallback.offsets
         if prediction.quantiles is not None:
             median = prediction.quantiles[..., MIDDLE]
             offsets = prediction.quantiles - median[..., None]
@@ -83,27 +88,54 @@ class TrainingWindow:
             offsets = prediction.spread[..., None] * NORMAL_SCORES
         failed = ~(self._plausible(mean) & self._plausible(median))
         no_spread = failed | ~np.isfinite(offsets).all(axis=(1, 2))
-        quantiles = np.where(no_spread[:, None, None], self.baseline.offsets, offsets)
-        quantiles += np.where(failed[:, None], self.baseline.mean, median)[..., None]
-        return Distribution(np.where(failed[:, None], self.baseline.mean, mean), quantiles), failed
+        quantiles = np.where(no_spread[:, None, None], self._fallback.offsets, offsets)
+        quantiles += np.where(failed[:, None], self._fallback.mean, median)[..., None]
+        mean = np.where(failed[:, None], self._fallback.mean, mean)
+        return Distribution(self.judged.restored(mean), self.judged.restored(quantiles)), failed
 
     def _plausible(self, forecast: Floats) -> Flags:
         """False for NaN too."""
-        seen = self.traits.known > 0
-        low, high = np.where(seen, self.traits.low, 0.0), np.where(seen, self.traits.high, 0.0)
+        low, high = self.shown_traits.low, self.shown_traits.high
         reach = _PLAUSIBLE_REACH * (high - low) * (1 + self.task.horizon / self.panel.lengths) + np.abs(high)
         return (forecast.min(axis=1) >= low - reach) & (forecast.max(axis=1) <= high + reach)
 
     def finish(self, blended: Distribution) -> Distribution:
-        """The forecast as it is shown: within bounds, and with whole quantiles for what sells in whole units."""
-        traits, support = self.traits, self._support
+        """The forecast as it is shown: with what may last or be closed mixed in, and within its bounds."""
+        judged, traits = self.judged, self.shown_traits
+        mean, quantiles = blended.mean.copy(), blended.quantiles.copy()
+        self._borrow_spread(quantiles)
         # What has sold before may sell again, so its expected value is never quite 0.
         least = np.where(traits.sparse & (traits.high > 0), 0.05 * traits.high / np.maximum(traits.known, 1), -np.inf)
-        mean = np.clip(np.maximum(blended.mean, least[:, None]), support[:, [FLOOR]], support[:, [CEILING]])
-        unseen = (traits.known == 0)[:, None]
-        return Distribution(
-            np.where(unseen, np.nan, mean), np.where(unseen[..., None], np.nan, blended.quantiles), support
-        )
+        np.maximum(mean, least[:, None], out=mean)
+        if len(some := np.flatnonzero((judged.lasting % 1 > 0) | judged.stopped)):
+            chance = np.broadcast_to(judged.lasting[some, None], mean[some].shape)
+            mean[some] += chance * (judged.if_lasting(mean[some], some) - mean[some])
+            quantiles[some] = either(quantiles[some], judged.if_lasting(quantiles[some], some), chance)
+        if (closed := judged.closed > 0).any():
+            mean *= 1 - judged.closed
+            quantiles[closed] = either(quantiles[closed], 0 * quantiles[closed], judged.closed[closed])
+        dense = ~traits.sparse
+        mean[dense] = np.clip(mean[dense], *(quantiles[dense, :, edge] for edge in BAND_KNOTS))
+        return self.bounded(Distribution(mean, quantiles))
+
+    def bounded(self, blended: Distribution) -> Distribution:
+        support, unseen = self._support, (self.traits.known == 0)[:, None]
+        mean = np.where(unseen, np.nan, np.clip(blended.mean, support[:, [FLOOR]], support[:, [CEILING]]))
+        return Distribution(mean, np.where(unseen[..., None], np.nan, blended.quantiles), support)
+
+    def _borrow_spread(self, quantiles: Floats) -> None:
+        """A few values say little of their own spread, and one says nothing."""
+        traits = self.shown_traits
+        few = (traits.known < _FEW_VALUES) & ~traits.sparse & ((traits.high > traits.low) | (traits.known < 3))
+        if not few.any():
+            return
+        spread = np.interp(np.arange(1, self.task.horizon + 1), LEADS, self.peers.spread)
+        moves = spread[:, None] * NORMAL_SCORES / NORMAL_SCORES[BAND_KNOTS[1]]
+        median = quantiles[few][..., [MIDDLE]]
+        borrowed = np.abs(median) * np.where((traits.low[few] > 0)[:, None, None], np.expm1(moves), moves)
+        # Without peers, the spread is a mere guess, and gives way at once.
+        share = (traits.known[few] ** -(1.0 if self.peers.length else 3.0))[:, None, None]
+        quantiles[few] += share * (median + borrowed - quantiles[few])
 
     @cached_property
     def _support(self) -> Floats:
@@ -114,20 +146,6 @@ class TrainingWindow:
         support[:, FLOOR], support[:, CEILING] = -np.inf if low is None else low, np.inf if high is None else high
         if self.options.bounds is None:
             support[self.traits.low >= 0, FLOOR] = 0.0
-        support[:, UNIT] = self.traits.unit
+            support[:, CEILING] = self.judged.ceiling
+        support[:, UNIT] = self.shown_traits.unit
         return support
-
-
-def _spikes(panel: Panel) -> Flags:
-    """[points]; lone values far outside their neighbours, unless a driver makes them evidence rather than mistakes."""
-    seasons, spikes = panel.calendar.seasons, np.zeros(len(panel.values), dtype=bool)
-    # A peak in a season of 52.18 steps comes back after 52 or 53.
-    lags = np.unique([1, *np.floor(seasons), *np.ceil(seasons)]).astype(np.int64)
-    find_spikes(fill_gaps(panel).values, panel.starts, panel.ends, lags, spikes)
-    spikes &= ~np.isnan(panel.values)
-    if panel.drivers is not None:
-        for index in np.flatnonzero(np.logical_or.reduceat(spikes, panel.starts)):
-            rows = panel.drivers.values[panel.drivers.starts[index] :][: panel.lengths[index]]
-            squares = (rows - mean_of_known(rows, axis=0)) ** 2
-            spikes[panel.starts[index] : panel.ends[index]] &= ~(squares > 4 * mean_of_known(squares, 0)).any(axis=1)
-    return spikes

@@ -36,8 +36,28 @@ def _seasonal_bump(series: Floats, before: int, after: int, at: int, season: int
 
 
 @kernel
+def _beside(series: Floats, edge: int, direction: int, sums: Floats, counts: Floats) -> float:
+    """The mean of the nearest whole season on one side of a gap, or NaN. Adds such seasons' shapes to `sums`."""
+    season, level = len(sums), np.nan
+    for cycle in range(_SEASONS_SEARCHED):
+        begin = edge + direction * cycle * season - (season - 1) * (direction < 0)
+        if begin < 0 or begin + season > len(series):
+            break
+        total = 0.0
+        for step in range(begin, begin + season):
+            total += series[step]
+        if not np.isnan(total):
+            level = total / season if np.isnan(level) else level
+            for step in range(begin, begin + season):
+                sums[step % season] += series[step] - total / season
+                counts[step % season] += 1
+    return level
+
+
+@kernel
 def fill(values: Floats, starts: Integers, ends: Integers, season: int, filled: Floats) -> None:
     """Write each gap's estimate into `filled`, a copy of `values`. Estimates stay within the series' own range."""
+    sums, counts = np.empty(season), np.empty(season)
     for index in range(len(starts)):
         series = values[starts[index] : ends[index]]
         low, high = np.inf, -np.inf
@@ -50,9 +70,19 @@ def fill(values: Floats, starts: Integers, ends: Integers, season: int, filled: 
         for after in range(len(series) + 1):
             if after < len(series) and np.isnan(series[after]):
                 continue
+            # Over more than a season, the single values at the edges say little, and have their own phase in them.
+            left = right = np.nan
+            if after - before > season > 1:
+                for phase in range(season):
+                    sums[phase] = counts[phase] = 0.0
+                left = _beside(series, before, np.int64(-1), sums, counts)
+                right = _beside(series, after, np.int64(1), sums, counts)
+                left, right = (right if np.isnan(left) else left), (left if np.isnan(right) else right)
             for at in range(before + 1, after):
                 estimate = _bridge(series, before, after, at)
-                if season > 1:
+                if not np.isnan(left):
+                    estimate = left + (right - left) * (at - before) / (after - before) + sums[at % season] / counts[0]
+                elif season > 1:
                     estimate += _seasonal_bump(series, before, after, at, season)
                 filled[starts[index] + at] = min(max(estimate, low), high)
             before = after

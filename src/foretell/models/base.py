@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from foretell.arrays import Flags, Floats
+from foretell.arrays import Flags, Floats, Integers
 from foretell.errors import require_keywords
 from foretell.notes import Note
 from foretell.notes.models import setting_chosen
@@ -143,7 +143,7 @@ def choice_notes(model: Model, setting: str, choices: NDArray[np.generic], made:
     return [setting_chosen(model.name, setting, counted, len(choices))] if counted else []
 
 
-def state_rows(state: State, chunk: slice) -> State:
+def state_rows(state: State, chunk: slice | Integers) -> State:
     """A per-series model's state for some of its series."""
     return {name: rows[chunk] for name, rows in state.items()}
 

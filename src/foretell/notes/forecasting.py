@@ -2,12 +2,16 @@
 
 from foretell.errors import option
 from foretell.notes import note, warning
-from foretell.words import counted
+from foretell.words import counted, percent
 
 
 def _which(series: list[str], count: int) -> str:
     rest = f" and {count - len(series):,} more" if count > len(series) else ""
     return f"{count:,} series ({', '.join(series)}{rest})" if series else "the series"
+
+
+def _first(count: int) -> str:
+    return "in the first " if count > 1 else ""
 
 
 @note
@@ -46,6 +50,11 @@ def later_steps_untested(steps: int) -> str:
 
 
 @note
+def time_of_year_untested() -> str:
+    return "No backtest fell in the time of year that is forecast, so the errors ahead may differ from those measured."
+
+
+@note
 def backtest_not_reconciled() -> str:
     return "The backtest is of a sample of the series, so its errors are from before they were made to add up."
 
@@ -59,10 +68,112 @@ def short_history(series: list[str], count: int, values: int) -> str:
 
 
 @warning
-def spikes_left_out(series: list[str], count: int, spikes: int, value: float, time: str) -> str:
+def series_stopped(series: list[str], count: int, since: str) -> str:
+    return f"Sales have stopped in {_which(series, count)}, {_first(count)}since {since}: the forecast is 0."
+
+
+@warning
+def series_ended(series: list[str], count: int, last: str) -> str:
     return (
-        f"The models left out {counted(spikes, 'suspect value')}, far outside those around, in {_which(series, count)}"
-        f"{', such as' if spikes > 1 else ':'} {value:,.10g} at {time}{' in the first' * (count > 1)}."
+        f"The rows of {_which(series, count)} ended long before the others', {_first(count)}at {last}. "
+        "Totals over series leave them out."
+    )
+
+
+@warning
+def end_left_out(series: list[str], count: int, since: str, value: float) -> str:
+    return (
+        f"The end of {_which(series, count)} is suspect, {_first(count)}from {value:,.10g} at {since} on, and was "
+        f"taken as unknown: an outage, a part period or a one-off. If it is real, use {option('trust_end', True)}."
+    )
+
+
+@warning
+def end_in_doubt(series: list[str], count: int, since: str, chance: float) -> str:
+    return (
+        f"The level of {_which(series, count)} has changed sharply, {_first(count)}at {since}, with a "
+        f"{percent(chance)} chance that this lasts. The band covers both cases. If it passes, use {option('ignore')}."
+    )
+
+
+@warning
+def new_level(series: list[str], count: int, since: str) -> str:
+    return (
+        f"The level of {_which(series, count)} has changed sharply and stayed there, {_first(count)}since {since}. "
+        "The forecast goes on from the new level."
+    )
+
+
+@warning
+def spikes_left_out(series: list[str], count: int, time: str, value: float) -> str:
+    return (
+        f"Lone suspect values, far from those around them, were left out of {_which(series, count)}: "
+        f"{_first(count)}the latest is {value:,.10g} at {time}."
+    )
+
+
+@note
+def disruption_left_out(series: list[str], count: int, start: str, end: str) -> str:
+    return (
+        f"Disruptions that have ended were left out of {_which(series, count)}: "
+        f"{_first(count)}the latest ran from {start} to {end}."
+    )
+
+
+@note
+def launched_late(series: list[str], count: int, launch: str) -> str:
+    return f"The zeros before the launch of {_which(series, count)} were left out, {_first(count)}up to {launch}."
+
+
+@note
+def closed_for_the_season(series: list[str], count: int) -> str:
+    return f"Nothing has sold in one part of each year in {_which(series, count)}, so that part is forecast as 0."
+
+
+@note
+def closed_days(series: list[str], count: int, steps: int) -> str:
+    return (
+        f"Holidays or drivers have shut {_which(series, count)} before, and are taken to again, "
+        f"{_first(count)}on {counted(steps, 'step')} of the horizon."
+    )
+
+
+@warning
+def yearly_episode_repeated(series: list[str], count: int, start: str, end: str) -> str:
+    return (
+        f"A sharp pattern in {_which(series, count)}, {_first(count)}from {start} to {end}, has been seen once and is "
+        f"taken to be yearly. If it was a one-off, use {option('ignore')}."
+    )
+
+
+@note
+def season_borrowed(series: list[str], count: int) -> str:
+    return f"The season of {_which(series, count)}, too short to show one, is that of the longer series."
+
+
+@note
+def cycle_found(series: list[str], count: int, steps: int) -> str:
+    return f"A cycle that is not the calendar's was found in {_which(series, count)}, {_first(count)}of {steps} steps."
+
+
+@note
+def growth_continued(series: list[str], count: int, rate: float) -> str:
+    return f"Steady compound growth is continued in {_which(series, count)}, {_first(count)}at {percent(rate)} a step."
+
+
+@note
+def ceiling_found(series: list[str], count: int, ceiling: float) -> str:
+    return (
+        f"The values of {_which(series, count)} stop at a ceiling, {_first(count)}of {ceiling:,.10g}, and so does the "
+        f"forecast. To lift it, use {option('bounds')}."
+    )
+
+
+@warning
+def held_up_by_floor(series: list[str], count: int) -> str:
+    return (
+        f"The forecast of {_which(series, count)} falls to 0 and is held there, since the history is never below it. "
+        f"If it can be, use {option('bounds')}."
     )
 
 
@@ -111,6 +222,11 @@ def clock_changed() -> str:
 
 
 @note
+def learned_again(steps: int) -> str:
+    return f"The history has grown by {counted(steps, 'step')} since the models were chosen, so they were tried afresh."
+
+
+@note
 def design_retired(models: list[str]) -> str:
     return (
         f"This release has another design of {', '.join(models)} than the one that was saved, so the models, "
@@ -129,6 +245,11 @@ def totals_share_one_end(count: int) -> str:
         f"Totals need one last date, so {count:,} series that end earlier are forecast from it too, "
         f"with their values since taken as unknown. If they have stopped, use {option('missing', 'zero')}."
     )
+
+
+@warning
+def ended_series_zeroed(count: int) -> str:
+    return f"The rows of {count:,} series ended long before the others', so they count as 0 from then on."
 
 
 @note

@@ -78,7 +78,7 @@ class Panel:
         """What was known at a calendar position, that step included."""
         return replace(self, ends=self.starts + np.clip(cutoff + 1 - self.first, 0, self.lengths))
 
-    def tail(self, length: int) -> Self:
+    def tail(self, length: int | Integers) -> Self:
         """The last `length` steps of each series."""
         dropped = np.maximum(self.lengths - length, 0)
         return replace(

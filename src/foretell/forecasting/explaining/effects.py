@@ -1,6 +1,7 @@
-"""One series' decomposition in words and units."""
+"""One series' trend and seasons in words, and which of its drivers have a clear effect."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,32 +10,43 @@ from foretell.metrics import mean_of_known
 from foretell.models.base import State
 from foretell.models.decomposition.projection import UNEXPLAINED, final_slope
 from foretell.models.decomposition.terms import DAYS_OF_MONTH, SEASON, RegressionTerms, Season
-from foretell.series.calendar import moment
-from foretell.series.panel import DriverColumn
+from foretell.series.calendar import moment, span
 from foretell.words import listed, number, percent
 
-_MOST_NAMED = 5  # of the holidays, of a driver's categories, or of the days of the month
+_MOST_NAMED = 5  # of the change points, or of the days of the month
+_CHANCE = 0.01  # of telling any effect of a series on which no driver has one
 
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """An effect is told only if it is clear: at least twice its standard error. Amounts are at the latest trend."""
+    """Only what is clear is told. Amounts are at the latest trend."""
 
     terms: RegressionTerms
     state: State  # of this series alone
     positions: Integers
     parts: dict[str, Floats]  # over the history
     target: str
+    growth: float = 0.0  # in logarithms a step, where it compounds
+    cycle: int = 0  # steps
 
-    def sentences(self) -> list[str]:
-        told = [self._trend(), self._change_points(), *map(self._season, self.terms.seasons), self._days_of_month()]
-        for source in dict.fromkeys(column.source for column in self.terms.drivers):
-            told += self._driver(source)
-        left = mean_of_known(np.abs(self.parts[UNEXPLAINED]))
-        return [
-            *filter(None, told),
-            f"On average, the history is {number(float(left))} away from the sum of the parts.",
-        ]
+    def sentences(self, drivers: list[str]) -> list[str]:
+        seasons = [*map(self._season, self.terms.seasons), self._cycle(), self._days_of_month()]
+        left = number(float(mean_of_known(np.abs(self.parts[UNEXPLAINED]))))
+        told = [self._trend(), self._change_points(), *seasons, *drivers]
+        return [*filter(None, told), f"On average, the history is {left} away from the sum of the parts."]
+
+    def clear_drivers(self, values: Floats) -> dict[int, float]:
+        """The sign of each column's effect, largest first, where it is more than chance gives among so many.
+
+        `values` [steps, columns] are the drivers' over the history.
+        """
+        effects, clear = self._block("drivers")
+        centred = (values - self.state["driver_mean"][0]) * self.state["driver_weight"][0]
+        scores = (
+            np.abs(effects) * np.sqrt(np.nansum(centred**2, axis=0)) / (self.state["noise"][0] * self.state["scale"][0])
+        )
+        least = -NormalDist().inv_cdf(_CHANCE / 2 / len(effects))
+        return {index: float(np.sign(effects[index])) for index in clear.tolist() if scores[index] > least}
 
     @property
     def _level(self) -> float:
@@ -65,10 +77,12 @@ class Effects:
         calendar = self.terms.calendar
         opening = f"The trend of {self.target} stands at {number(self._level)}"
         opening += f" as of {moment(calendar, self.positions[-1])}"
+        unit = calendar.unit.replace("_", " ")
+        if self.growth:
+            return f"{opening}, and is growing by {percent(np.expm1(self.growth / calendar.count))} per {unit}."
         if not (len(self._block("slope")[1]) or len(self._block("change_points")[1])):
             return f"{opening}, with no clear slope."
         slope = self._amount(final_slope(self.terms, self.state)[0]) / calendar.count
-        unit = calendar.unit.replace("_", " ")
         return f"{opening}, and is {'rising' if slope > 0 else 'falling'} by {number(abs(slope))} per {unit}."
 
     def _change_points(self) -> str:
@@ -91,6 +105,15 @@ class Effects:
         title = f"season of {season.period:g} steps" if season.name.startswith("season_") else f"{season.name} season"
         return f"The {title} was last highest {high} above the trend, and lowest {low} below it."
 
+    def _cycle(self) -> str:
+        if not self.cycle or "cycle" not in self.parts:
+            return ""
+        amounts, positions = self.parts["cycle"][-self.cycle :], self.positions[-self.cycle :]
+        return (
+            f"A cycle of {span(self.terms.calendar, self.cycle)} was last highest at "
+            f"{self.terms.calendar.label(positions[amounts.argmax()])}, {number(amounts.max())} above the trend."
+        )
+
     def _when(self, season: Season, position: int) -> str:
         calendar = self.terms.calendar
         clock = calendar.local(np.array([position]))
@@ -109,23 +132,3 @@ class Effects:
         effects, clear = self._block("day_of_month")
         told = [f"{DAYS_OF_MONTH[day]} {self._moves(effects[day])}" for day in clear[:_MOST_NAMED]]
         return f"In each month, {listed(told)}." if told else ""
-
-    def _driver(self, source: str) -> list[str]:
-        effects, clear = self._block("drivers")
-        own = [index for index in clear if self.terms.drivers[index].source == source]
-        told = [self._driver_column(self.terms.drivers[index], index, effects[index]) for index in own[:_MOST_NAMED]]
-        return told or [f"No clear effect of {source} on {self.target} was found."]
-
-    def _driver_column(self, column: DriverColumn, index: int, effect: float) -> str:
-        weight, origin = self.state["driver_weight"][0, index], self.state["driver_origin"][0, index]
-        if column.kind == "event":
-            return f"{column.name} {self._moves(effect)}."
-        if column.kind == "category":
-            # Against an average period, in which every category of the driver has its usual share.
-            siblings = np.array([other.source == column.source for other in self.terms.drivers])
-            usual = (self._block("drivers")[0] * self.state["driver_origin"][0])[siblings].sum()
-            return f"{column.name} {self._moves(effect - usual)}, compared with the average."
-        if weight == 1 and origin == 0:
-            return f"When {column.name} is on, it {self._moves(effect)}."
-        step = 10.0 ** np.round(np.log10(1 / weight) - 0.25)
-        return f"A rise of {step:,g} in {column.name} {self._moves(effect * weight * step)}."

@@ -1,5 +1,6 @@
 """Rolling-origin backtests: each member forecasts from each cutoff, having seen nothing after it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +11,7 @@ from foretell import metrics
 from foretell.arrays import Flags, Floats, Integers
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.ensemble import Blend
+from foretell.forecasting.learning.cutoffs import emphasis, resemblance, usual_end
 from foretell.forecasting.learning.presets import ForecastCandidate
 from foretell.forecasting.learning.weighing import ForecastTrial, learn_blend
 from foretell.forecasting.window import TrainingWindow
@@ -51,6 +53,7 @@ class BacktestWindows:
 
     def __init__(self, sample: Panel, cutoffs: Integers, pasts: list[TrainingWindow], horizon: int) -> None:
         self.cutoffs, self.pasts = cutoffs, pasts
+        self._calendar, self._end = sample.calendar, usual_end(sample)
         self._positions = cutoffs[:, None] + np.arange(1, horizon + 1)
         shape = (len(cutoffs), len(sample))
         self.actual = np.array([sample.at(positions) for positions in self._positions]).reshape(*shape, horizon)
@@ -69,29 +72,37 @@ class BacktestWindows:
 
     def learn(self, trials: list[ForecastTrial], now: TrainingWindow, cutoff: float = np.inf) -> Blend:
         """The blend that the values up to `cutoff` call for. `now` is the past at that cutoff."""
-        hidden = np.array([now.hides(positions) for positions in self._positions], bool).reshape(self.actual.shape)
+        hidden = np.array([*map(now.judged.tells_nothing, self.cutoffs, self._positions)], bool).reshape(
+            self.actual.shape
+        )
         usable = np.where((self._positions[:, None] <= cutoff) & ~hidden, self.actual, np.nan)
-        return learn_blend(trials, usable, self._changes, now.typical_change, self._kinds)
+        counts = emphasis(self._calendar, self.cutoffs, min(cutoff, self._end), self.actual.shape[2])
+        return learn_blend(trials, usable, counts, self._changes, self._kinds, now)
 
     def replay_all(self, trials: dict[str, ForecastTrial], threads: int) -> dict[str, Distribution]:
         """The held-out forecasts of the ensemble, of each member alone, and of the baseline."""
         teams = {name: [trial] for name, trial in trials.items()}
-        if BASELINE not in teams:
-            answers = [(past.baseline, np.zeros(len(past.panel), bool)) for past in self.pasts]
-            teams[BASELINE] = [self.trial(ForecastCandidate(SeasonalNaive()), answers)]
         if len(trials) > 1:
             teams = {ENSEMBLE: list(trials.values())} | teams
-        replays = dict(zip(teams, map_in_threads(self._replay, teams.values(), threads), strict=True))
+        finishes = [TrainingWindow.finish] * len(teams)
+        if BASELINE not in teams:
+            answers = [(past.yardstick(), np.zeros(len(past.panel), bool)) for past in self.pasts]
+            teams[BASELINE] = [self.trial(ForecastCandidate(SeasonalNaive()), answers)]
+            finishes.append(TrainingWindow.bounded)
+        work = zip(teams.values(), finishes, strict=True)
+        replays = dict(zip(teams, map_in_threads(lambda each: self._replay(*each), work, threads), strict=True))
         return {ENSEMBLE: next(iter(replays.values()))} | replays  # one member is its own ensemble
 
-    def _replay(self, trials: list[ForecastTrial]) -> Distribution:
+    def _replay(
+        self, trials: list[ForecastTrial], finish: Callable[[TrainingWindow, Distribution], Distribution]
+    ) -> Distribution:
         """What the blend would have said at each cutoff, with weights and calibration learned only before it."""
         replayed = Distribution.blank(self.actual.shape)
         for window, past in enumerate(self.pasts):
             blend, tested = self.learn(trials, past, self.cutoffs[window]), self._tested[window]
             failed = np.stack([trial.failed[window] for trial in trials])
             blended = blend.apply([trial.forecasts.take(window) for trial in trials], failed, self._kinds[window])
-            replayed.put((window, tested), past.finish(blended.rounded()).take(tested))
+            replayed.put((window, tested), finish(past, blended.rounded()).take(tested))
         return replayed
 
     def leaderboard(
@@ -134,4 +145,6 @@ class BacktestWindows:
             notes.append(wording.flat_series_unscaled(flat))
         if len(reached) and reached[-1] + 1 < compared.shape[2]:
             notes.append(wording.later_steps_untested(reached[-1] + 1))
+        if resemblance(self._calendar, self.cutoffs, self._end, compared.shape[2]).sum() < 0.5:
+            notes.append(wording.time_of_year_untested())
         return notes

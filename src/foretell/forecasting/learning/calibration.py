@@ -9,11 +9,18 @@ from foretell.models.base import LEVELS, MIDDLE
 # Models' own intervals leave out the error of their parameters and form, which shows in the tails.
 _PRIOR_STRETCH = np.array([1.15, 1.0, 1.0, 1.0, 1.0, 1.0, 1.15])
 # The prior counts for this many independent forecasts, and this many periods.
-_PRIOR_EVIDENCE, _PRIOR_PERIODS = 8.0, 4.0
+_PRIOR_EVIDENCE, _PRIOR_PERIODS = 8.0, 2.0
 # A whole period can be calm or stormy by about this much, in logarithms, which says nothing about the next one.
 _PERIOD_LUCK = 0.25
 # Backtests overstate later errors by about this share, since each fit saw less history than the next one will.
-_HANDICAP = 0.04
+_HANDICAP = 0.03
+_CHECKED_EVIDENCE = 60.0  # independent forecasts that halve the `doubt`
+
+
+def doubt(horizon: int, length: float, evidence: float) -> Floats:
+    """[horizon, 1]; a widening for what a history cannot tell of its trend, unless many backtests do."""
+    unchecked = _CHECKED_EVIDENCE / (_CHECKED_EVIDENCE + evidence)
+    return np.sqrt(1 + unchecked * (0.1 + 2.8 * np.minimum(np.arange(1, horizon + 1) / max(length, 1), 0.6)))[:, None]
 
 
 def prior_stretch(horizon: int) -> Floats:

@@ -3,12 +3,14 @@
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Integers
+from foretell.arrays import Floats, Integers
 from foretell.errors import InputError, subject
+from foretell.series.calendar import Calendar
 from foretell.series.panel import Panel
 
 _MOST_SERIES = 3000
 _LEAST_SERIES = 20
+_ALIKE = 0.6  # of a window's times of year
 _MOST_FORECAST_POINTS = 150_000  # per window, which bounds the stored backtest
 _MOST_HISTORY_POINTS = 4_000_000
 
@@ -34,13 +36,17 @@ def choose_series(panel: Panel, horizon: int, seed: int) -> Integers:
     return np.sort(order[: max(_LEAST_SERIES, int(fitting))])
 
 
+def usual_end(panel: Panel) -> int:
+    """The end that most series reach, so that one which runs on later does not leave the others untested."""
+    return int(np.quantile(panel.last, 0.5, method="higher"))
+
+
 def choose_cutoffs(panel: Panel, horizon: int, windows: int | None) -> Integers:
     """Calendar positions, ascending, the same for every series. None if there is nothing to hold out."""
     # Stubs beside long series have little to test, so they have no say in where the others are cut.
     telling = panel.lengths >= min(horizon + 3, panel.lengths.max() // 2)
     first, last = panel.first[telling], panel.last[telling]
-    # The end that most series reach, so that one which runs on later does not leave the others untested.
-    end = int(np.quantile(last, 0.5, method="higher"))
+    end = usual_end(panel.take(np.flatnonzero(telling)))
     lengths = (end + 1 - first)[(last >= end) & (first <= end)]
     length = int(np.quantile(lengths, 0.75, method="lower"))
     # Keep half the history, and two seasons where that leaves anything to test: less would test a different problem.
@@ -57,4 +63,25 @@ def choose_cutoffs(panel: Panel, horizon: int, windows: int | None) -> Integers:
     count = windows or min(wanted, room)
     nearest = min(horizon, max(room - count + 1, 1), max(room * 2 // 3, 1))
     stride = min(horizon, max((room - nearest) // max(count - 1, 1), 1))
-    return end - nearest - stride * np.arange(count, dtype=np.int64)[::-1]
+    cutoffs = end - nearest - stride * np.arange(count, dtype=np.int64)[::-1]
+    if windows is not None or not (year := panel.calendar.yearly_season):
+        return cutoffs
+    # The same time of earlier years takes the place of the oldest cutoffs, up to half of them.
+    week = panel.calendar.season if panel.calendar.season < year - 1 else 1
+    earlier = end - np.round(np.arange(1, count // 2 + 1) * year / week).astype(np.int64) * week
+    earlier = earlier[length - (end - earlier) >= max(0.95 * year, length / 3)]
+    earlier = earlier[: max(len(earlier) - int((resemblance(panel.calendar, cutoffs, end, horizon) > _ALIKE).sum()), 0)]
+    return np.unique([*earlier, *cutoffs[len(earlier) :]])
+
+
+def resemblance(calendar: Calendar, cutoffs: Integers, end: float, horizon: int) -> Floats:
+    """[cutoffs]; the share of the horizon after `end` whose time of year each window held, if that matters."""
+    if not (year := calendar.yearly_season) or horizon >= year:
+        return np.ones(len(cutoffs))
+    apart = (end - cutoffs) % year
+    return (np.maximum(horizon - apart, 0) + np.maximum(horizon - (year - apart), 0)) / horizon
+
+
+def emphasis(calendar: Calendar, cutoffs: Integers, end: float, horizon: int) -> Integers:
+    """[cutoffs]; how many times each window counts: twice for the time of year that is to be forecast."""
+    return 1 + (resemblance(calendar, cutoffs, end, horizon) > _ALIKE)

@@ -25,7 +25,7 @@ class ForecastCandidate:
 
 def choose_candidates(window: TrainingWindow) -> dict[str, ForecastCandidate]:
     """By leaderboard name, the quickest first."""
-    traits, options = window.traits, window.options
+    traits, options = window.shown_traits, window.options
     if options.models is not None:
         return _named(options.models)
     beliefs = _beliefs(window.panel, traits, options.preset, window.task.horizon)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
-from foretell.forecasting.distribution import Distribution
+from foretell.forecasting.distribution import BAND_KNOTS, Distribution
 from foretell.forecasting.ensemble import KINDS, Blend, mix, pool
-from foretell.forecasting.learning.calibration import learn_stretch, prior_stretch
+from foretell.forecasting.learning.calibration import doubt, learn_stretch, prior_stretch
 from foretell.forecasting.learning.presets import ForecastCandidate
+from foretell.forecasting.window import TrainingWindow
 from foretell.learners.weights import Loss, absolute_loss, learn_weights, squared_loss
 from foretell.metrics import mean_of_known, pinball
 from foretell.models.base import LEVELS
@@ -19,7 +20,6 @@ _LEAST_SHRINKAGE = 0.045
 _MOST_ROWS = 40_000
 _LEAST_WEIGHT = 0.02
 _ORDINARY_RISE = 1.5  # a series' typical change that has grown by more than this since a cutoff tells of a break
-_BAND = [1, len(LEVELS) - 2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +34,18 @@ class ForecastTrial:
 class _HeldOut:
     """The members' held-out forecasts [forecasts, horizon] for one kind of series, and the weights they call for."""
 
-    def __init__(self, trials: list[ForecastTrial], chosen: Flags, actual: Floats, scale: Floats) -> None:
-        """Of [windows, series], those `chosen`."""
+    def __init__(
+        self, trials: list[ForecastTrial], usable: Flags, counts: Integers, actual: Floats, scale: Floats
+    ) -> None:
+        """Of [windows, series], those that are `usable`, each window's so many `counts` over."""
+        self.periods = int(usable.any(axis=1).sum())
+        # Errors along one forecast move together, so a longer horizon adds evidence only slowly.
+        self.evidence = float((np.isfinite(actual[usable]).sum(axis=1) ** 0.3).sum())
+        counts = counts - counts[usable.any(axis=1)].min(initial=2) + 1
+        self.chosen = chosen = tuple(np.repeat(each, counts[np.nonzero(usable)[0]]) for each in np.nonzero(usable))
         self.forecasts = [trial.forecasts.take(chosen) for trial in trials]
         self.failed = np.stack([trial.failed[chosen] for trial in trials])
         self.actual = actual = actual[chosen]
-        self.periods = int(chosen.any(axis=1).sum())
-        # Errors along one forecast move together, so a longer horizon adds evidence only slowly.
-        self.evidence = float((np.isfinite(actual).sum(axis=1) ** 0.3).sum())
         self._shrinkage = _LEAST_SHRINKAGE + max(self.evidence, 1) ** -0.6
         self._scale = scale[chosen][:, None]
         rows = np.flatnonzero(np.isfinite(actual))
@@ -73,23 +77,26 @@ class _HeldOut:
     def spread_weights(self, prior: Floats, median_weights: Floats) -> Floats:
         median = mix(median_weights[:, None], self.failed, [own.centre for own in self.forecasts])
         loss = _band_loss(((self.actual - median) / self._scale).ravel()[self._rows])
-        bands = [(own.offsets[..., _BAND] / self._scale[..., None]).reshape(-1, 2) for own in self.forecasts]
+        bands = [(own.offsets[..., BAND_KNOTS] / self._scale[..., None]).reshape(-1, 2) for own in self.forecasts]
         return _pruned(
             learn_weights(np.stack([band[self._rows].ravel() for band in bands]), loss, prior, self._shrinkage)
         )
 
 
 def learn_blend(
-    trials: list[ForecastTrial], actual: Floats, scale: Floats, scale_now: Floats, kinds: Integers
+    trials: list[ForecastTrial], actual: Floats, counts: Integers, scale: Floats, kinds: Integers, now: TrainingWindow
 ) -> Blend:
     """`actual` [windows, series, horizon] is NaN wherever it may not be used."""
     priors = np.maximum([[trial.candidate.dense, trial.candidate.sparse] for trial in trials], 1e-6).T
     knows_spread = np.array([trial.candidate.model.knows_spread for trial in trials])
-    parts = []
-    upheaval = np.fmax(scale_now / scale / _ORDINARY_RISE, 1.0)
+    parts, length = [], float(np.median(now.shown_traits.known))
+    upheaval = np.fmax(now.typical_change / scale / _ORDINARY_RISE, 1.0)
     for kind in range(KINDS):
-        chosen = (kinds == kind) & np.isfinite(scale) & np.isfinite(actual).any(axis=-1)
-        parts.append(_learn_kind(_HeldOut(trials, chosen, actual, scale), priors[kind], knows_spread, upheaval[chosen]))
+        usable = (kinds == kind) & np.isfinite(scale) & np.isfinite(actual).any(axis=-1)
+        held_out = _HeldOut(trials, usable, counts, actual, scale)
+        *weights, stretch = _learn_kind(held_out, priors[kind], knows_spread, upheaval[held_out.chosen])
+        # Sparse demand has no trend to be unsure of.
+        parts.append((*weights, stretch if kind else stretch * doubt(len(stretch), length, held_out.evidence)))
     return Blend(*(np.stack(arrays) for arrays in zip(*parts, strict=True)))
 
 
@@ -118,13 +125,13 @@ def _discounted(errors: Floats, offsets: Floats, upheaval: Floats) -> Floats:
 
     Members that have seen the break widen their own bands. Stretching those by the whole miss would count it twice.
     """
-    reach = (offsets[..., _BAND[1]] - offsets[..., _BAND[0]]) / 2
+    reach = (offsets[..., BAND_KNOTS[1]] - offsets[..., BAND_KNOTS[0]]) / 2
     return np.sign(errors) * np.clip(reach, np.abs(errors) / upheaval[:, None], np.abs(errors))
 
 
 def _band_loss(errors: Floats) -> Loss:
     """The quantile loss of both edges of the band, given as [rows * 2]."""
-    actual, levels = np.repeat(errors, 2), np.tile(LEVELS[_BAND], len(errors))
+    actual, levels = np.repeat(errors, 2), np.tile(LEVELS[BAND_KNOTS], len(errors))
 
     def loss(edges: Floats) -> tuple[float, Floats]:
         miss = actual - edges

@@ -31,6 +31,7 @@ _PART_TITLES = {
     "yearly": "Yearly season",
     "weekly": "Weekly season",
     "daily": "Daily season",
+    "cycle": "Cycle",
     "day_of_month": "Day of the month",
     "holidays": "Holidays",
     "unexplained": "What the other parts leave unexplained",

@@ -18,7 +18,7 @@ from foretell.series.calendar import moment, next_span, span
 from foretell.words import counted, listed
 
 if TYPE_CHECKING:
-    from foretell.forecasting.explaining.components import Explanation
+    from foretell.forecasting.explaining import Account, Explanation
 
 _LEADING = 6  # series drawn at the top
 _LARGEST, _WORST = 50, 150  # series drawn in the list
@@ -27,9 +27,11 @@ _BAND = "The band is meant to hold eight outcomes in ten."
 
 
 class ForecastReport:
-    def __init__(self, forecast: Forecast, table: Callable[[], pl.DataFrame], name: str) -> None:
+    def __init__(
+        self, forecast: Forecast, table: Callable[[], pl.DataFrame], explanation: Callable[[], "Explanation"], name: str
+    ) -> None:
         """`table` gives the forecast's rows, and `name` is the file's, if there was one."""
-        self.forecast, self._table, self._name = forecast, table, name
+        self.forecast, self._table, self._explanation, self._name = forecast, table, explanation, name
         self.panel, self.target = forecast.dataset.panel, forecast.dataset.target
         self.scores = Scores(self.panel, forecast.distribution, forecast.backtest)
         self.alone = len(self.panel) == 1
@@ -125,7 +127,7 @@ class ForecastReport:
         name = self.name(series)
         backtest = drawn.backtest_chart(self.scores, series, self.target, f"{name}: backtests", compact=True)
         charts = [self.forecast_chart(series, f"{name}: forecast", compact=True), *filter(None, [backtest])]
-        effects = Bullets(self._explanation.effects(self._drawn_series.index(series), self.target))
+        effects = Bullets(self.account.effects.get(str(series), []))
         return [Beside(charts), Beside([self._rows_of(series), effects])]
 
     def _rows_of(self, series: int) -> Grid:
@@ -135,23 +137,20 @@ class ForecastReport:
         rows = {"When": times, "Forecast": forecasts.mean[series], "Band from": low, "Band to": high}
         return Grid(pl.DataFrame(rows), limit=60)
 
-    @cached_property
-    def _explanation(self) -> "Explanation":
-        from foretell.forecasting.explaining.components import explain
-
-        models = self.forecast.options.models or ()
-        return explain(self.panel, self.scores.forecasts.mean, models=models, chosen=np.array(self._drawn_series))
+    @property
+    def account(self) -> "Account":
+        return self._explanation().account(self._drawn_series)
 
     def _components(self) -> Section:
-        positions, history = self._explanation.history(0)
+        positions, history = self.account.positions, self.account.history
         charts = [
-            drawn.part_chart(self.scores, name, positions, history[name], future[0])
-            for name, future in self._explanation.future.items()
-            if np.any(future[0]) or np.any(np.nan_to_num(history[name]))
+            drawn.part_chart(self.scores, name, positions, history[name], future)
+            for name, future in self.account.future.items()
+            if name in history and (np.any(future) or np.any(np.nan_to_num(history[name])))
         ]
         whose = "" if self.alone else f"For the largest series, {self.name(self.largest)}. "
         lead = f"{whose}The parts add up to the history and to the forecast, and are in the same units."
-        blocks: list[Block] = [Bullets(self._explanation.effects(0, self.target)), Beside(charts[:_MOST_PARTS])]
+        blocks: list[Block] = [Bullets(self.account.effects[str(self.largest)]), Beside(charts[:_MOST_PARTS])]
         return Section("What drives it", blocks, lead)
 
     def _backtests(self) -> Section:

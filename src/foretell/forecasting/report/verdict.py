@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from foretell.forecasting.report.scores import Scores
+from foretell.notes.forecasting import time_of_year_untested
 from foretell.report.blocks import Figure, Tone
 from foretell.series.calendar import naive_rule, next_span, span
 from foretell.words import MISSING, counted, number, percent
@@ -33,6 +34,7 @@ def judge(scores: Scores, ensemble: dict[str, Any], has_total: bool) -> tuple[st
     if has_total and np.isfinite(scores.error[-1]):
         missed = percent(scores.share[-1]) if scores.percentages_fit else number(scores.error[-1])
         sentences.append(f"The grand total was off by {missed}.")
+    sentences += [note for note in scores.backtest.notes if note.code == time_of_year_untested.__name__]
     if scores.compared < _FEW_VALUES:
         sentences.append(f"This rests on only {counted(scores.compared, 'past value')}, so it is a rough guide.")
     return " ".join(sentences), [*(figure for _, figure in parts), *outlook]

@@ -8,6 +8,7 @@ import polars as pl
 
 from foretell.arrays import Floats, Integers, offsets, spans
 from foretell.errors import InputError, option
+from foretell.forecasting.judging.judgement import ended_long_ago
 from foretell.lazy import importing
 from foretell.notes import Note
 from foretell.notes import forecasting as wording
@@ -110,7 +111,8 @@ def stack_totals(dataset: Dataset, hierarchy: Hierarchy) -> Dataset:
     """The same data with the totals as further series, all ending on the last date of any. Drivers are averaged."""
     panel = dataset.panel
     layout = _Layout(panel, hierarchy, 0)
-    values = layout.spread(panel.values, panel.starts, panel.lengths)
+    values, ended = layout.spread(panel.values, panel.starts, panel.lengths), ended_long_ago(panel)
+    values[spans(layout.starts[: len(panel)] + panel.lengths, (panel.last.max() - panel.last) * ended)] = 0.0
     stacked = replace(
         panel,
         values=np.concatenate([values, layout.add(_carry_forward(values, layout.starts[: hierarchy.parts]))]),
@@ -181,7 +183,9 @@ def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats) -> list[Note]:
     notes = [
         wording.totals_forecast(hierarchy.totals, [" × ".join(each) or "the grand total" for each in hierarchy.levels])
     ]
-    if early := int((panel.last < panel.last.max()).sum()):
+    if (ended := ended_long_ago(panel)).any():
+        notes.append(wording.ended_series_zeroed(int(ended.sum())))
+    if early := int(((panel.last < panel.last.max()) & ~ended).sum()):
         notes.append(wording.totals_share_one_end(early))
     if gaps := int(np.isnan(padded).sum()):
         notes.append(wording.totals_gaps_carried(gaps))

@@ -1,51 +1,74 @@
-"""`result.total(...)`: which forecasts add to which total, and the table of the answers."""
+"""`result.total(...)` and `result.paths(...)`: which forecasts add to which total, and the tables of the answers."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats, Integers
-from foretell.errors import InputError, require_choice
+from foretell.errors import InputError, require_choice, require_whole_number
 from foretell.forecasting import tables
-from foretell.forecasting.distribution import CEILING, FLOOR
+from foretell.forecasting.judging.judgement import ended_long_ago
 from foretell.forecasting.options import column_list
 from foretell.forecasting.pipeline import Forecast
 from foretell.forecasting.totals.hierarchy import group_numbers
-from foretell.forecasting.totals.sums import Joint, Summands, sum_by
+from foretell.forecasting.totals.paths import SamplePaths
 from foretell.table.names import free_name, require_columns
 
 Names = str | Sequence[str] | None
 
 
+_MOST_PATH_ROWS = 200_000_000
+_DRAWS, _FEWEST_PATHS, _MOST_PATHS = 50_000_000, 400, 4000
+
+
+def paths_table(forecast: Forecast, count: int, seed: int) -> pl.DataFrame:
+    """By series, then path, then time."""
+    dataset, count = forecast.dataset, require_whole_number("count", count)
+    rows, steps = dataset.future()
+    if len(rows) * count > _MOST_PATH_ROWS:
+        raise InputError(
+            f"{count:,} paths of {len(rows):,} forecasts are over the limit of {_MOST_PATH_ROWS:,} rows. "
+            "Ask for fewer, or for a total."
+        )
+    draws = np.concatenate([sums for _, sums in SamplePaths(forecast, steps, seed).sums(np.arange(len(rows)), count)])
+    cells = np.broadcast_to(np.arange(len(rows)).reshape(len(steps), 1, -1), (len(steps), count, steps.shape[1]))
+    paths = np.broadcast_to(np.arange(count)[:, None], cells.shape).ravel()
+    names = [free_name("path", [*rows.columns, dataset.target]), free_name(dataset.target, rows.columns)]
+    return rows[cells.ravel()].hstack([pl.Series(names[0], paths), pl.Series(names[1], draws[cells.ravel(), paths])])
+
+
 def total_table(forecast: Forecast, over: Names, by: Names) -> pl.DataFrame:
     dataset, levels = forecast.dataset, forecast.options.levels
     over_time, over_series, kept = _read_arguments(over, by, dataset.panel.keys)
-    rows, steps = dataset.future()
-    # A hierarchy's own totals come after the given series, and must not be added again.
-    count = len(forecast.given.panel if over_series else dataset.panel)
-    rows, shown = rows.head(count * dataset.horizon), tables.at_steps(forecast.distribution, steps)
-    cells = Summands.of(shown.take(slice(count)), levels)
-    series: Integers = np.arange(count).repeat(dataset.horizon)
-
-    joint, names, time = Joint(forecast.backtest, levels), tables.column_names(dataset, levels), pl.col(dataset.time)
-    labels, total, sums = tuple(dataset.by), series, cells
+    (rows, steps), names, time = dataset.future(), tables.column_names(dataset, levels), pl.col(dataset.time)
+    series = np.arange(len(steps)).repeat(dataset.horizon)
     described = [time.min().alias(names["first"]), time.max().alias(names["last"])] if over_time else []
-    if over_time:
-        sums = joint.over_steps(sums, series)
+    labels, added, totals = tuple(dataset.by), np.ones(len(rows), dtype=bool), series
     if over_series:
-        labels = kept if over_time else (*kept, dataset.time)
-        total = group_numbers(rows, labels)
-        groups = group_numbers(rows.gather_every(dataset.horizon), kept)
-        sums = joint.over_series(sums, groups if over_time else total, groups)
-        if len(sums.mean) > (groups.max() + 1) * dataset.horizon:
+        # A hierarchy's own totals come after the given series, and must not be added again.
+        living = ~ended_long_ago(forecast.given.panel)
+        added = np.pad(living, (0, len(steps) - len(living)))[series]
+        rows, labels = rows.filter(added), kept if over_time else (*kept, dataset.time)
+        totals = np.full(len(series), -1)
+        totals[added] = group_numbers(rows, labels)
+        if not over_time and totals.max() + 1 > (group_numbers(rows, kept).max() + 1) * dataset.horizon:
             # Series that end on different dates are forecast for different dates, so a total may hold only some.
             described.append(pl.len().alias(names["series_counted"]))
 
+    shown = tables.at_steps(forecast.distribution, steps)
+    mean = np.bincount(totals[added], shown.mean.ravel()[added]).astype(np.float64)
+    quantiles = np.empty((len(mean), len(levels)))
+    count = int(np.clip(_DRAWS // len(series), _FEWEST_PATHS, _MOST_PATHS))
+    for numbers, sums in SamplePaths(forecast, steps, forecast.options.seed).sums(totals, count):
+        quantiles[numbers] = np.quantile(sums, levels, axis=1, method="inverted_cdf").T
+    if (alone := added & (np.bincount(totals[added]) == 1)[totals]).any():
+        quantiles[totals[alone]] = shown.at(levels).reshape(len(series), len(levels))[alone]
+
     number = free_name("total", {*rows.columns, *names.values()})
-    frame = rows.group_by(pl.Series(number, total)).agg(*(pl.col(label).first() for label in labels), *described)
-    quantiles = _finished(sums.quantiles, cells, series, total, forecast)
-    return frame.sort(number).drop(number).hstack(tables.value_columns(sums.mean, quantiles, levels, names))
+    frame = rows.group_by(pl.Series(number, totals[added])).agg(
+        *(pl.col(label).first() for label in labels), *described
+    )
+    return frame.sort(number).drop(number).hstack(tables.value_columns(mean, quantiles, levels, names))
 
 
 def _read_arguments(over: Names, by: Names, keys: pl.DataFrame) -> tuple[bool, bool, tuple[str, ...]]:
@@ -56,13 +79,3 @@ def _read_arguments(over: Names, by: Names, keys: pl.DataFrame) -> tuple[bool, b
         raise InputError('by keeps groups of series apart, so it needs over="series".')
     require_columns(keys, kept, "by")
     return "time" in directions, "series" in directions, kept
-
-
-def _finished(quantiles: Floats, cells: Summands, series: Integers, total: Integers, forecast: Forecast) -> Floats:
-    """Within the sum of the bounds, and in whole units where the terms' are: a p10 of 0.3 leaves out a likely 0."""
-    if not np.nansum(forecast.given.panel.values % 1):
-        whole = sum_by(total, (cells.quantiles % 1).sum(axis=1)) == 0
-        quantiles = np.where(whole[:, None], np.round(quantiles) + 0.0, quantiles)
-    assert forecast.distribution.support is not None
-    least, greatest = (sum_by(total, forecast.distribution.support[series, side])[:, None] for side in (FLOOR, CEILING))
-    return np.clip(quantiles, least, greatest)

@@ -13,16 +13,22 @@ def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     held_out = {name: _distribution(own, saved) for name, own in backtest["forecasts"].items()}
     notes = notes_from_format_1(saved["backtest_notes"])
     return {
-        "options": settings | {"models": saved["asked_models"] or None, "hierarchy": saved["hierarchy"]},
+        "options": settings
+        | {"models": saved["asked_models"] or None, "hierarchy": saved["hierarchy"], "trust_end": False},
         "given": dataset_from_format_1(saved["data"]),
         "past": saved["past_forecasts"],
         "ensemble": {
             "members": {name: member | {"design": 1} for name, member in saved["members"].items()},
             "blend": saved["blend"],
+            "peers": {"profiles": [], "spread": np.zeros(10), "length": 0.0},
+            "learned_at": 0,
+            "signatures": None,
             "design": 1,
         },
         "backtest": backtest | {"forecasts": held_out, "leaderboard": saved["leaderboard"], "notes": notes},
         "distribution": _distribution(saved["forecasts"], saved),
+        "account": None,
+        "parts": None,
         "notes": notes_from_format_1([*saved["forecast_notes"], *_choices(saved)]),
     }
 

@@ -123,6 +123,18 @@ class Calendar:
         return (day, week) if len(per_day) == 1 and 2 <= day < week else (week,)
 
     @property
+    def year(self) -> float:
+        """Steps in a year; 0 for plain steps."""
+        if self.unit == "step" or self.twice_monthly:
+            return 24.0 * self.twice_monthly
+        return len(self.open_steps) * YEAR / WEEK if self.open_steps else YEAR / self.duration
+
+    @property
+    def yearly_season(self) -> float:
+        """The one of `seasons` that is the year; 0 if none is."""
+        return next((season for season in self.seasons if abs(season - self.year) < 0.5), 0.0)
+
+    @property
     def season(self) -> int:
         return round(self.seasons[0]) if self.seasons else 1
 
