@@ -3,14 +3,13 @@
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self, Unpack
 
-import numpy as np
 import polars as pl
 
 from foretell.destinations import atomic_write, check_destination
@@ -19,52 +18,10 @@ from foretell.kernels.threads import usable_threads
 from foretell.notes import Note, warnings_among
 from foretell.notes import table as told
 from foretell.report.blocks import Chart, Grid, Section, Summary, charts_in
-from foretell.table.frames import to_library
+from foretell.table.frames import is_pandas_row, to_library
 from foretell.table.names import unique_names
 from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
 from foretell.words import counted
-
-
-def is_pandas_row(data: Any) -> bool:
-    return hasattr(data, "iloc") and data.ndim == 1 and data.index.inferred_type == "string"
-
-
-def as_frame(data: Any) -> Any:
-    """A dict, a list of dicts or an array as a Polars frame; an array's columns are x0, x1, ... All else stays."""
-    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        if not all(isinstance(row, Mapping) for row in data):
-            raise InputError("Some of the rows are dicts, and some are not. Give a dict for each.")
-        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
-    elif isinstance(data, list | tuple | np.ndarray):
-        array = data if isinstance(data, np.ndarray) else np.array(data, object)
-        if array.ndim not in (1, 2) or not array.size:
-            raise InputError(f"The array has the shape {array.shape}. Give rows by columns.")
-        data = {f"x{index}": column for index, column in enumerate(array.reshape(len(array), -1).T)}
-    elif not isinstance(data, Mapping):
-        return data
-    elif not all(hasattr(values, "__len__") and not isinstance(values, str | Mapping) for values in data.values()):
-        data = {name: [value] for name, value in data.items()}
-    if len(lengths := {len(values) for values in data.values()}) > 1:
-        raise InputError(f"The dict's lists have from {min(lengths)} to {max(lengths)} values. Give all one length.")
-    return pl.DataFrame(list(map(_as_column, unique_names(list(map(str, data))), data.values())))
-
-
-def _as_column(name: str, values: Any) -> pl.Series:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
-        return pl.Series(name, values, nan_to_null=True)
-    if isinstance(values, np.ndarray) and values.dtype.kind in "Mm":
-        return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]"))
-    return pl.Series(name, list(map(_as_cell, values)), strict=False)
-
-
-def _as_cell(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) and value.dtype.kind in "biufU" else value
-    # pandas' blanks are known by name, so that pandas need not be imported.
-    return (
-        None
-        if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
-        else value
-    )
 
 
 @dataclass(frozen=True)
@@ -229,7 +186,7 @@ class Predictor(Result):
         """The columns to add to new rows, and notes on those rows."""
 
     def _read(self, new: Any, options: ReadOptions) -> Table:
-        return read_table(as_frame(new), options, self._text_columns)
+        return read_table(new, options, self._text_columns)
 
     def _explained(self, table: Table, threads: int) -> pl.DataFrame:
         raise InputError(f"{subject('explain')} is for a model from `fit`, and this one is from `{self.kind}`.")

@@ -183,3 +183,17 @@ def test_a_share_is_held_out_by_time_by_group_or_by_class(houses):
     assert (len(rows), (rows // 10).n_unique()) == (60, 6)
     actual = ft.fit(frame, "district", split=0.3, models="ridge").held_out["actual"]
     assert (actual == "north").sum() == pytest.approx(0.3 * (frame["district"] == "north").sum(), abs=1)
+
+
+def test_a_flat_array_is_one_row_for_a_model_of_several_columns():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    model = ft.fit(X, X @ [1, 2, 3], models="linear")
+    assert model.predict(X[0])["prediction"].to_list() == pytest.approx([X[0] @ [1, 2, 3]])
+    assert model.predict([1, 0, 1])["prediction"].to_list() == pytest.approx([4])
+
+
+def test_the_exploring_jobs_take_arrays_and_dicts_as_fit_does():
+    X = np.random.default_rng(0).normal(size=(60, 2)) + 9 * (np.arange(60) % 2)[:, None]
+    frame = pl.DataFrame({"x0": X[:, 0], "x1": X[:, 1]})
+    for given in (X, X.tolist(), frame.to_dicts(), frame.to_dict(as_series=False)):
+        assert_frame_equal(ft.cluster(given, k=2).table, ft.cluster(frame, k=2).table)

@@ -2,9 +2,11 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from datetime import date
 from importlib.util import find_spec
 from numbers import Real
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,8 @@ def from_library(data: Any) -> tuple[pl.DataFrame, str]:
     is_flat = isinstance(data, list | tuple | range) or (isinstance(data, np.ndarray) and data.ndim == 1)
     if is_flat and len(data) and isinstance(data[0], Real | None):
         data = pl.Series(data) if isinstance(data, np.ndarray) and data.dtype.kind != "O" else from_objects(list(data))
+    elif not is_flat or (len(data) and not isinstance(data[0], str | PathLike)):
+        data = as_frame(data)
     if isinstance(data, pl.Series):
         data = data.to_frame(data.name or "value")
     if isinstance(data, pl.DataFrame):
@@ -42,6 +46,48 @@ def from_library(data: Any) -> tuple[pl.DataFrame, str]:
         return _from_arrow(data), "pyarrow"
     raise InputError(
         f"The data is of type {type(data).__name__}. Give a path, a pandas or Polars frame, or an Arrow table."
+    )
+
+
+def is_pandas_row(data: Any) -> bool:
+    return hasattr(data, "iloc") and data.ndim == 1 and data.index.inferred_type == "string"
+
+
+def as_frame(data: Any) -> Any:
+    """A dict, a list of dicts or an array as a Polars frame; an array's columns are x0, x1, ... All else stays."""
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        if not all(isinstance(row, Mapping) for row in data):
+            raise InputError("Some of the rows are dicts, and some are not. Give a dict for each.")
+        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
+    elif isinstance(data, list | tuple | np.ndarray):
+        array = data if isinstance(data, np.ndarray) else np.array(data, object)
+        if array.ndim not in (1, 2) or not array.size:
+            raise InputError(f"The array has the shape {array.shape}. Give rows by columns.")
+        data = {f"x{index}": column for index, column in enumerate(array.reshape(len(array), -1).T)}
+    elif not isinstance(data, Mapping):
+        return data
+    elif not all(hasattr(values, "__len__") and not isinstance(values, str | Mapping) for values in data.values()):
+        data = {name: [value] for name, value in data.items()}
+    if len(lengths := {len(values) for values in data.values()}) > 1:
+        raise InputError(f"The dict's lists have from {min(lengths)} to {max(lengths)} values. Give all one length.")
+    return pl.DataFrame(list(map(_as_column, unique_names(list(map(str, data))), data.values())))
+
+
+def _as_column(name: str, values: Any) -> pl.Series:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return pl.Series(name, values, nan_to_null=True)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "Mm":
+        return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]"))
+    return from_objects(list(map(_as_cell, values))).alias(name)
+
+
+def _as_cell(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) and value.dtype.kind in "biufU" else value
+    # pandas' blanks are known by name, so that pandas need not be imported.
+    return (
+        None
+        if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value)
+        else value
     )
 
 
@@ -71,7 +117,7 @@ def _to_pandas_column(column: pl.Series) -> Any:
         return pandas.Series(column.to_list(), dtype=object)
     if column.dtype.is_integer() and column.has_nulls():
         return pandas.Series(column.to_list(), dtype="Int64")
-    return pandas.Series(column.to_numpy(writable=True))
+    return column.to_numpy(writable=True)
 
 
 def as_before_storing(frame: pl.DataFrame) -> pl.DataFrame:
@@ -102,7 +148,7 @@ def _from_arrow_column(column: Any) -> pl.Series:
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
     names = [_label_text(label) for label in frame.columns]
-    columns = [frame.iloc[:, position] for position in range(len(names))]
+    columns = [column for _, column in frame.items()]
     index = _index_columns(frame.index, names)
     names, columns = [*index, *names], [*index.values(), *columns]
     return pl.DataFrame(

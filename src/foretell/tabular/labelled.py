@@ -11,9 +11,9 @@ from foretell.arrays import Floats, Integers
 from foretell.errors import InputError, option, require_choice, subject
 from foretell.notes import Note
 from foretell.notes import tabular as told
-from foretell.results import as_frame
 from foretell.series.layout.roles import Names, as_names
 from foretell.series.layout.time_columns import read_times
+from foretell.table.frames import as_frame
 from foretell.table.names import free_name, other_spellings, require_columns, words_of
 from foretell.table.reading import ReadOptions, Table, read_table
 from foretell.table.usable import as_meant, is_prose, usable_columns, without_strays

@@ -17,9 +17,9 @@ from foretell.kernels.threads import usable_threads
 from foretell.notes import Note
 from foretell.notes import tabular as told
 from foretell.report.blocks import Chart, Section, Summary
-from foretell.results import Predictor, Source, as_frame, is_pandas_row
+from foretell.results import Predictor, Source
 from foretell.table.encoding import Encoder, Feature
-from foretell.table.frames import to_library
+from foretell.table.frames import as_frame, is_pandas_row, to_library
 from foretell.table.names import unique_names
 from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
 from foretell.table.usable import without_strays
@@ -73,6 +73,13 @@ class FitResult(Predictor):
         if not (row or isinstance(new, Mapping | list | tuple | np.ndarray)):
             return super()._read(new, options)
         frame, columns = as_frame([dict(new.items())] if row else new), self._wanted.columns
+        if (
+            frame.columns == ["x0"]
+            and len(columns) > 1
+            and not (row or isinstance(new, Mapping))
+            and np.isscalar(new[0])
+        ):
+            frame = as_frame([new])  # one row's values
         if frame.width == len(columns) and frame.columns[0] == "x0" and not set(frame.columns) & set(columns):
             frame.columns = columns  # an array, for a model that was fitted on a table
         parsed = set(columns).difference(self._text_columns)
