@@ -218,3 +218,21 @@ def test_a_workbook_with_times_of_day_and_durations_equals_its_csv(read, tmp_pat
         ",".join([str(day), *(f"{count // 60:02}:{count % 60:02}:00" for count in minutes)]) for day, *minutes in rows
     ]
     assert read_table(tmp_path / "calls.xlsx").frame.equals(read("\n".join(["date,time,spent", *lines])).frame)
+
+
+@pytest.mark.parametrize("as_row", [dict, lambda row: list(row.values())])
+def test_json_with_a_list_of_rows_for_each_series(read, as_row):
+    lists = {"a": RECORDS, "b": RECORDS[:2], "c": []}
+    text = json.dumps([{"about": {"shop": shop}, "rows": list(map(as_row, rows))} for shop, rows in lists.items()])
+    assert read(text).frame.rows() == [
+        (shop, date.fromisoformat(row["date"]), "007", row["sales"]) for shop, rows in lists.items() for row in rows
+    ]
+
+
+def test_an_order_s_total_is_not_repeated_for_its_items(read):
+    assert read(json.dumps([{"total": total, "items": RECORDS} for total in (5, 7)])).frame["total"].sum() == 12
+
+
+def test_flags_in_many_columns_make_one_note(read):
+    (note,) = read("geo,a,b\nAT,1.5 p,2.5 p\nBE,1.5,3.5 e\n").notes
+    assert (note.code, note.facts["columns"], note.facts["count"]) == ("flags_left_out", ["a", "b"], 3)

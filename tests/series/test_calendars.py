@@ -1,5 +1,6 @@
 import calendar as gregorian
 from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -333,6 +334,24 @@ def test_a_usual_fiscal_rule_foresees_a_53rd_week():
     assert np.flatnonzero(driver(source, "Christmas Day")).tolist() == [10, 22, 34, 46]
     quarters = read({"end": ends[:35], "y": [1] * 35}, freq="quarter", aggregate="sum", horizon=1)
     assert (quarters.panel.values.tolist(), quarters.future()[0]["end"][0]) == ([3] * 11, ends[35])
+
+
+@pytest.mark.parametrize("count", [36, 60])
+def test_a_53rd_week_adds_to_its_own_year_s_sales_and_to_no_price(count):
+    starts = fiscal_periods((4, 5, 4) * 4, 1, 5, True, 2020)
+    weeks = np.array([(later - start).days // 7 for start, later in pairwise(starts)])
+    ends = [day - timedelta(1) for day in starts[1 : count + 1]]
+    frame = pl.DataFrame({"end": ends, "sales": 100.0 * weeks[:count], "price": 9.5})
+    table = ft.forecast(frame, 12, target="*", models="seasonal_naive").table
+    assert weeks[count : count + 12].sum() == (53 if count == 36 else 52)
+    assert table["forecast"].to_list() == pytest.approx([9.5] * 12 + list(100 * weeks[count : count + 12]))
+
+
+def test_a_53rd_week_in_the_history_is_not_repeated_a_year_later():
+    starts = fiscal_periods((13,) * 4, 1, 5, True, 2016)
+    weeks = np.array([(later - start).days // 7 for start, later in pairwise(starts)])[:32]
+    table = ft.forecast(pl.DataFrame({"start": starts[:32], "y": 100.0 * weeks}), 4, models="seasonal_naive").table
+    assert (weeks[-1], table["forecast"].to_list()) == (14, pytest.approx([1300] * 4))
 
 
 @pytest.mark.parametrize("count", [15, 36])

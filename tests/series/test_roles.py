@@ -331,3 +331,65 @@ def test_a_lone_column_of_a_file_is_steps(tmp_path):
 def test_a_spreadsheets_day_counts_under_period_end_are_dates(tmp_path):
     (tmp_path / "weeks.csv").write_text("Week Ending,y\n" + "".join(f"{45297 + 7 * week},1.5\n" for week in range(6)))
     assert read(tmp_path / "weeks.csv").future()[0]["Week Ending"][0] == date(2024, 2, 17)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [lambda day: (day - date(1970, 1, 1)).days * 86_400_000, lambda day: day.year * 100 + day.month],
+    ids=["unix", "compact"],
+)
+def test_numbers_that_spell_even_times_are_the_time_under_any_name(written):
+    source = read({"amount": np.arange(30) / 2, "x": [written(day) for day in months(30)]}, horizon=1)
+    assert source.future()[0].rows() == [(months(31)[-1],)]
+
+
+def test_amounts_in_the_range_of_unix_time_are_no_time():
+    with pytest.raises(InputError, match="No column holds dates"):
+        read({"people": 1_400_000_000 + np.arange(30) ** 2 * 1000, "x": np.arange(30) / 2})
+
+
+def test_days_counted_as_nth_are_steps():
+    assert read({"Nth day": [f"{day:04}" for day in range(14)], "Views": np.arange(14) / 2}).time == "Nth day"
+
+
+def test_the_hours_of_a_power_market_are_one_series():
+    source = read({"Date": np.repeat(days(3), 24).tolist(), "HE": [*range(1, 25)] * 3, "MW": np.arange(72) / 2})
+    assert (source.by, source.panel.calendar.unit, source.panel.lengths.tolist()) == ([], "hour", [72])
+
+
+def test_weeks_that_start_on_sunday_are_known_by_their_53rd():
+    weeks = [(year, week) for year in (2014, 2015) for week in range(1, 54 if year == 2014 else 53)]
+    source = read(pl.DataFrame(weeks, ["year", "week"], orient="row").with_columns(cases=1.5), horizon=1)
+    assert (source.panel.lengths.tolist(), source.future()[0]["time"][0]) == ([105], date(2016, 1, 3))
+
+
+def test_a_station_s_number_and_the_parts_of_the_date_are_no_target():
+    times = months(24)
+    parts = {"a": [day.year for day in times], "b": [day.month for day in times]}
+    assert read({"STN": [260] * 24, **parts, "date": times, "TG": np.arange(24) ** 2}).target == "TG"
+
+
+@pytest.mark.parametrize("stamped", [False, True])
+@pytest.mark.parametrize("freq", ["day", "week"])
+def test_order_lines_are_summed_within_each_shop(stamped, freq):
+    random = np.random.default_rng(0)
+    minutes = np.sort(random.choice(28 * 1440, 900, replace=False))
+    times = pl.Series(np.datetime64("2024-01-01", "us") + minutes.astype("timedelta64[m]"))
+    lines = {
+        "time": times if stamped else times.dt.date(),
+        "shop": random.choice(["north", "south"], 900),
+        "customer_id": random.integers(0, 20, 900),
+        "device": random.integers(0, 400, 900),
+        "amount": random.uniform(1, 9, 900),
+    }
+    source = read(lines, freq=freq, aggregate="sum", trust_end=True)
+    assert source.by == ["shop"]
+    assert source.panel.series(0).sum() == pytest.approx(lines["amount"][lines["shop"] == "north"].sum())
+    assert read(lines, freq=freq, aggregate="sum", by=[]).by == []
+
+
+def test_a_table_without_a_time_points_to_the_file_s_other_tables(tmp_path):
+    pages = "".join(f"/page{page},{page}\n" for page in range(30))
+    (tmp_path / "site.csv").write_text(f"Page,Views\n{pages}\nDay,Views\n" + "".join(f"{day},5\n" for day in days(9)))
+    with pytest.raises(InputError, match=r"No column holds dates.*table=.*2 for Day, Views"):
+        read(tmp_path / "site.csv")

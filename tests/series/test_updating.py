@@ -3,10 +3,12 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 from series_tables import assert_same_series, days, months, noted, ramp, read, table
 
+import foretell as ft
 from foretell.errors import InputError
 from foretell.saving.archive import read_archive, write_archive
 from foretell.series.schema import DATASET
@@ -131,3 +133,50 @@ def test_notes_keep_their_codes_and_facts_when_saved():
     loaded = DATASET.unpack(DATASET.pack(read(rows, by="shop")))
     [left_out] = [note for note in loaded.notes if note.code == "series_without_values"]
     assert (left_out.level, left_out.series) == ("warning", ["shop='c'"])
+
+
+def _lines(form, dates=None):
+    return "".join(form.format(day) + "\n" for day in dates or days(12))
+
+
+NEXT = [date(2024, 1, 13), date(2024, 1, 14)]
+TWO_TABLES = "day,y\n" + _lines("{},1", days(20)) + "\nSmall\nday,y\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "options", "later", "value"),
+    [
+        ("day,y\n" + _lines("{},5"), {"missing_values": "TBC"}, "day,y\n2024-01-13,TBC\n2024-01-14,7\n", 7),
+        ("day\ty\n" + _lines("{}\t1.100"), {"decimal": ","}, "day\ty\n" + _lines("{}\t1.135", NEXT), 1135),
+        ("day;y\n" + _lines("{};1.100,5"), {}, "day;y\n" + _lines("{};1.135", NEXT), 1135),
+        ("day;y\n" + _lines("{};1,5"), {"decimal": ","}, "day,y\n" + _lines("{},1.135", NEXT), 1.135),
+        ("day~y\n" + _lines("{}~5"), {"separator": "~"}, "day~y\n" + _lines("{}~7", NEXT), 7),
+        ("day~y\n" + _lines("{}~5"), {"separator": "~"}, "day,y\n" + _lines("{},7", NEXT), 7),
+        ("day,y\n" + _lines("{:%Y+%j},5"), {"date_format": "%Y+%j"}, "day,y\n" + _lines("{:%Y+%j},7", NEXT), 7),
+        (TWO_TABLES + _lines("{},5"), {"table": 2}, TWO_TABLES + _lines("{},7", days(14)), 7),
+        (TWO_TABLES + _lines("{},5"), {"table": 2}, "day,y\n" + _lines("{},7", NEXT), 7),
+    ],
+)
+def test_a_saved_forecast_reads_new_rows_as_it_read_the_first(tmp_path, first, options, later, value):
+    (tmp_path / "first.csv").write_text(first)
+    (tmp_path / "later.csv").write_text(later)
+    ft.forecast(tmp_path / "first.csv", 1, models="naive", trust_end=True, **options).save(tmp_path / "saved")
+    updated = ft.load(tmp_path / "saved").update(tmp_path / "later.csv").table
+    assert updated.select("day", "forecast").rows() == [(date(2024, 1, 15), value)]
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-8"])
+def test_new_rows_keep_the_first_table_s_code_page(tmp_path, encoding):
+    (tmp_path / "first.csv").write_text("shop,day,y\n" + _lines("Brăila,{},5"), "cp1250")
+    (tmp_path / "later.csv").write_text("shop,day,y\n" + _lines("Brăila,{},7", NEXT), encoding)
+    first = ft.forecast(tmp_path / "first.csv", 1, by="shop", models="naive", trust_end=True, encoding="cp1250")
+    assert first.update(tmp_path / "later.csv").table.select("shop", "forecast").rows() == [("Brăila", 7)]
+
+
+def test_new_rows_come_from_the_first_table_s_sheet(tmp_path):
+    for name, count in (("first", 12), ("later", 14)):
+        with xlsxwriter.Workbook(tmp_path / f"{name}.xlsx") as book:
+            for sheet, value in (("Costs", 1.0), ("Sales", count)):
+                pl.DataFrame({"day": days(count), "y": value}).write_excel(book, sheet)
+    first = ft.forecast(tmp_path / "first.xlsx", 1, models="naive", sheet="Sales")
+    assert first.update(tmp_path / "later.xlsx").table["forecast"].to_list() == [14]

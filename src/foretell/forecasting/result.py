@@ -227,7 +227,7 @@ class ForecastResult(Result):
 
     def _read(self, data: Any, reading: ReadOptions) -> Table:
         given = self._forecast.given
-        return read_table(data, replace(reading, date_order=given.schema.date_order), given.by)
+        return read_table(data, reading.after(given.schema.precedent), given.by)
 
     def _checked(self) -> pipeline.Forecast:
         """A loaded file's states are checked before their first use, since reading its tables needs no kernel."""

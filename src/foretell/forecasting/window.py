@@ -35,7 +35,8 @@ class TrainingWindow:
         self.panel.values[self.panel.starts[self.traits.known == 0]] = 0.0
         self.peers = peers or learn_peers(self.panel, self.traits)
         reshaping = options.models is None
-        self.judged = Judgement(self.panel, self.traits, task.horizon, self.peers, options.trust_end, reshaping)
+        usual = self.panel.without_53rd_weeks()
+        self.judged = Judgement(usual, self.traits, task.horizon, self.peers, options.trust_end, reshaping)
         self.shown_traits = measure_traits(self.judged.shown)
 
     @property
@@ -91,7 +92,8 @@ class TrainingWindow:
         quantiles = np.where(no_spread[:, None, None], self._fallback.offsets, offsets)
         quantiles += np.where(failed[:, None], self._fallback.mean, median)[..., None]
         mean = np.where(failed[:, None], self._fallback.mean, mean)
-        return Distribution(self.judged.restored(mean), self.judged.restored(quantiles)), failed
+        mean, quantiles = (self.panel.with_53rd_weeks(self.judged.restored(part)) for part in (mean, quantiles))
+        return Distribution(mean, quantiles), failed
 
     def _plausible(self, forecast: Floats) -> Flags:
         """False for NaN too."""

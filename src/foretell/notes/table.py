@@ -106,21 +106,21 @@ def symbol_left_out(symbol: str, columns: list[str]) -> str:
 
 
 @note
-def scales_read(column: str, count: int, first: str) -> str:
-    return f"Multiplied out {counted(count, 'abbreviated value')} in {column!r}, such as {quoted(first)}."
+def scales_read(columns: list[str], count: int, first: str) -> str:
+    return f"Multiplied out {counted(count, 'abbreviated value')} in {listing(columns, 3)}, such as {quoted(first)}."
 
 
 @note
-def limits_read(column: str, count: int, first: str) -> str:
+def limits_read(columns: list[str], count: int, first: str) -> str:
     return (
-        f"Column {column!r} gives only a limit in {counted(count, 'row')}, such as {quoted(first)}."
+        f"Found only a limit in {counted(count, 'cell')} of {listing(columns, 3)}, such as {quoted(first)}."
         " A value below a limit was taken as half of it, and one above a limit as that limit."
     )
 
 
 @note
-def flags_left_out(column: str, count: int, first: str) -> str:
-    return f"Left out the mark behind {counted(count, 'value')} in {column!r}, such as {quoted(first)}."
+def flags_left_out(columns: list[str], count: int, first: str) -> str:
+    return f"Left out the mark behind {counted(count, 'value')} in {listing(columns, 3)}, such as {quoted(first)}."
 
 
 @note

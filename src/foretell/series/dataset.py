@@ -1,6 +1,6 @@
 """The schema that a first table settled, and the series that were read by it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from foretell.series.drivers.events import Events, event_counts
 from foretell.series.layout.roles import Roles
 from foretell.series.layout.rows import LongRows
 from foretell.series.panel import DriverColumn, Drivers, Panel
+from foretell.table.reading.options import Precedent
 
 MOST_DRIVER_VALUES = 500_000_000
 MOST_STEPS_AHEAD = 100_000
@@ -40,7 +41,7 @@ class Schema:
     coverage: Coverage | None = None  # when rows are aggregated
     drivers: tuple[Driver, ...] = ()
     events: Events | None = None
-    date_order: str | None = None  # of the first table's dates; see `ReadOptions`
+    precedent: Precedent = field(default_factory=Precedent)
     trust_end: bool = False  # the last values are taken at face value
     ignored: pl.DataFrame | None = None  # the periods in which the target is unknown; see `read_periods`
 

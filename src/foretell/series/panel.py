@@ -102,6 +102,35 @@ class Panel:
         found[inside] = self.values[(self.starts[:, None] + steps)[inside]]
         return found
 
+    def _stretch(self, positions: Integers, series: Integers) -> Floats:
+        """How many times its usual value a 53rd week makes each of these steps of these series: 1 for most.
+
+        Sales grow with a period's length and prices do not, which shows between neighbours of different lengths.
+        """
+        owners = np.repeat(np.arange(len(self)), self.lengths)
+        values = self.values[spans(self.starts, self.lengths)]
+        longer = np.diff(np.log(self.calendar.weeks_in(spans(self.first, self.lengths))))
+        more = np.diff(np.log(np.where(values > 0, values, np.nan)))
+        known = np.isfinite(more) & (np.diff(owners) == 0)
+        grows = np.bincount(owners[1:][known], (longer * (more - longer / 2))[known], len(self)) > 0
+        usual = np.array(self.calendar.weeks)[positions % len(self.calendar.weeks)]
+        return np.where(grows[series], self.calendar.weeks_in(positions) / usual, 1.0)
+
+    def without_53rd_weeks(self) -> Self:
+        """A compact panel, as if every fiscal year had 52 weeks."""
+        if not self.calendar.year_start:
+            return self
+        owners = np.repeat(np.arange(len(self)), self.lengths)
+        return replace(self, values=self.values / self._stretch(spans(self.first, self.lengths), owners))
+
+    def with_53rd_weeks(self, ahead: Floats) -> Floats:
+        """Undo `without_53rd_weeks` in a forecast, which is [series, horizon, ...]."""
+        if not self.calendar.year_start:
+            return ahead
+        positions = self.last[:, None] + np.arange(1, ahead.shape[1] + 1)
+        stretch = self._stretch(positions, np.arange(len(self))[:, None])
+        return ahead * np.expand_dims(stretch, tuple(range(2, ahead.ndim)))
+
     def recent(self, length: int) -> Floats:
         """[series, length]; the last values of each series, NaN before its start."""
         return self.at(self.last[:, None] + np.arange(1 - length, 1))

@@ -66,7 +66,7 @@ def read_series(
 
     rows = with_one_spelling(read_rows(table, roles, past, notes, distinct=aggregate == "mean"), notes)
     timeline = find_timeline(rows, freq, missing, notes, written_periods(table, roles.time))
-    schema = Schema(roles, timeline, aggregate, missing, rolling, past, date_order=table.options.date_order)
+    schema = Schema(roles, timeline, aggregate, missing, rolling, past, precedent=table.precedent())
     ignored = None if ignore is None else read_periods(ignore, table.options, rows.keys, timeline)
     schema = replace(schema, ignored=ignored, trust_end=bool(trust_end))
     history, final = split_history(

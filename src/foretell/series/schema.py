@@ -30,6 +30,7 @@ from foretell.series.drivers.events import Events
 from foretell.series.keys import series_count
 from foretell.series.layout.roles import Roles
 from foretell.series.layout.rows import LongRows
+from foretell.table.reading.options import Precedent
 
 
 def _calendar(**fields: Any) -> Calendar:
@@ -109,7 +110,13 @@ _SCHEMA = Record(
     coverage=Maybe(Record(Coverage, readings=FLAG, quiet_start=WHOLE, quiet_end=WHOLE)),
     drivers=ListOf(Record(Driver, source=TEXT, categories=_TEXTS, has_blanks=FLAG), tuple),
     events=Maybe(Record(Events, places=_TEXTS, own=_FRAME, names=_TEXTS, weeks_close=FLAG)),
-    date_order=Maybe(TEXT),
+    precedent=Record(
+        Precedent,
+        table=Maybe(WHOLE),
+        separator_given=FLAG,
+        marks=_TEXTS,
+        **dict.fromkeys(("sheet", "encoding", "separator", "decimal", "date_format", "date_order"), Maybe(TEXT)),
+    ),
     trust_end=FLAG,
     ignored=Maybe(_FRAME),
 )

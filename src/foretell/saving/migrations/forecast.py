@@ -66,6 +66,8 @@ def dataset_from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     dataset = dict(saved)
     schema = {"date_order": None, "trust_end": False, "ignored": None} | dataset.pop("rules")
     schema = with_format_2_times(schema)
+    unsaved = dict.fromkeys(("sheet", "table", "encoding", "separator", "decimal", "date_format"))
+    schema["precedent"] = unsaved | {"date_order": schema.pop("date_order"), "separator_given": False, "marks": []}
     schema["drivers"] = [driver | {"has_blanks": False} for driver in schema["drivers"]]
     schema["timeline"] = {key: schema.pop(key) for key in ("calendar", "source", "regrouped", "loose", "anchors")}
     return dataset | {"schema": schema, "notes": notes_from_format_1(saved["notes"])}

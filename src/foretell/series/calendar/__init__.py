@@ -258,6 +258,10 @@ class Calendar:
             return positions * self.duration + (MONDAY + self.offset + self.time_of_day)
         return days * DAY + self.time_of_day
 
+    def weeks_in(self, positions: Integers) -> Integers:
+        """Of fiscal periods."""
+        return (self._first_days(positions + 1) - self._first_days(positions)) // 7
+
     def _first_days(self, positions: Integers) -> Integers:
         """Of fiscal periods."""
         years, period = np.divmod(positions, self._parts_of_year)

@@ -11,7 +11,9 @@ import polars as pl
 from foretell.errors import InputError, option
 from foretell.notes import Note
 from foretell.notes import series as told
+from foretell.series.calendar.spacing import parse_frequency
 from foretell.series.layout.time_columns import (
+    SOURCE_WORDS,
     are_years,
     dated_headers,
     infer_time,
@@ -91,6 +93,7 @@ def infer_roles(
             f"No column holds dates or times. The columns are {listing(frame.columns)}. "
             f"Name a column of dates, years or step numbers with {option('time')} "
             "(a pandas index of numbers needs a name)."
+            + "".join(f" {note}" for note in table.notes if note.code == "table_chosen")
         )
     periods = periods_among(free) if target is None else ()
     in_order = periods == tuple(name for name in free if name in periods)  # July to June would be a fiscal year
@@ -101,9 +104,7 @@ def infer_roles(
     ]
     if by is None:
         candidates = [name for name in free if targets or [name] != numbers]
-        keys = tuple(
-            infer_series_columns(table, read_times(table, times), candidates, aggregate is not None, freq is not None)
-        )
+        keys = tuple(infer_series_columns(table, read_times(table, times), candidates, aggregate is not None, freq))
         chosen |= {"by": keys} if keys else {}
     if periods:
         notes.append(told.roles_inferred(**chosen, periods=periods))
@@ -180,7 +181,11 @@ def _infer_targets(table: Table, columns: list[str], times: tuple[str, ...], eve
             f"Name one with {option('target')}."
         )
     if len(candidates) > 1:
-        candidates = [name for name in candidates if not _is_row_number(frame, name)] or candidates
+        dates = read_times(table, times)
+        measures = [
+            name for name in candidates if not _is_row_number(frame, name) and not _labels_rows(frame[name], dates)
+        ]
+        candidates = measures or candidates
     parts = [name for name in candidates if words_of(name) not in (["total"], ["grand", "total"], ["sum"])]
     if len(candidates) == 1 or every or _are_one_family(parts):
         return tuple(parts if len(parts) > 1 else candidates)
@@ -205,8 +210,22 @@ def _is_row_number(frame: pl.DataFrame, name: str) -> bool:
         return False
     if words <= {"unnamed", "column", "index", "no", "row", "id", "record", "n"}:
         return True
-    is_measure = not words.isdisjoint([*_MEASURE_WORDS, *_TARGET_NAMES])
-    return name == frame.columns[0] and not is_measure and (column.sort().diff() == 1).all()
+    return name == frame.columns[0] and not _is_measure(name) and (column.sort().diff() == 1).all()
+
+
+def _labels_rows(column: pl.Series, times: pl.Series) -> bool:
+    """The year or the month of each time, or a station's number on every row."""
+    if not column.dtype.is_integer() or column.has_nulls() or _is_measure(column.name) or len(column) < 8:
+        return False
+    if column[0] == column[-1] != 0 and column.min() == column.max():
+        return True
+    spread = len(column) // 1000 + 1
+    numbers, times = column.gather_every(spread), times.gather_every(spread)
+    return times.dtype.is_temporal() and any((numbers == part).all() for part in (times.dt.year(), times.dt.month()))
+
+
+def _is_measure(name: str) -> bool:
+    return not set(words_of(name)).isdisjoint([*_MEASURE_WORDS, *_TARGET_NAMES])
 
 
 def _are_one_family(names: list[str]) -> bool:
@@ -227,11 +246,11 @@ def holds_numbers(table: Table, name: str) -> bool:
 
 
 def infer_series_columns(
-    table: Table, times: pl.Series, columns: Sequence[str], combined: bool = False, regrouped: bool = False
+    table: Table, times: pl.Series, columns: Sequence[str], combined: bool = False, freq: str | None = None
 ) -> list[str]:
     """The fewest columns that leave one row per series and time, and any that group those series, such as a region.
 
-    Rows that are to be `combined` may share a time. If they are `regrouped` too, and many do, they are order lines.
+    Rows that are to be `combined` may share a time. If many do, or none, they are order lines.
     """
     frame = table.frame
     texts = [name for name in columns if frame[name].dtype in (pl.String, pl.Boolean)]
@@ -242,11 +261,16 @@ def infer_series_columns(
         return stated
     if not labels and not whole:
         return []
-    sample = _sample(frame.select(*labels, *whole).with_columns(times.alias(_TIME)))
+    rows = frame.select(*labels, *whole).with_columns(times.alias(_TIME))
+    sample = _sample(rows)
     # An order number makes every row unique without making any series.
     varied = [name for name in columns if name in sample.columns and 1 < sample[name].n_unique() <= 0.8 * sample.height]
     if sample[_TIME].n_unique() == sample.height:  # series that follow one another, or report on different days
-        return [] if combined else [name for name in varied if name in labels and is_identifier(name)][:1]
+        return (
+            _sources(rows, freq)
+            if combined
+            else [name for name in varied if name in labels and is_identifier(name)][:1]
+        )
     trial = _KeySearch(sample.with_columns(pl.col(_TIME).rank("dense")))
     named = [name for name in varied if name in labels or is_identifier(name)]
     unnamed = [name for name in varied if name not in named and trial.density((name,)) >= 0.8]
@@ -254,11 +278,27 @@ def infer_series_columns(
     if trial.rows(chosen) < 0.95 * sample.height:
         chosen = tuple(name for name in chosen if name in named)
     if combined and trial.rows(chosen) < 0.8 * sample.height:
-        chosen = () if regrouped else tuple(name for name in chosen if is_identifier(name))
-    if combined and trial.density(chosen) < 0.5:
-        return []
+        chosen = () if freq else tuple(name for name in chosen if is_identifier(name))
+    # Series of one row each, as customers by products would make, look dense.
+    if combined and (not chosen or trial.density(chosen) < 0.5 or 2 * sample.n_unique(chosen) > trial.rows(chosen)):
+        return _sources(rows, freq)
     parents = [name for name in labels if name in varied and name not in chosen and _groups(frame, name, chosen)]
     return [name for name in columns if name in chosen or name in parents]
+
+
+def _sources(lines: pl.DataFrame, freq: str | None) -> list[str]:
+    """The columns that say where order lines come from, such as a shop, as far as most steps then still have a line."""
+    names = [name for name in lines.columns if is_identifier(name) and SOURCE_WORDS.intersection(words_of(name))]
+    lines = lines.select(_TIME, *names).drop_nulls(_TIME)
+    if names and freq and lines[_TIME].dtype.is_temporal():
+        calendar = parse_frequency(freq, timed=lines[_TIME].dtype != pl.Date)
+        lines = lines.with_columns(pl.Series(_TIME, calendar.positions(lines[_TIME]))).unique()
+    chosen: list[str] = []
+    for name in sorted(names, key=lines.n_unique):
+        count = lines.n_unique([*chosen, name])
+        if lines.n_unique(name) > 1 and 2 * lines.n_unique([_TIME, *chosen, name]) > count * lines.n_unique(_TIME):
+            chosen.append(name)
+    return [name for name in names if name in chosen]
 
 
 def _may_number_series(column: pl.Series) -> bool:

@@ -13,6 +13,7 @@ from foretell.series import clock
 from foretell.table.dates import FOOTNOTE_MARK, month_number, month_numbers, parse_times
 from foretell.table.dates.choosing import full_years
 from foretell.table.dates.days import YEARS
+from foretell.table.dates.numeric import spells_even_times
 from foretell.table.dates.periods import THIRTEENTH, is_period_label
 from foretell.table.names import words_of
 from foretell.table.reading import Table
@@ -33,15 +34,16 @@ _PART_NAMES = {
 _PARTS = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
 _TIME_WORDS = {"date", "time", "datetime", "timestamp", "ds", "datum", "fecha", "дата", "время", "日付", "日期"}
 _STEP_WORDS = {"t", "step", "timestep", "period", "index", "idx", "tick"}
-_ID_WORDS = {
-    "id", "series", "code", "store", "shop", "branch", "site", "station", "location", "city", "region", "country",
-    "item", "sku", "product", "dept", "department", "sensor", "device", "meter", "ticker", "symbol",
+SOURCE_WORDS = {"series", "store", "shop", "branch", "site", "station", "location", "sensor", "device", "meter"}
+_ID_WORDS = SOURCE_WORDS | {
+    "id", "code", "city", "region", "country", "item", "sku", "product", "dept", "department", "ticker", "symbol",
 }  # fmt: skip
 _OTHER_COUNTS = {"age", "state", "district", "zone", "class", "grade", "group", "category", "rank", "level", "type"}
 _PERIOD_NAME = re.compile(r"(?i)p[eé]r[ií]od|^(p|pd|per|fp)$|half|semest|dekad")
 _DAY_OF_YEAR_NAME = re.compile(r"(?i)^doy$|julian|^[jy]day$|day.?of.?(the.?)?year")
 _PER_YEAR = {"half": 2, "quarter": 4, "month": 12, "period": 13, "half-month": 24, "dekad": 36, "week": 53, "day": 366}
-_LIMITS = {part: (1, most) for part, most in _PER_YEAR.items()} | {"hour": (0, 24)}
+_LIMITS = {part: (1, most) for part, most in _PER_YEAR.items()} | {"hour": (0, 24), "epiweek": (1, 53)}
+_WEEK_STARTS = {"week": 0, "epiweek": 6}  # ISO's weeks start on Monday, and those of US health statistics on Sunday
 _CHAINS = ("month day hour minute second", "week", "quarter", "half", "period", "half-month", "dekad", "day hour")
 _YEAR_MEAN = "M13"  # after M01 to M12, in the tables of the US Bureau of Labor Statistics
 _TICKS = {"day": clock.DAY, "hour": clock.HOUR, "minute": clock.MINUTE, "second": clock.SECOND}
@@ -54,7 +56,9 @@ def is_identifier(name: str) -> bool:
 
 
 def _part_of(name: str) -> str | None:
-    words = [word for word in words_of(name) if word not in ("fiscal", "iso", "calendar", "name", "number", "no")]
+    words = [
+        word for word in words_of(name) if word not in ("fiscal", "iso", "calendar", "name", "number", "no", "nth")
+    ]
     return _PARTS.get(words[0]) if len(words) == 1 and not re.fullmatch(r"(?i)q[1-4]", name) else None
 
 
@@ -83,6 +87,7 @@ def infer_time(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
         [name for name in whole if _part_of(name) == "year" or (name == columns[0] and _holds_years(frame[name]))],
         [name for name in columns if _is_step_name(name) and (name in whole or name.lower() != "t")],
         [name for name in columns if name.lower() in _TIME_WORDS],
+        [name for name in columns if not is_identifier(name) and spells_even_times(frame[name])],
     ):
         if chosen:
             return (_only(chosen),)
@@ -128,12 +133,19 @@ def _holds_years(column: pl.Series) -> bool:
 
 
 def _with_time_of_day(frame: pl.DataFrame, date: str, columns: Sequence[str]) -> tuple[str, ...]:
-    clocks = [name for name in columns if name != date and (_is_clock(frame[name]) or _part_of(name) == "hour")]
+    clocks = [name for name in columns if name != date and (_is_clock(frame[name]) or _is_hour(frame[name]))]
     if len(clocks) != 1 or not frame[date].is_duplicated().any():
         return (date,)
     if frame[date].dtype == pl.Datetime and (clock.wall_ticks(frame[date].drop_nulls()) % clock.DAY).any():
         return (date,)
     return date, clocks[0], *(name for name in columns if _part_of(name) == "minute")
+
+
+def _is_hour(column: pl.Series) -> bool:
+    """Power markets count the `Hour Ending`, or `HE`, from 1 to 24."""
+    first = next(iter(words_of(column.name)), "")
+    is_named = first == "he" or _PARTS.get(first) == "hour"
+    return _part_of(column.name) == "hour" or (is_named and column.dtype.is_integer() and column.max() in (23, 24))
 
 
 def _with_colons(column: pl.Series) -> pl.Series:
@@ -240,10 +252,11 @@ def _whole_numbers(column: pl.Series) -> pl.Series:
         return (
             pl.select(pl.when(column % 1 == 0).then(column)).to_series().cast(pl.Int64, strict=False).alias(column.name)
         )
-    texts = column.cast(pl.String)
-    distinct = texts.drop_nulls().unique()
+    if column.dtype != pl.String:
+        return pl.Series(column.name, dtype=pl.Int64).extend_constant(None, len(column))
+    distinct = column.drop_nulls().unique()
     numbers = distinct.str.extract(r"^\D{0,8}([0-9]{1,4})\D?$").cast(pl.Int64)
-    return texts.replace_strict(distinct, numbers, default=None, return_dtype=pl.Int64)
+    return column.replace_strict(distinct, numbers, default=None, return_dtype=pl.Int64)
 
 
 def time_parts(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
@@ -262,7 +275,20 @@ def time_parts(table: Table, columns: Sequence[str]) -> tuple[str, ...]:
             f"No time can be built from {listing(columns)}. Give {option('time')} a date and a time of day, "
             "or a year and then its quarter, week, or month, day, hour and minute."
         )
+    named = {part: name for name, part in parts.items()}
+    if named.keys() == {"year", "week"}:
+        years, weeks = (_whole_numbers(frame[named[part]]) for part in ("year", "week"))
+        long = years.filter(weeks == 53).drop_nulls().to_numpy()
+        if _week_starts(long, 53, "week")[1].any() and not _week_starts(long, 53, "epiweek")[1].any():
+            parts[named["week"]] = "epiweek"
     return tuple(parts[name] for name in columns)
+
+
+def _week_starts(years: np.ndarray, weeks: np.ndarray | int, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """The first day of each week, and whether its year has no such week. Week 1 is the one that holds 4 January."""
+    fourth = clock.first_day((years - 1970) * 12) + 3
+    days = fourth - (clock.weekday(fourth) - _WEEK_STARTS[kind]) % 7 + 7 * (weeks - 1)
+    return days, clock.month_of(days + 3) // 12 != years - 1970
 
 
 def written_periods(table: Table, columns: Sequence[str]) -> str:
@@ -322,11 +348,8 @@ def _days_from_parts(parts: dict[str, np.ndarray], given: np.ndarray, table: Tab
         return clock.first_day(january + months) + 30 * rest // _PER_YEAR[part]
     if "month" in parts:
         _refuse_fiscal_years(parts["year"], parts["month"], table)
-    if "week" in parts and "day" not in parts:
-        fourth = clock.first_day(january) + 3  # ISO week 1 is the one that holds 4 January
-        days = fourth - clock.weekday(fourth) + 7 * (parts["week"] - 1)
-        # A week belongs to the year of its Thursday.
-        wrong = clock.month_of(days + 3) // 12 != january // 12
+    if (week := min(parts.keys() & _WEEK_STARTS, default="")) and "day" not in parts:
+        days, wrong = _week_starts(parts["year"], parts[week], week)
     else:
         months = january + (parts["month"] - 1 if "month" in parts else 3 * (parts.get("quarter", 1) - 1))
         days = clock.first_day(months) + parts.get("day", 1) - 1

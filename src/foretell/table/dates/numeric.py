@@ -24,6 +24,19 @@ def is_named_as_week(column: str) -> bool:
     return bool(re.search(r"(?i)week|woche|kw(?!h)", column))
 
 
+def spells_even_times(numbers: pl.Series) -> bool:
+    """Whatever its name: amounts may lie in the range of Unix time or of 201901, but do not rise by equal steps."""
+    if not numbers.dtype.is_numeric() or not numbers.head(50).is_between(100_000, 2**63 - 1).all():
+        return False
+    distinct = numbers.drop_nulls().unique().sort()
+    if len(distinct) < 4 or 2 * distinct.diff().unique_counts().max() < len(distinct) - 1:  # type: ignore[operator]
+        return False
+    try:
+        return times_from_numbers(distinct).dtype.is_temporal()
+    except UnreadableColumn:
+        return False
+
+
 def times_from_numbers(numbers: pl.Series) -> pl.Series:
     """Datetime where all the numbers spell times. Other whole numbers are years or steps, and stay as they are."""
     values = numbers.cast(pl.Float64)

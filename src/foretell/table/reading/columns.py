@@ -79,6 +79,9 @@ def _numbers(table: Table, columns: list[pl.Series], has_decimals: bool) -> list
 def _take_evidence(table: Table, marks: dict[str, str], has_decimals: bool) -> None:
     """`marks` has the decimal mark of each column that leaves no doubt of it."""
     shown = {*marks.values(), *(["."] if has_decimals else [])}
+    first = table.options.first
+    if not shown and first.decimal and first.separator == table.convention.separator:
+        shown = {first.decimal}
     table.convention = replace(table.convention, shown=shown.pop() if len(shown) == 1 else None)
     commas = [name for name, mark in marks.items() if mark == ","]
     if commas and not table.convention.stated:
@@ -88,9 +91,12 @@ def _take_evidence(table: Table, marks: dict[str, str], has_decimals: bool) -> N
 def _note_symbols(table: Table, columns: list[WrittenNumbers]) -> None:
     names: dict[str, list[str]] = {}
     for numbers in columns:
-        table.notes += numbers.notes()
         if numbers.symbol:
             names.setdefault(numbers.symbol, []).append(numbers.texts.name)
+    marked_cells = [numbers.marked() for numbers in columns]
+    for position, note in enumerate((told.scales_read, told.limits_read, told.flags_left_out)):
+        if cells := [each[position] for each in marked_cells if len(each[position])]:
+            table.notes.append(note([some.name for some in cells], sum(map(len, cells)), cells[0][0]))
     table.notes += [told.symbol_left_out(symbol, marked) for symbol, marked in names.items()]
 
 

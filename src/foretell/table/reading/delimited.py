@@ -61,13 +61,15 @@ class _Text:
     def __init__(self, content: bytes, name: str, options: ReadOptions) -> None:
         self.name, self.options = name, options
         _refuse_other_formats(content, name)
-        content, self.encoding = to_utf8(content, name, options.encoding)
+        content, self.encoding = to_utf8(content, name, options)
         if _BARE_RETURN.search(content, 0, SAMPLE_BYTES):
             content = re.sub(rb"\r+\n|\r", b"\n", content)
         self.sample = content[:SAMPLE_BYTES].decode(errors="ignore")
         if not self.sample.strip():
             raise InputError(f"{name} is empty. Give a file with a header and rows of data.")
-        self.separator = options.separator or find_separator(self.sample)
+        earlier = options.first.separator_given and options.first.separator
+        runs_through = earlier and 2 * self.sample.count(earlier) > self.sample.count("\n") + 1
+        self.separator = options.separator or (earlier if earlier and runs_through else find_separator(self.sample))
         self.records = Records(content, name, self.separator)
         written, self.lines_before = self.records.head()
         comments = [row for row, line in zip(written, self.lines_before, strict=False) if line < self.records.comments]
@@ -118,12 +120,12 @@ class _Text:
         return _read_with_polars(source, self.name, self.separator, self.lines_before[self.header.start], schema)
 
     def grid(self, body: pl.DataFrame) -> Table:
-        body, number = self._one_table(body)
+        body, options = self._one_table(body)
         grid = make_grid(body, self.header, guarded=True)
         self._require_even_rows(grid, body)
         if self.separator == SPACES:
             self._require_full_rows(grid)
-        keep_one_period(grid, self.name, number)
+        keep_one_period(grid, self.name, options)
         if remarks := self.records.remarks:
             grid.notes.append(told.remarks_skipped(len(remarks), remarks[0]))
         if self.skips_comments:
@@ -136,8 +138,8 @@ class _Text:
             grid.notes.insert(0, told.encoding_guessed(encoding))
         return grid
 
-    def _one_table(self, body: pl.DataFrame) -> tuple[pl.DataFrame, int | None]:
-        """The rows of the chosen table, and its number if that is still to be used."""
+    def _one_table(self, body: pl.DataFrame) -> tuple[pl.DataFrame, ReadOptions]:
+        """The rows of the chosen table, and the options, unless the table's number has been used."""
         # A header further down would have kept Polars from giving the columns their types.
         is_text = all(dtype == pl.String for dtype in body.dtypes)
         above = pl.DataFrame(
@@ -146,11 +148,11 @@ class _Text:
         below = body if is_text else body.head(HEAD_ROWS).cast(pl.String)
         has_gaps = not all(map(any, self.head)) or (is_text and any(body.null_count().row(0)))
         if not has_gaps or len(find_tables(pl.concat([above, below], how="diagonal"), self.options)) < 2:
-            return body, self.options.table
+            return body, self.options
         cells = pl.concat([above, body], how="diagonal") if is_text else self.records.frame(0, body.width)
         span = choose_span(find_tables(cells, self.options), self.name, self.options)
         self.header, self.written = span.header, [[""] * len(span.header.kinds)] * (span.header.start + 1)
-        return span.rows(cells), None
+        return span.rows(cells), ReadOptions()
 
     def _has_row_names(self) -> bool:
         """R writes no name over its column of row names, so that the header is one field short."""

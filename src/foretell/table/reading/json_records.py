@@ -28,7 +28,7 @@ def is_json(start: bytes) -> bool:
 
 def read_json(content: bytes, name: str, options: ReadOptions) -> Table:
     try:
-        documents = list(_documents(to_utf8(content, name, options.encoding)[0].decode()))
+        documents = list(_documents(to_utf8(content, name, options)[0].decode()))
         tables = list(_tables(documents, name))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{name} is damaged JSON: {error}. Download or save it again.") from error
@@ -36,7 +36,7 @@ def read_json(content: bytes, name: str, options: ReadOptions) -> Table:
         raise InputError(f'{name} is JSON without a table. Give records, as in [{{"date": ..., "sales": ...}}, ...].')
     notes: list[Note] = []
     sizes = [len(next(iter(table.values()))) for table in tables]
-    columns = tables[choose_table(sizes, [list(table) for table in tables], name, options.table, notes)]
+    columns = tables[choose_table(sizes, [list(table) for table in tables], name, options, notes)]
     cells = [[json.dumps(cell) if isinstance(cell, list) else cell for cell in column] for column in columns.values()]
     frame = pl.DataFrame(dict(zip(unique_names(list(columns)), map(from_objects, cells), strict=True)))
     return Table(frame, notes, details={"format": "JSON"})
@@ -71,10 +71,25 @@ def _tables(value: Any, name: str) -> Iterator[_Columns]:
     if inner or not is_records:
         yield from inner
         return
-    records = [dict(_fields(record)) for record in items]
+    records = _unnested([dict(_fields(record)) for record in items], name)
     if labels := list({label: None for record in records for label in record}):
         require_shape(len(records), len(labels), name)
         yield {label: [record.get(label) for record in records] for label in labels}
+
+
+def _unnested(records: list[dict[str, Any]], name: str) -> list[dict[str, Any]]:
+    """Records that each hold a list of rows, as those rows; not if numbers beside it would count many times."""
+    rows = []
+    for record in records:
+        others = [label for label, cell in record.items() if not isinstance(cell, str | None)]
+        tables = list(_tables(record[others[0]], name)) if len(others) == 1 else []
+        if len(tables) != 1 and [record[label] for label in others] != [[]]:
+            return records
+        names = {label: cell for label, cell in record.items() if label not in others}
+        for table in tables:
+            labels = [f"{others[0]}.{label}" if label in record else label for label in table]
+            rows += [names | dict(zip(labels, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    return rows or records
 
 
 def _is_grid(lines: list[Any]) -> bool:

@@ -6,8 +6,6 @@ from functools import cached_property
 import polars as pl
 
 from foretell.errors import option
-from foretell.notes import Note
-from foretell.notes import table as told
 from foretell.table.dates import month_number
 from foretell.table.reading.cells import ACCOUNTING_ZERO, BOUND, CURRENCY, FLAG, MISSING_MARKERS, SCALE, SCALES
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
@@ -126,20 +124,16 @@ class WrittenNumbers:
             numbers = (numbers / 2).zip_with(below, numbers.cast(pl.Float64))
         return numbers.alias(self.texts.name)
 
-    def notes(self) -> list[Note]:
-        """On the marks that changed a value, or were left out of it."""
-        marked = {
-            told.scales_read: self.parts["scale"].is_not_null(),
-            told.limits_read: self.parts["bound"].is_not_null(),
-            told.flags_left_out: self.flagged,
-        }
-        cells = {note: self.texts.filter(rows) for note, rows in marked.items()}
-        return [note(self.texts.name, len(some), some[0]) for note, some in cells.items() if len(some)]
+    def marked(self) -> list[pl.Series]:
+        """The cells with a scale, those with a limit, and those with a flag."""
+        kinds = (self.parts["scale"].is_not_null(), self.parts["bound"].is_not_null(), self.flagged)
+        return [self.texts.filter(rows) for rows in kinds]
 
     def _require_numbers(self, stated: str | None) -> None:
         self._refuse(
             self.present & ~self.parts["."] & ~self.parts[","],
-            "which is not a number. Correct it, or leave the cell empty if the value is unknown.",
+            "which is not a number. Correct it, or leave the cell empty if the value is unknown."
+            f" A mark for unknown values can be named in {option('missing_values')}.",
         )
         units = self.parts["has_unit"]
         if units.sum() * 2 <= self.present.sum() or month_number(self.symbol or ""):

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import TypedDict
+from typing import Self, TypedDict
 
 from foretell.errors import Answer, Given, InputError, checks_keywords, require_whole_number, subject
 
@@ -39,6 +39,21 @@ def takes_read_keywords(function: Callable[Given, Answer]) -> Callable[Given, An
 
 
 @dataclass(frozen=True)
+class Precedent:
+    """How a first table was read. It guides the reading of later ones, and gives way to a file that differs."""
+
+    sheet: str | None = None
+    table: int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    separator_given: bool = False
+    decimal: str | None = None  # holds only for a file with the same separator
+    date_format: str | None = None
+    date_order: str | None = None
+    marks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     """Each is worked out from the data when left out."""
 
@@ -50,6 +65,7 @@ class ReadOptions:
     date_format: str | None = None
     missing_values: str | float | Sequence[str | float] | None = None
     date_order: str | None = None  # "dmy" or "mdy", as an earlier table settled it, for dates that allow both
+    first: Precedent = field(default_factory=Precedent)
 
     def __post_init__(self) -> None:
         if self.separator in _SEPARATOR_NAMES:
@@ -70,10 +86,16 @@ class ReadOptions:
             except (LookupError, TypeError, ValueError):
                 raise self._refusal("encoding", "a name such as utf-8 or cp1252") from None
 
+    def after(self, first: Precedent) -> Self:
+        """For a later table of the same series."""
+        return replace(
+            self, first=first, date_format=self.date_format or first.date_format, date_order=first.date_order
+        )
+
     @property
     def marks(self) -> frozenset[str]:
         """`missing_values` as text, in lower case."""
-        return frozenset(str(mark).strip().lower() for mark in self._missing_values())
+        return frozenset(str(mark).strip().lower() for mark in (*self._missing_values(), *self.first.marks))
 
     def _missing_values(self) -> Collection[object]:
         given = () if self.missing_values is None else self.missing_values

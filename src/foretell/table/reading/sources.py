@@ -15,6 +15,7 @@ from typing import IO
 import chardet
 
 from foretell.errors import InputError, option
+from foretell.table.reading.options import ReadOptions
 from foretell.words import listing
 
 # Past these sizes a job would run out of memory, so it is refused before it starts.
@@ -111,12 +112,9 @@ def _read_within_limit(stream: IO[bytes], name: str) -> bytes:
     return buffer.getvalue()
 
 
-def to_utf8(content: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
+def to_utf8(content: bytes, name: str, options: ReadOptions) -> tuple[bytes, str]:
     """Text as UTF-8, and the name of the encoding that it was in."""
-    encoding = (
-        encoding
-        or chardet.detect(_telling_bytes(content), prefer_superset=True, include_encodings=_ENCODINGS)["encoding"]
-    )
+    encoding = options.encoding or _detect_encoding(content, options.first.encoding)
     binary = f"{name} is a binary file, not a table. Give CSV or other separated text, JSON, xlsx, xls or Parquet."
     if encoding is None:
         raise InputError(binary)
@@ -135,6 +133,13 @@ def to_utf8(content: bytes, name: str, encoding: str | None) -> tuple[bytes, str
     # Fixed-width exports pad with NULs, and DOS ends a file with Ctrl-Z.
     content = content.replace(b"\0", b"") if b"\0" in content else content
     return content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a"), encoding
+
+
+def _detect_encoding(content: bytes, first: str | None) -> str | None:
+    """Unicode shows itself, but a few later rows say less about a code page than the first table did."""
+    found = chardet.detect(_telling_bytes(content), prefer_superset=True, include_encodings=_ENCODINGS)["encoding"]
+    is_code_page = [name and not name.lower().startswith(("utf", "ascii")) for name in (found, first)]
+    return first if all(is_code_page) else found
 
 
 def _telling_bytes(content: bytes) -> bytes:

@@ -35,11 +35,12 @@ class RowSpan:
         return rows[:, : max(len(self.header.kinds), *(at + 1 for at, column in enumerate(rows) if column.count()))]
 
 
-def choose_table(sizes: list[int], labels: list[Row], name: str, number: int | None, notes: list[Note]) -> int:
+def choose_table(sizes: list[int], labels: list[Row], name: str, options: ReadOptions, notes: list[Note]) -> int:
     """The position of the table asked for, or else of the longest."""
     tables = [
         f"{', '.join(filled(names)[:3])} ({counted(size, 'row')})" for size, names in zip(sizes, labels, strict=True)
     ]
+    number = _number(options, len(sizes))
     if number is not None and number > len(sizes):
         raise InputError(
             f"{subject('table')} is {number}, and {name} holds {counted(len(sizes), 'table')}. Give a number from:"
@@ -51,10 +52,15 @@ def choose_table(sizes: list[int], labels: list[Row], name: str, number: int | N
     return position
 
 
+def _number(options: ReadOptions, count: int) -> int | None:
+    earlier = options.first.table
+    return options.table or (earlier if earlier and earlier <= count else None)
+
+
 def choose_span(spans: list[RowSpan], name: str, options: ReadOptions) -> RowSpan:
     notes: list[Note] = []
     sizes, labels = [span.end - span.header.start for span in spans], [span.header.labels or [] for span in spans]
-    span = spans[choose_table(sizes, labels, name, options.table, notes)]
+    span = spans[choose_table(sizes, labels, name, options, notes)]
     return replace(span, header=replace(span.header, notes=[*notes, *span.header.notes]))
 
 
@@ -105,8 +111,8 @@ def _period(cell: str) -> str | None:
     return next((_PERIODS.get(reading) for reading in readings), None)
 
 
-def keep_one_period(grid: Table, name: str, number: int | None) -> None:
-    """Years, quarters and months in one column are as many tables. Without a `number`, the finest is kept."""
+def keep_one_period(grid: Table, name: str, options: ReadOptions) -> None:
+    """Years, quarters and months in one column are as many tables. Unless one is asked for, the finest is kept."""
     for column in grid.frame[:, :3]:
         periods = _mixed_periods(column)
         if len(kinds := list(dict.fromkeys(periods.values()))) > 1:
@@ -114,13 +120,14 @@ def keep_one_period(grid: Table, name: str, number: int | None) -> None:
             sizes = [int((each == kind).sum()) for kind in kinds]
             finest = max(kinds, key=list(_PERIODS.values()).index)
             if sizes[kinds.index(finest)] > 2:
-                kept = kinds[choose_table(sizes, [[kind] for kind in kinds], name, number, [])] if number else finest
+                number = _number(options, len(kinds))
+                kept = kinds[choose_table(sizes, [[kind] for kind in kinds], name, options, [])] if number else finest
                 if number is None:
                     grid.notes.append(told.finest_periods_kept(column.name, kept, kinds))
                 wanted = (each == kept).fill_null(True)
                 grid.frame, grid.rows = grid.frame.filter(wanted), grid.rows.filter(wanted)
                 return
-    choose_table([grid.frame.height], [grid.frame.columns], name, number, [])
+    choose_table([grid.frame.height], [grid.frame.columns], name, options, [])
 
 
 def _mixed_periods(column: pl.Series) -> dict[str, str]:

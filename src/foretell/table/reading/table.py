@@ -14,7 +14,7 @@ from foretell.table.dates import parse_times
 from foretell.table.names import require_columns
 from foretell.table.reading.cells import Kind, kind_of
 from foretell.table.reading.numbers import Convention, WrittenNumbers, codes_among, without_markers
-from foretell.table.reading.options import ReadOptions
+from foretell.table.reading.options import Precedent, ReadOptions
 from foretell.table.unreadable import UnreadableColumn
 
 SAMPLED_CELLS = 7
@@ -71,6 +71,20 @@ class Table:
             return "number" if values.dtype.is_numeric() else "date" if values.dtype.is_temporal() else "text"
         kind = sampled_kind(values).value
         return "text" if kind == "number" and (column in self.text_columns or codes_among([values])) else kind
+
+    def precedent(self) -> Precedent:
+        options = self.options
+        return Precedent(
+            self.details.get("sheet"),
+            options.table,
+            self.details.get("encoding"),
+            self.convention.separator,
+            options.separator is not None,
+            self.convention.stated or self.convention.shown,
+            options.date_format,
+            options.date_order,
+            tuple(sorted(options.marks)),
+        )
 
     def row_number(self, position: int) -> int:
         """The number of a row of `frame` as a spreadsheet would show it in the file, or else counting from 1."""

@@ -33,7 +33,7 @@ def read_workbook(content: bytes, name: str, options: ReadOptions) -> Table:
     _require_room(content, name)
     try:
         book = fastexcel.read_excel(content)
-        sheet = _only_table(book, name) if options.sheet is None else _named_sheet(book, name, options.sheet)
+        sheet = _only_table(book, name, options) if options.sheet is None else _named_sheet(book, name, options.sheet)
         cells = _cells(book, sheet, options.decimal)
     except fastexcel.FastExcelError as error:
         reason = str(error).partition("\n")[0]
@@ -49,7 +49,7 @@ def read_workbook(content: bytes, name: str, options: ReadOptions) -> Table:
     else:
         header = find_header(head, options.marks)
         grid = make_grid(cells.slice(header.start), header)
-    keep_one_period(grid, name, None if len(spans) > 1 else options.table)
+    keep_one_period(grid, name, ReadOptions() if len(spans) > 1 else options)
     grid.details = {"format": "workbook", "sheet": sheet}
     if len(book.sheet_names) > 1 and options.sheet is None:
         grid.notes.insert(0, told.sheet_chosen(sheet))
@@ -69,11 +69,12 @@ def _named_sheet(book: "ExcelReader", name: str, sheet: str | int) -> str:
     )
 
 
-def _only_table(book: "ExcelReader", name: str) -> str:
+def _only_table(book: "ExcelReader", name: str, options: ReadOptions) -> str:
     if len(book.sheet_names) == 1:
         return book.sheet_names[0]
     ranks = {sheet: _rank(book, sheet) for sheet in book.sheet_names}
     best = [sheet for sheet, rank in ranks.items() if rank == max(ranks.values())]
+    best = [sheet for sheet in best if sheet == options.first.sheet] or best
     if len(best) > 1 and any(ranks[best[0]]):
         raise InputError(
             f"{name} has a table on each of these sheets: {listing(best)}. Choose one with {option('sheet')}."
