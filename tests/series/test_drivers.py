@@ -257,3 +257,10 @@ def test_a_driver_far_outside_its_history_is_reported(rows):
     assert noted(far, "'price' will be 199 in the series shop='b'")
     assert not noted(source, "far outside")
     assert not noted(with_future(far, table(future)), "far outside")
+
+
+def test_a_series_in_the_future_alone_is_not_dropped_in_silence():
+    history = {"shop": ["a"] * 9 + ["b"] * 9, "day": days(9) * 2, "y": np.arange(18) / 2, "price": [1, 2, 4] * 6}
+    future = pl.DataFrame({"shop": ["a", "b", "new"], "day": days(10)[-1], "price": 2})
+    assert noted(read(history, future), "no history", "new")
+    assert not noted(read(history, future[:2]), "no history")

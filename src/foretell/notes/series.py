@@ -219,6 +219,14 @@ def driver_outside_history(column: str, value: float, low: float, high: float, c
     )
 
 
+@warning
+def series_only_in_future(count: int, series: list[str]) -> str:
+    return (
+        f"{option('future')} names {count:,} series with no history, which got no forecast: {some(series, count)}. "
+        "If one is new, give it a first value in the table."
+    )
+
+
 @note
 def series_without_future(count: int, series: list[str]) -> str:
     return f"The drivers ahead are unknown for {counted(count, 'series')} that stopped or ended: {some(series, count)}."

@@ -15,7 +15,13 @@ from foretell.series.cleaning.grid import StepGrid, require_room
 from foretell.series.cleaning.regrouping import after_open_rows, open_rows
 from foretell.series.cleaning.suspects import with_one_spelling, without_codes
 from foretell.series.dataset import Dataset, Schema
-from foretell.series.drivers.known_ahead import known_drivers, rows_ahead, split_history, with_future_notes
+from foretell.series.drivers.known_ahead import (
+    future_only_notes,
+    known_drivers,
+    rows_ahead,
+    split_history,
+    with_future_notes,
+)
 from foretell.series.history import ends_in_repeated_hour, observe, record_history, without_part_periods
 from foretell.series.keys import conform, find_series, name_point, name_series, series_names
 from foretell.series.layout.roles import with_steps
@@ -82,6 +88,7 @@ def append(dataset: Dataset, table: Table, future: Table | None = None) -> Datas
             "Add it once it has one."
         )
     known = dataset.known
+    notes += future_only_notes(dataset.keys, future)
     if known is not None:
         ahead = rows_ahead(schema, dataset.keys, final, future)
         known = known.overlaid(known_drivers(schema, observed, history, table, ahead, future, notes))

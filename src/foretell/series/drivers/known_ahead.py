@@ -23,7 +23,7 @@ from foretell.series.drivers import (
     lacking_ahead,
     useful_drivers,
 )
-from foretell.series.keys import series_names
+from foretell.series.keys import find_series, number_series, series_names
 from foretell.series.layout.rows import LongRows
 from foretell.table.names import words_of
 from foretell.table.reading import Table
@@ -71,6 +71,7 @@ def with_drivers(
         if plans := [name for name in names if _is_plan(table, name, history)]:
             notes.append(told.plans_not_used(plans))
             names = [name for name in names if name not in plans]
+    notes += future_only_notes(history.keys, future)
     steps = _steps_given(ahead, observed, schema)
     drivers = describe_drivers(names, table, history, future or table, notes)
     if drivers:
@@ -83,6 +84,14 @@ def with_drivers(
         return replace(schema, drivers=()), None, steps if future or steps > 1 else 0
     notes.append(told.drivers_known_ahead([driver.source for driver in drivers]))
     return replace(schema, drivers=tuple(drivers)), known, steps
+
+
+def future_only_notes(keys: pl.DataFrame, future: Table | None) -> list[Note]:
+    if future is None or not (shared := [name for name in keys.columns if name in future.frame.columns]):
+        return []
+    known, given = (number_series(frame.select(shared), frame.height)[0] for frame in (keys, future.frame))
+    new = np.flatnonzero(find_series(known, given) < 0)
+    return [told.series_only_in_future(new.size, series_names(given, *new[:3]))] if new.size else []
 
 
 def _is_plan(table: Table, name: str, history: LongRows) -> bool:
