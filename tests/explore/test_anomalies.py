@@ -175,6 +175,21 @@ def test_a_skewed_table_is_clean(kind):
         assert len(flagged(anomalies(SKEWED[kind](np.random.default_rng(seed))))) < 10
 
 
+@pytest.mark.parametrize(("freedom", "columns"), [(3, 3), (3, 12), (4, 8), (5, 5)])
+def test_tails_that_are_heavy_in_all_columns_at_once_are_clean(freedom, columns):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1500, columns)) / np.sqrt(random.chisquare(freedom, (1500, 1)))
+    assert len(flagged(anomalies(rows))) < 15
+
+
+def test_a_loose_cluster_beside_tight_ones_is_clean():
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        kind = random.integers(3, size=1000)
+        rows = random.normal(random.normal(0, 4, (3, 6))[kind], np.array([[0.5], [0.5], [2]])[kind])
+        assert len(flagged(anomalies(rows))) < 10
+
+
 def test_a_long_tail_and_a_rare_year_hide_no_typing_error():
     random = np.random.default_rng(0)
     frame = pl.DataFrame(
@@ -276,6 +291,15 @@ def test_a_wandering_level_is_not_taken_for_a_trend(seed):
     flags = anomalies(frame[:1500], time="at").predict(frame)["is_anomaly"].to_numpy()
     assert flags[4000:4030].all()
     assert flags.mean() < 0.02
+
+
+def test_a_random_walk_may_leave_its_range():
+    shares = []
+    for seed in range(9):
+        walk = 500 + np.random.default_rng(seed).normal(size=1500).cumsum()
+        frame = weekly_pattern(range(1500)).with_columns(sales=walk)
+        shares.append(anomalies(frame[:500], time="day").predict(frame[500:])["is_anomaly"].mean())
+    assert np.median(shares) < 0.01
 
 
 def test_update_is_one_run_over_all_rows():

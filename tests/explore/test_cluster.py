@@ -288,3 +288,27 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 def test_bad_settings(settings, message):
     with pytest.raises(ft.InputError, match=message):
         cluster(np.random.default_rng(0).normal(size=(4, 2)), **settings)
+
+
+@pytest.mark.parametrize("k", [None, 3])
+def test_small_counts_and_rare_refunds_make_no_clusters_of_their_own(k):
+    random = np.random.default_rng(1)
+    kind = random.choice(3, 2000, p=[0.6, 0.3, 0.1])
+    frame = pl.DataFrame(
+        {
+            "spend": random.lognormal(3 + 2 * kind, 0.4),
+            "visits": random.poisson(np.array([2, 10, 30])[kind]),
+            "refund": random.gamma(3, 5, 2000) * (random.random(2000) < 0.1),
+        }
+    )
+    frame[40, "refund"] = 9999
+    result = ft.cluster(frame, k=k, threads=1)
+    assert adjusted_rand_score(kind, result.table["cluster"]) > 0.95
+    assert result.plot().layout.yaxis.title.text == "log10 of visits"
+    assert "in 'refund', such as data row 41" in result.warnings[0]
+
+
+def test_titanic_has_the_same_segments_for_any_seed(shared_data):
+    path = shared_data / "tables" / "titanic.parquet"
+    first, *others = (ft.cluster(path, seed=seed, threads=1).table["cluster"] for seed in range(3))
+    assert min(adjusted_rand_score(first, other) for other in others) > 0.9

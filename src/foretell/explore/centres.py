@@ -65,13 +65,15 @@ def count_distinct(rows: Floats) -> int:
     return len(np.unique(rows, axis=0))
 
 
-def sweep(rows: Floats, sizes: Iterable[int], seed: int, threads: int, most: int = 60) -> dict[int, KMeansTrial]:
+def sweep(
+    rows: Floats, sizes: Iterable[int], seed: int, threads: int, most: int = 60, starts: int = 4
+) -> dict[int, KMeansTrial]:
     """k-means on a small sample for each k that it has rows for, going further while the best k is among the last."""
     distances = pair_distances(rows)
     possible = min(count_distinct(rows), max(len(rows) // 3, 2), len(rows) - 1)
 
     def attempt(k: int) -> KMeansTrial:
-        centres, labels = kmeans(rows, k, seed, starts=4)
+        centres, labels = kmeans(rows, k, seed, starts)
         return KMeansTrial(centres, labels, silhouette(distances, labels))
 
     trials: dict[int, KMeansTrial] = {}

@@ -1,5 +1,6 @@
 """A table's usable columns as points in a space, where distance means difference."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Self
@@ -72,6 +73,11 @@ class Space:
             points[rows] = np.where(blanks[rows], filled * spreads + centres, points[rows])
             np.clip(points, -_LARGEST, _LARGEST, out=points)
         return points
+
+    def only(self, used: Flags) -> Self:
+        """The space of the columns that these features come from. It fills blanks with means."""
+        sources = sorted({feature.source for feature, kept in zip(self.features, used, strict=True) if kept})
+        return type(self)(Encoder(tuple(self.encoder.features[source] for source in sources)), self.scale)
 
     def original_units(self, points: Floats) -> Floats:
         centres, spreads = self._standard
@@ -162,7 +168,7 @@ def in_words(value: float, part: str, spread: float) -> str:
     size = min(abs(value), 10 * spread) or spread
     if not 1e-5 <= size < 1e15:
         return number(value)
-    decimals = max(0, 2 - int(np.floor(np.log10(size))))
+    decimals = max(0, 2 - math.floor(math.log10(size)))
     return f"{value:z,.{decimals}f}".rstrip("0").rstrip(".") if decimals else f"{value:z,.0f}"
 
 

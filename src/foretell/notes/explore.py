@@ -30,8 +30,11 @@ def blanks_estimated(count: int, columns: list[str]) -> str:
 
 
 @warning
-def wild_rows_set_aside(count: int) -> str:
-    return f"Did not learn from {counted(count, 'row')} with a value far beyond its column's others."
+def wild_rows_set_aside(count: int, columns: list[str], row: int) -> str:
+    return (
+        f"Did not learn from {counted(count, 'row')} with a value far beyond the others in {listing(columns)}, "
+        f"such as data row {row:,}."
+    )
 
 
 @note
@@ -48,7 +51,7 @@ def peaks_chosen() -> str:
 
 @note
 def measurements_separate() -> str:
-    return "The measurements alone separate the rows; categories only describe the clusters."
+    return "The measurements alone separate the rows; categories, and columns of mostly one value, only describe them."
 
 
 @note

@@ -1,5 +1,6 @@
 """Anomalies among the rows of a table: which are odd, and why."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -102,15 +103,17 @@ def _explain(
     differences[np.arange(len(points)), worst] = differences.max(axis=1) * (1 + 1e-9) + 1e-300
 
     features, plain = space.encoder.features, space.encoder.plain(frame)
+    cells = frame.to_dict(as_series=False)
     slots = [np.flatnonzero(sources == source) for source in range(len(features))]
 
     def clause(row: int, source: int) -> str:
-        own = slots[source]
-        return _clause(features[source], frame, row, plain[row, source], expected[row, own], scales.spreads[own[0]])
+        feature, own = features[source], slots[source]
+        cell, spread = cells[feature.column][row], scales.spreads.item(own[0])
+        return _clause(feature, cell, plain.item(row, source), expected[row, own], spread)
 
     reasons = []
-    for row, gaps in enumerate(differences):
-        order = np.argsort(-gaps, kind="stable")[:_MOST_COLUMNS].tolist()
+    orders = np.argsort(-differences, kind="stable")[:, :_MOST_COLUMNS].tolist()
+    for row, (gaps, order) in enumerate(zip(differences, orders, strict=True)):
         named = [source for source in order if gaps[source] >= _LEAST_PART * gaps[order[0]]]
         reasons.append("; ".join(clause(row, source) for source in named))
     return reasons
@@ -129,8 +132,7 @@ def _differences(points: Floats, expected: Floats, scales: Scales, sources: np.n
     return np.add.reduceat((scales.standard(points) - scales.standard(expected)) ** 2, starts, axis=1)
 
 
-def _clause(feature: Feature, frame: pl.DataFrame, row: int, value: float, expected: Floats, spread: float) -> str:
-    cell = frame[row, feature.column]
+def _clause(feature: Feature, cell: object, value: float, expected: Floats, spread: float) -> str:
     if feature.levels:
         usual = feature.levels[int(expected.argmax())]
         own, other = ("blank" if level is None else repr(str(level)) for level in (cell, usual))
@@ -139,5 +141,7 @@ def _clause(feature: Feature, frame: pl.DataFrame, row: int, value: float, expec
         )
     if isinstance(cell, bool):
         return f"{feature.column} is {cell}, unlike in similar rows"
-    own = "blank" if np.isnan(value) else as_written(value) if feature.part == "number" else str(cell)
-    return f"{feature.column} is {own}, where similar rows have about {in_words(expected[0], feature.part, spread)}"
+    own = "blank" if math.isnan(value) else as_written(value) if feature.part == "number" else str(cell)
+    return (
+        f"{feature.column} is {own}, where similar rows have about {in_words(expected.item(0), feature.part, spread)}"
+    )

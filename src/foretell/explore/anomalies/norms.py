@@ -81,7 +81,7 @@ class Norms:
     scales: Floats  # [series, 2]; of the distances from the slow and the near expectation. NaN if nothing was learned
     drift: Floats  # [series]; of the level, for each step past the history
     rebound: Floats  # [series]; from the last level back to the line that the level kept to
-    doubt: Floats  # [series]; the share of the slow variance that the drift's error adds for each history's length
+    doubt: Floats  # [series]; the share of the slow variance that is added for each history's length ahead
     wander: Floats  # [series]; how far the level strayed from its drift
     threshold: float
 

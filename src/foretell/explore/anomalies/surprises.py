@@ -18,6 +18,8 @@ _MODEL = Decomposition()
 _LEAST_WINDOW = 25  # steps of the running median that the slow expectation follows
 _CYCLES_FOR_PROFILE = 12
 _CHANCE = 0.05  # of any false alarm in a series of Gaussian noise
+_BOUNDED_WANDER = 4.0  # the most variance that a level within bounds has, over that of the points about it
+_WALK_GROWTH = 15  # a walk's variance after another history's length, over its variance about its own line
 _LEAST_SCALE = 1e-3  # of the series' own spread, so that rounding in an exact pattern is no surprise
 
 
@@ -54,6 +56,10 @@ def learn_norms(panel: Panel, threads: int = 1) -> Norms:
     # Among many points, some lie far out by chance.
     threshold = -NormalDist().inv_cdf(_CHANCE / 4 / max(int(panel.lengths.sum()), 100))
     places, doubt = (panel.first, panel.starts, panel.lengths), 60 / np.maximum(panel.lengths, 30)
+    # A level that strays much further than the points do from it is a random walk, and will not keep to its range.
+    # Noise is no part of that, and is known from the neighbouring points.
+    slow, noise = scales.T**2
+    doubt += _WALK_GROWTH * np.fmax(wander**2 - _BOUNDED_WANDER * np.maximum(slow - noise, slow / 4), 0) / slow
     return Norms(units, seasons, *places, level, near, profile, scales, drift, rebound, doubt, wander, threshold)
 
 

@@ -3,15 +3,18 @@
 import numpy as np
 
 from foretell.arrays import Floats, Integers, sample_rows
-from foretell.explore.anomalies.detectors import Detector, Remoteness, reduce_distances
+from foretell.explore.anomalies.detectors import Detector, Remoteness
 from foretell.explore.anomalies.scales import Scales
+from foretell.explore.neighbours import nearest_others, unit_rows
 from foretell.kernels.threads import serial_blas
 from foretell.lazy import importing
 
 _MOST_HIDDEN = 0.2
 _TWIN_ROWS = 2_000
 _LEAST_REMOTE = 1.7
-_LINKS = 4  # the row itself is one
+_LINKS = 10
+_HEAVY_TAILS = 4  # degrees of freedom
+_LOPSIDED = 5.0  # Rayleigh's statistic, which is 1 by chance
 _NORMAL_REACH = 6.0  # median deviations; four standard deviations of a normal column
 
 
@@ -78,7 +81,7 @@ def _excess_share(points: Floats, seed: int, threads: int) -> float:
     if not (some_are_far(scores) and some_are_far(scores := _within_clusters(evened, scores, threads))):
         return 0.0
     falling = np.sort(scores)[::-1]
-    twin = _twin(evened, seed)
+    twin = _twin(evened, _on_all_sides(evened[scores >= falling[len(falling) // 10]]), seed)
     by_chance = np.sort(Remoteness.fit(twin, seed, threads).score(twin, threads))
     expected = 1 - np.searchsorted(by_chance, falling) / len(twin)
     shares = np.arange(1, len(falling) + 1) / len(falling)
@@ -86,20 +89,30 @@ def _excess_share(points: Floats, seed: int, threads: int) -> float:
 
 
 def _within_clusters(rows: Floats, scores: Floats, threads: int) -> Floats:
-    """Scores against those of each row's own cluster, if that is a loose one. No near neighbours link two clusters."""
+    """Scores against those of each row's own cluster, if that is a loose one."""
     with importing:
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components
 
-    near = reduce_distances(rows, rows, lambda squares: squares.argpartition(_LINKS)[:, :_LINKS], threads)
-    links = csr_array((np.ones(near.size), near.ravel(), np.arange(len(rows) + 1) * _LINKS), (len(rows),) * 2)
-    clusters = connected_components(links, directed=False)[1]
+    near = nearest_others(rows, rows, _LINKS, threads)[1]
+    # A loose cluster's fringe lies beside a tight one. So a link must be mutual, and between rows that score alike,
+    # except that each row hangs on its nearest.
+    alike = np.abs(np.log(scores[near] / scores[:, None])) < np.log(1.3)
+    links = csr_array((alike.ravel(), near.ravel(), np.arange(len(rows) + 1) * _LINKS), (len(rows),) * 2)
+    closest = csr_array((np.ones(len(rows), bool), near[:, 0], np.arange(len(rows) + 1)), links.shape)
+    clusters = connected_components(links * links.T + closest > 0, directed=False)[1]
     shares = np.bincount(clusters) / len(rows)
     usual = np.ones(len(shares))
     # A cluster with most of the rows sets what is usual already.
     for cluster in np.flatnonzero((shares >= 0.05) & (shares <= 0.5)):
         usual[cluster] = max(np.median(scores[clusters == cluster]), 1)
     return scores / usual[clusters]
+
+
+def _on_all_sides(remote: Floats) -> bool:
+    """Whether their directions from the centre cancel, as those of heavy tails do."""
+    rayleigh = (unit_rows(remote).sum(axis=0) ** 2).sum() / len(remote)
+    return bool(rayleigh < _LOPSIDED)
 
 
 def _evened(column: Floats) -> Floats:
@@ -121,7 +134,7 @@ def _within_reach(evened: Floats) -> Floats:
     return evened.clip(_NORMAL_REACH * below, _NORMAL_REACH * above)
 
 
-def _twin(evened: Floats, seed: int) -> Floats:
+def _twin(evened: Floats, heavy_tails: bool, seed: int) -> Floats:
     """Rows with the same values in each column and the same rank correlations, and no other structure."""
     with importing:
         from scipy.special import ndtri
@@ -132,9 +145,12 @@ def _twin(evened: Floats, seed: int) -> Floats:
         for known, column in zip(ordered.T, evened.T, strict=True)
     ]
     normal = ndtri(np.column_stack(ranks) / (2 * len(evened)))
+    random = np.random.default_rng(seed)
     with serial_blas():
         mixing = np.linalg.qr(normal - normal.mean(axis=0), mode="r")
-        drawn = np.random.default_rng(seed).normal(size=(_TWIN_ROWS, len(mixing))) @ mixing
+        drawn = random.normal(size=(_TWIN_ROWS, len(mixing))) @ mixing
+    if heavy_tails:  # Student's t, whose rows are far out in all columns at once
+        drawn /= np.sqrt(random.chisquare(_HEAVY_TAILS, (_TWIN_ROWS, 1)))
     # The twin must not inherit the outliers of single columns. Counts are too coarse to tell them.
     for column in ordered.T:
         if len(np.unique(column)) > 100:

@@ -133,7 +133,7 @@ def cluster(
     with Progress(progress, total=3) as bar, one_thread():
         logged = skewed_columns(frame) if chosen.tames and scale and metric != "cosine" else {}
         tamed = logarithms(frame, logged)
-        wild = _wild_rows(tamed) if chosen.tames else np.zeros(frame.height, bool)
+        wild, wild_columns = _wild_rows(tamed) if chosen.tames else (np.zeros(frame.height, bool), [])
         space = Space.fit(tamed.filter(~wild), scale)
         points = points_for(space, tamed, metric)
         settings = replace(settings, sources=tuple(feature.source for feature in space.features))
@@ -145,7 +145,7 @@ def cluster(
     if logged:
         notes.append(told.compared_by_ratios(list(logged)))
     if wild.any():
-        notes.append(told.wild_rows_set_aside(int(wild.sum())))
+        notes.append(told.wild_rows_set_aside(int(wild.sum()), wild_columns, int(wild.argmax()) + 1))
     if anchors.count == 0:
         answer.notes.append(told.all_rows_noise())
     silhouette = silhouette_of(points, labels, settings)
@@ -188,13 +188,16 @@ def _settle_method(method: str, settings: ClusterOptions) -> ClusterMethod:
     return METHODS[method]
 
 
-def _wild_rows(frame: pl.DataFrame) -> Flags:
-    """One value such as -9999 would squeeze the rest of its column together, and pass for a cluster."""
-    wild = np.zeros(frame.height, bool)
+def _wild_rows(frame: pl.DataFrame) -> tuple[Flags, list[str]]:
+    """The rows, and their columns. One value such as -9999 would squeeze the rest together, and pass for a cluster."""
+    wild, names = np.zeros(frame.height, bool), []
     for column in frame.select(pl.selectors.numeric().cast(pl.Float64).fill_nan(None)):
         low, high = column.quantile(0.01, "higher"), column.quantile(0.99, "lower")
         if low is not None and high is not None and low < high:
             margin = 3 * (high - low)
-            wild |= ~column.is_between(low - margin, high + margin).fill_null(True).to_numpy()
+            beyond = ~column.is_between(low - margin, high + margin).fill_null(True).to_numpy()
+            wild |= beyond
+            if beyond.any():
+                names.append(column.name)
     # In a short or sparse table, extremes are too common to set aside.
-    return wild if wild.mean() <= 0.05 else np.zeros_like(wild)
+    return (wild, names) if wild.mean() <= 0.05 else (np.zeros_like(wild), [])

@@ -95,14 +95,17 @@ def by_hdbscan(rows: Floats, settings: ClusterOptions) -> Partition:
 def by_auto(rows: Floats, settings: ClusterOptions) -> Partition:
     """Every mix of categories is an island, which says nothing about the rows. So they count if they go together."""
     sample = rows[sample_rows(len(rows), _DENSITY_ROWS, settings.seed)]
-    numeric = np.array([len(np.unique(column)) > 3 for column in sample.T])
+    # A column that is mostly one value, such as 0, makes islands too.
+    repeats = (np.unique(column, return_counts=True)[1] for column in sample.T)
+    numeric = np.array([len(counts) > 3 and counts.max() <= 2 / 3 * len(sample) for counts in repeats])
     if numeric.all():
         return _by_measurements(rows, sample, settings)
     answer = _by_measurements(rows[:, numeric], sample[:, numeric], settings) if numeric.any() else None
     found = answer is not None and answer.method != "none"
     variances = sample.var(axis=0)
     in_doubt = answer is None or not found or variances[~numeric].sum() > variances[numeric].sum()
-    if answer is not None and (in_doubt or answer.anchors.count > _MOST_SEGMENTS):
+    has_categories = len(set(settings.sources)) < len(settings.sources)
+    if answer is not None and (in_doubt or (has_categories and answer.anchors.count > _MOST_SEGMENTS)):
         in_doubt = not _well_apart(answer.anchors, sample[:, numeric], settings)
     if in_doubt and settings.power == 2 and (segments := _segments(rows, sample, settings)):
         return segments
@@ -144,7 +147,9 @@ def _segments(rows: Floats, sample: Floats, settings: ClusterOptions) -> Partiti
     small, random = _small_sample(sample, seed), np.random.default_rng(seed)
     shuffled = np.hstack([random.permutation(small[:, sources == source]) for source in np.unique(sources)])
     sizes = [settings.k] if settings.k else range(2, _MOST_SEGMENTS + 1)
-    trials, chance = (centres.sweep(each, sizes, seed, settings.threads, max(sizes)) for each in (small, shuffled))
+    # Categories give k-means many local optima, and a poor one would change the choice of k.
+    trials = centres.sweep(small, sizes, seed, settings.threads, max(sizes), starts=16)
+    chance = centres.sweep(shuffled, sizes, seed, settings.threads, max(sizes))
     gains = {k: trials[k].silhouette - chance[k].silhouette for k in trials if k in chance}
     if max(gains.values(), default=0) < 0.05:
         return None
@@ -224,12 +229,18 @@ def _main_directions(rows: Floats) -> int:
 
 def _spread_ties(rows: Floats, seed: int) -> Floats:
     """Spread rounded values over the step they were rounded to, or each whole number would look like a peak."""
-    widths = []
-    for column in rows.T:
-        steps = np.diff(np.unique(column))
-        rounded = 3 <= len(steps) < len(column) / 2 and np.median(steps) < 1.5 * steps.min()
-        widths.append(steps.min() if rounded else 1e-6 * (np.ptp(column) or 1.0))
-    return rows + np.random.default_rng(seed).uniform(-0.5, 0.5, rows.shape) * np.array(widths)
+    spread = np.random.default_rng(seed).random(rows.shape)
+    for column, shares in zip(rows.T, spread.T, strict=True):
+        values, places = np.unique(column, return_inverse=True)
+        steps = np.diff(values)
+        # Each step is compared with the next, since the steps of a count's logarithm shrink.
+        if 3 <= len(steps) < len(column) / 2 and np.median(np.abs(np.diff(np.log(steps)))) < np.log(1.5):
+            below, above = np.r_[steps[0], steps], np.r_[steps, steps[-1]]
+            below, above = np.minimum(below, 2 * above)[places], np.minimum(above, 2 * below)[places]
+        else:
+            below = above = 1e-6 * (np.ptp(column) or 1.0)
+        shares[:] = column + (shares * (below + above) - below) / 2
+    return spread
 
 
 def _small_sample(rows: Floats, seed: int) -> Floats:

@@ -70,7 +70,8 @@ def sections(
 
 def _map(model: Clustering, frame: pl.DataFrame, added: pl.DataFrame) -> Chart:
     rows = sample_rows(added.height, MAP_ROWS, 0)
-    plane = flatten(model.space, logarithms(frame, model.logged), rows)
+    space = model.space if model.used is None else model.space.only(model.used)
+    plane = flatten(space, logarithms(frame, model.logged), rows)
     x_title, y_title = (
         f"log10 of {title}" if title in model.logged else title for title in (plane.x_title, plane.y_title)
     )
