@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import foretell
-from foretell.cli.options import Texts, job, text_option
+from foretell.cli.options import READING, Texts, job, parsed, text_option
 from foretell.errors import InputError
 
 File = Annotated[
@@ -124,6 +124,43 @@ def predict(
 
     A saved forecast takes FILE as the latest rows of its history and forecasts on from them, with no new search.
     If FILE holds only drivers, or --future is given alone, the answer is what those drivers would bring.
+    """
+
+
+def _total(model: str, trusted: Texts, paths: int | None, above: str | None, progress: bool, **asked: Any) -> Any:
+    from foretell.forecasting.result import ForecastResult
+    from foretell.forecasting.totals.tables import ForecastTable, paths_table, total_table
+
+    saved = foretell.load(model, trusted or ())
+    if not isinstance(saved, ForecastResult):
+        raise InputError(f"{model} was saved by `foretell {saved.kind}`. Give a file saved by `foretell forecast`.")
+    asked = {name: value for name, value in parsed(asked | {"above": above}).items() if value not in (None, [])}
+    if paths is not None and any(value is not False for value in asked.values()):
+        raise InputError("--paths writes every step of every series, and takes no option of a total. Give it alone.")
+    forecast = saved._forecast
+    table = total_table(forecast, **asked) if paths is None else paths_table(forecast, paths, forecast.options.seed)
+    return ForecastTable("Totals" if paths is None else "Sample paths", forecast.given.as_written(table))
+
+
+@job(_total, without=("save", "seed", "threads", *READING))
+def total(
+    model: Annotated[str, Argument(metavar="SAVED", help="A forecast written by --save.")],
+    over: Annotated[Texts, text_option("Add up over time (the default), series or both.", "WHAT...")] = None,
+    by: Annotated[Texts, text_option("With --over series, keep these groups apart.", "COLUMN...")] = None,
+    per: Annotated[str | None, text_option("A row per week, month, quarter or year.", "PERIOD")] = None,
+    year_start: Annotated[int | None, text_option("The month in which the fiscal year starts.", "N")] = None,
+    to_date: Annotated[bool, Option("--to-date", help="Add the actual values of the period under way.")] = False,
+    steps: Annotated[int | None, text_option("Only the first N steps, such as a lead time.", "N")] = None,
+    quantiles: Annotated[Texts, text_option("Other levels, such as a service level of 0.95.", "LEVEL...")] = None,
+    above: Annotated[
+        str | None, text_option("Give the chance of passing a number, or a file's budget.", "N|FILE")
+    ] = None,
+    paths: Annotated[int | None, text_option("Write N sample paths in place of totals.", "N")] = None,
+    trusted: Annotated[Texts, text_option("As for `foretell predict`.", "NAME...")] = None,
+) -> None:
+    """Add a saved forecast up, with quantiles that hold for the sums.
+
+    Gives quarters, the year's landing, the chance of passing a budget, or the stock for a lead time.
     """
 
 

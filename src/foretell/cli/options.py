@@ -17,7 +17,8 @@ import foretell
 from foretell.errors import InputError
 from foretell.locations import is_remote, locate
 
-_INPUT_ARGUMENTS = ("file", "model", "future", "holidays", "ignore")  # no output may overwrite what these name
+_INPUT_ARGUMENTS = ("file", "model", "future", "holidays", "ignore", "above")  # no output may overwrite these
+READING = ("sheet", "table", "encoding", "separator", "decimal", "date_format", "missing_values")
 
 Texts = list[str] | None
 
@@ -71,7 +72,8 @@ def _read_value(text: str) -> Any:
 
 
 # The options that the library takes in another form than they are typed in.
-_PARSERS: dict[str, Callable[[list[str]], Any]] = {
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "above": _read_value,
     "quantiles": _quantiles,
     "bounds": _bounds,
     "search": _search,
@@ -80,10 +82,13 @@ _PARSERS: dict[str, Callable[[list[str]], Any]] = {
 }
 
 
+def parsed(arguments: dict[str, Any]) -> dict[str, Any]:
+    return arguments | {key: parse(arguments[key]) for key, parse in _PARSERS.items() if arguments.get(key)}
+
+
 def _call_library(name: str, file: str, scheduler: str | None = None, **arguments: Any) -> Any:
     """What the user left out is left to the library's default."""
-    parsed = {key: parse(arguments[key]) for key, parse in _PARSERS.items() if arguments.get(key)}
-    keywords = arguments | parsed | {"client": scheduler}
+    keywords = parsed(arguments) | {"client": scheduler}
     return getattr(foretell, name)(file, **{key: value for key, value in keywords.items() if value is not None})
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -103,16 +103,34 @@ class ForecastResult(Result):
         return self._for_caller(tables.lagged_table(forecast))
 
     @checks_keywords
-    def total(self, over: str | Sequence[str] = "time", by: str | Sequence[str] | None = None) -> Any:
+    def total(
+        self,
+        over: str | Sequence[str] = "time",
+        by: str | Sequence[str] | None = None,
+        *,
+        per: str | None = None,
+        year_start: int = 1,
+        to_date: bool = False,
+        steps: int | None = None,
+        quantiles: Sequence[float] | float | None = None,
+        above: Any = None,
+    ) -> Any:
         """Totals with their own quantiles.
 
         Args:
             over: "time", "series" or both.
             by: Columns whose groups of series are kept apart.
+            per: "week", "month", "quarter" or "year": a row per period. `complete` is false for a part of one.
+            year_start: The month in which the fiscal year starts.
+            to_date: Add the actual values of the period under way.
+            steps: Only the first so many steps, such as a lead time.
+            quantiles: Other levels than the table's, such as a service level.
+            above: A number, or a table such as a budget. Adds `chance_above`.
         """
         from foretell.forecasting.totals.tables import total_table
 
-        return self._for_caller(total_table(self._forecast, over, by))
+        plan = {"per": per, "year_start": year_start, "to_date": to_date, "steps": steps, "quantiles": quantiles}
+        return self._for_caller(total_table(self._forecast, over, by, above=above, **cast(Any, plan)))
 
     @checks_keywords
     def paths(self, count: int = 1000, *, seed: int | None = None) -> Any:

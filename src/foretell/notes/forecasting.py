@@ -258,6 +258,14 @@ def totals_gaps_carried(count: int) -> str:
 
 
 @note
+def part_periods(periods: list[str]) -> str:
+    return (
+        f"Only a part of {', '.join(periods)} is covered: see the column complete. {option('to_date', True)} adds the "
+        "actual values of the period under way, and a longer horizon completes the last."
+    )
+
+
+@note
 def cluster_sampled(count: int) -> str:
     return f"The scores, the report and these notes describe a sample of {count:,} series."
 

@@ -1,18 +1,33 @@
 """`result.total(...)` and `result.paths(...)`: which forecasts add to which total, and the tables of the answers."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from foretell.errors import InputError, require_choice, require_whole_number
+from foretell.arrays import Flags, Floats, Integers, spans
+from foretell.errors import InputError, option, require_choice, require_whole_number, subject
 from foretell.forecasting import tables
 from foretell.forecasting.judging.judgement import ended_long_ago
 from foretell.forecasting.options import column_list
 from foretell.forecasting.pipeline import Forecast
-from foretell.forecasting.totals.hierarchy import group_numbers
+from foretell.forecasting.totals.hierarchy import group_numbers, stack_totals
 from foretell.forecasting.totals.paths import SamplePaths
+from foretell.forecasting.totals.periods import PlanPeriods
+from foretell.notes import forecasting as wording
+from foretell.quantiles import read_levels
+from foretell.report.blocks import Grid, Section, Summary
+from foretell.results import Result
+from foretell.series.dataset import Dataset, panels_of
+from foretell.series.keys import conform, matching_series
+from foretell.series.layout.time_columns import infer_time, read_times
 from foretell.table.names import free_name, require_columns
+from foretell.table.reading import ReadOptions, read_table
+from foretell.words import counted, listing
 
 Names = str | Sequence[str] | None
 
@@ -37,38 +52,181 @@ def paths_table(forecast: Forecast, count: int, seed: int) -> pl.DataFrame:
     return rows[cells.ravel()].hstack([pl.Series(names[0], paths), pl.Series(names[1], draws[cells.ravel(), paths])])
 
 
-def total_table(forecast: Forecast, over: Names, by: Names) -> pl.DataFrame:
-    dataset, levels = forecast.dataset, forecast.options.levels
+def total_table(
+    forecast: Forecast,
+    over: Names = "time",
+    by: Names = None,
+    *,
+    per: str | None = None,
+    year_start: int = 1,
+    to_date: bool = False,
+    steps: int | None = None,
+    quantiles: Any = None,
+    above: Any = None,
+) -> pl.DataFrame:
+    dataset, levels = forecast.dataset, forecast.options.levels if quantiles is None else read_levels(quantiles)
     over_time, over_series, kept = _read_arguments(over, by, dataset.panel.keys)
-    (rows, steps), names, time = dataset.future(), tables.column_names(dataset, levels), pl.col(dataset.time)
-    series = np.arange(len(steps)).repeat(dataset.horizon)
-    described = [time.min().alias(names["first"]), time.max().alias(names["last"])] if over_time else []
-    labels, added, totals = tuple(dataset.by), np.ones(len(rows), dtype=bool), series
-    if over_series:
-        # A hierarchy's own totals come after the given series, and must not be added again.
-        living = ~ended_long_ago(forecast.given.panel)
-        added = np.pad(living, (0, len(steps) - len(living)))[series]
-        rows, labels = rows.filter(added), kept if over_time else (*kept, dataset.time)
-        totals = np.full(len(series), -1)
-        totals[added] = group_numbers(rows, labels)
-        if not over_time and totals.max() + 1 > (group_numbers(rows, kept).max() + 1) * dataset.horizon:
-            # Series that end on different dates are forecast for different dates, so a total may hold only some.
-            described.append(pl.len().alias(names["series_counted"]))
+    periods = None if per is None else PlanPeriods(dataset.panel.calendar, per, year_start)
+    if periods is None and (to_date or year_start != 1):
+        needy = subject("to_date" if to_date else "year_start")
+        raise InputError(f"{needy} is about periods, and none are named. Add one, such as {option('per', 'year')}.")
+    if steps is not None and require_whole_number("steps", steps) > dataset.horizon:
+        raise InputError(
+            f"{subject('steps')} is {steps}, but the horizon is {dataset.horizon}. Forecast further ahead."
+        )
+    (rows, grid), names, time = dataset.future(), tables.column_names(dataset, levels), pl.col(dataset.time)
+    names |= {name: free_name(name, rows.columns) for name in ("period", "complete", "above", "chance_above")}
+    shown = tables.at_steps(forecast.distribution, grid)
 
-    shown = tables.at_steps(forecast.distribution, steps)
-    mean = np.bincount(totals[added], shown.mean.ravel()[added]).astype(np.float64)
-    quantiles = np.empty((len(mean), len(levels)))
-    count = int(np.clip(_DRAWS // len(series), _FEWEST_PATHS, _MOST_PATHS))
-    for numbers, sums in SamplePaths(forecast, steps, forecast.options.seed).sums(totals, count):
-        quantiles[numbers] = np.quantile(sums, levels, axis=1, method="inverted_cdf").T
-    if (alone := added & (np.bincount(totals[added]) == 1)[totals]).any():
-        quantiles[totals[alone]] = shown.at(levels).reshape(len(series), len(levels))[alone]
+    # A hierarchy's own totals come after the given series, and must not be added again.
+    living = np.pad(~ended_long_ago(forecast.given.panel), (0, len(grid) - len(forecast.given.panel)))
+    summed = living if over_series else np.ones(len(grid), dtype=bool)
+    added = (summed[:, None] & (np.arange(dataset.horizon) < (steps or dataset.horizon))).ravel()
+    series = np.flatnonzero(added) // dataset.horizon
+    positions = (dataset.panel.last[:, None] + 1 + grid).ravel()[added]
+    rows, actual, ahead = rows.filter(added), np.zeros(len(series)), len(series)
+    if periods and to_date:
+        whose, when, values = _so_far(forecast, periods, living if over_series else None)
+        earlier = pl.DataFrame([*tables.key_columns(dataset.panel.keys, whose), dataset.times(whose, when)])
+        rows = pl.concat([rows, earlier.cast(rows.schema)])
+        series, positions, actual = np.append(series, whose), np.append(positions, when), np.append(actual, values)
 
+    groups = kept if over_series else tuple(dataset.by)
+    labels = (*groups, names["period"]) if periods else groups if over_time else (*groups, dataset.time)
+    if periods:
+        period = periods.of(rows[dataset.time])
+        rows = rows.with_columns(pl.Series(names["period"], period))
+    totals = group_numbers(rows, labels) if over_series or periods else series
+    described = [time.min().alias(names["first"]), time.max().alias(names["last"])] if over_time or periods else []
+    if not described and totals.max() + 1 > (group_numbers(rows, kept).max() + 1) * (steps or dataset.horizon):
+        # Series that end on different dates are forecast for different dates, so a total may hold only some.
+        described.append(pl.len().alias(names["series_counted"]))
     number = free_name("total", {*rows.columns, *names.values()})
-    frame = rows.group_by(pl.Series(number, totals[added])).agg(
-        *(pl.col(label).first() for label in labels), *described
-    )
-    return frame.sort(number).drop(number).hstack(tables.value_columns(mean, quantiles, levels, names))
+    frame = rows.group_by(pl.Series(number, totals)).agg(*(pl.col(label).first() for label in labels), *described)
+    frame, so_far = frame.sort(number).drop(number), np.bincount(totals, np.nan_to_num(actual)).astype(np.float64)
+    if periods:
+        # Each series that goes on must be there from the period's first step, or from its own, to the last.
+        opens = (periods.of(dataset.times(series, positions - 1)) < period) | (positions == dataset.panel.first[series])
+        closes = periods.of(dataset.times(series, positions + 1)) > period
+        group = group_numbers(dataset.panel.keys, groups) if groups else np.zeros(len(grid), dtype=np.int64)
+        wanted = np.zeros(len(frame))
+        wanted[totals] = np.bincount(group, summed)[group[series]]
+        whole = [np.bincount(totals, ends & summed[series]) >= wanted for ends in (opens, closes)]
+        complete = whole[0] & whole[1] & (np.bincount(totals, np.isnan(actual)) == 0)
+        frame = frame.with_columns(
+            periods.labels(frame[names["period"]].to_numpy()).alias(names["period"]),
+            pl.Series(names["complete"], complete),
+            *[pl.Series(names["actual"], so_far)] * bool(to_date),
+        )
+
+    limits = np.full(len(frame), np.nan) if above is None else _limits(above, frame, dataset, groups, periods, names)
+    cells = np.full(len(added), -1)
+    cells[added] = totals[:ahead]
+    mean = np.bincount(cells[added], shown.mean.ravel()[added], len(frame)).astype(np.float64)
+    found, chance = np.zeros((len(mean), len(levels))), (so_far > limits).astype(np.float64)
+    count = int(np.clip(_DRAWS // len(added), _FEWEST_PATHS, _MOST_PATHS))
+    for numbers, sums in SamplePaths(forecast, grid, forecast.options.seed).sums(cells, count):
+        found[numbers] = np.quantile(sums, levels, axis=1, method="inverted_cdf").T
+        chance[numbers] = (sums > (limits - so_far)[numbers, None]).mean(axis=1)
+    if (alone := added & (np.bincount(cells[added]) == 1)[cells]).any():
+        found[cells[alone]] = shown.at(levels).reshape(len(added), len(levels))[alone]
+    columns = tables.value_columns(mean + so_far, found + so_far[:, None], levels, names)
+    if above is not None:
+        answers = {"above": limits, "chance_above": np.where(np.isnan(limits), np.nan, chance)}
+        columns += [pl.Series(names[name], values, nan_to_null=True) for name, values in answers.items()]
+    return frame.hstack(columns)
+
+
+def _so_far(forecast: Forecast, periods: PlanPeriods, living: Flags | None) -> tuple[Integers, Integers, Floats]:
+    """The series, position and value of each step of the period under way. A sum over the `living` series also has
+    what the others took before they ended."""
+    given, panel = forecast.given, forecast.dataset.panel
+    count = len(panel) if living is None else len(given.panel)
+    ends = panel.last[:count] if living is None else np.full(count, panel.last[living].min())
+    starts = np.maximum(ends - periods.most_steps, panel.first[:count])
+    lengths = np.maximum(panel.last[:count] + 1 - starts, 0)
+    series, positions = np.arange(count).repeat(lengths), spans(starts, lengths)
+    under_way = periods.of(forecast.dataset.times(np.arange(count), ends + 1))
+    kept = periods.of(forecast.dataset.times(series, positions)) >= under_way[series]
+    series, positions = series[kept], positions[kept]
+    # What is ignored in a forecast has happened all the same.
+    whole = panels_of(replace(given.schema, ignored=None), given.keys, given.observed)[0]
+    happened = replace(given, panel=whole, past={})
+    own = (stack_totals(happened, forecast.hierarchy) if forecast.hierarchy else happened).panel
+    return series, positions, own.take(series).at(positions[:, None])[:, 0]
+
+
+def _limits(
+    above: Any,
+    totals: pl.DataFrame,
+    dataset: Dataset,
+    groups: tuple[str, ...],
+    periods: PlanPeriods | None,
+    names: dict[str, str],
+) -> Floats:
+    """[totals]; the number, or the sum of the table's rows that fall to each total, and NaN where none does."""
+    if isinstance(above, Real):
+        if isinstance(above, bool) or math.isnan(above):
+            raise InputError(f"{subject('above')} is {above!r}. Give a number, or a table such as a budget.")
+        return np.full(len(totals), float(above))
+    calendar, reading = dataset.panel.calendar, ReadOptions(date_order=dataset.schema.date_order)
+    table = read_table(above, reading, [*dataset.by, names["period"]])
+    rows, free = table.frame, [name for name in table.frame.columns if name not in dataset.by]
+    labelled = names["period"] in free and names["period"] in totals.columns
+    timed = [names["period"]] if labelled else [dataset.time] if dataset.time in free else infer_time(table, free)
+    amounts = [name for name in free if name not in timed and table.resembles(name) == "number"]
+    amounts = [name for name in amounts if name.lower() in ("budget", "above")] or amounts
+    if len(amounts) != 1:
+        raise InputError(
+            f"The table in {option('above')} has the columns {listing(rows.columns)}. Give it one column of amounts, "
+            "or call that one 'budget'."
+        )
+    keys = totals.select(name for name in groups if name in rows.columns)
+    asked = conform(rows, keys) if keys.width else pl.DataFrame()
+    spanned = None
+    if labelled:
+        keys, asked = (
+            pl.DataFrame([*own, of[timed[0]].cast(pl.String)]) for own, of in ((keys, totals), (asked, rows))
+        )
+    elif timed:
+        times = read_times(table, timed)
+        if times.has_nulls() or (calendar.unit == "step" and not times.dtype.is_integer()):
+            raise InputError(f"Some rows in {option('above')} have no time like the history's. Give each one.")
+        edges = [totals[names[end] if names[end] in totals.columns else dataset.time] for end in ("first", "last")]
+        spanned = calendar.positions(times), *map(calendar.positions, edges)
+        if periods:
+            own = periods.of(times)
+            keys = pl.DataFrame([*keys, pl.Series(names["period"], periods.of(edges[0]))])
+            asked = pl.DataFrame([*asked, pl.Series(names["period"], own)])
+            # One date to a period stands for all of it. Finer rows count only for the part that the total covers.
+            spanned = spanned if len(np.unique(own)) < times.n_unique() else None
+    values = table.numbers(amounts[0]).to_numpy()
+    row, total = matching_series(asked, keys) if keys.width else np.indices((len(rows), len(totals))).reshape(2, -1)
+    kept = np.isfinite(values[row])
+    if spanned:
+        kept &= (spanned[1][total] <= spanned[0][row]) & (spanned[0][row] <= spanned[2][total])
+    if not kept.any():
+        raise InputError(
+            f"No row of the table in {option('above')} falls to any total, such as {totals.row(0, named=True)}. "
+            "Give it the same series and periods."
+        )
+    sums = np.bincount(total[kept], values[row[kept]], len(totals))
+    return np.where(np.bincount(total[kept], minlength=len(totals)) > 0, sums, np.nan)
+
+
+class ForecastTable(Result):
+    """Totals or sample paths, as `foretell total` hands them over."""
+
+    def __init__(self, title: str, table: pl.DataFrame) -> None:
+        self._title, self.table = title, table
+        parts = table.filter(~table["complete"]) if table.schema.get("complete") == pl.Boolean else table.clear()
+        self.notes = [wording.part_periods(parts["period"].unique().sort().to_list())] if len(parts) else []
+
+    def summary(self) -> Summary:
+        return Summary(self._title, f"{counted(len(self.table), 'row')}.", grids=[Grid(self.table, limit=24)])
+
+    def sections(self) -> list[Section]:
+        return [Section(self._title, [Grid(self.table, limit=200)])]
 
 
 def _read_arguments(over: Names, by: Names, keys: pl.DataFrame) -> tuple[bool, bool, tuple[str, ...]]:
@@ -76,6 +234,6 @@ def _read_arguments(over: Names, by: Names, keys: pl.DataFrame) -> tuple[bool, b
     for direction in directions or [""]:
         require_choice("over", direction, ("time", "series"))
     if kept and "series" not in directions:
-        raise InputError('by keeps groups of series apart, so it needs over="series".')
+        raise InputError(f"{subject('by')} keeps groups of series apart, so it needs {option('over', 'series')}.")
     require_columns(keys, kept, "by")
     return "time" in directions, "series" in directions, kept
