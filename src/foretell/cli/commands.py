@@ -153,7 +153,7 @@ def total(
     steps: Annotated[int | None, text_option("Only the first N steps, such as a lead time.", "N")] = None,
     quantiles: Annotated[Texts, text_option("Other levels, such as a service level of 0.95.", "LEVEL...")] = None,
     above: Annotated[
-        str | None, text_option("Give the chance of passing a number, or a file's budget.", "N|FILE")
+        str | None, text_option("Give the chance of passing this number or budget.", "N|FILE")
     ] = None,
     paths: Annotated[int | None, text_option("Write N sample paths in place of totals.", "N")] = None,
     trusted: Annotated[Texts, text_option("As for `foretell predict`.", "NAME...")] = None,

@@ -72,7 +72,7 @@ def total_table(
         raise InputError(f"{needy} is about periods, and none are named. Add one, such as {option('per', 'year')}.")
     if steps is not None and require_whole_number("steps", steps) > dataset.horizon:
         raise InputError(
-            f"{subject('steps')} is {steps}, but the horizon is {dataset.horizon}. Forecast further ahead."
+            f"{subject('steps')} is {steps}, but the horizon is {dataset.horizon}. Ask for fewer."
         )
     (rows, grid), names, time = dataset.future(), tables.column_names(dataset, levels), pl.col(dataset.time)
     names |= {name: free_name(name, rows.columns) for name in ("period", "complete", "above", "chance_above")}
@@ -169,7 +169,7 @@ def _limits(
         if isinstance(above, bool) or math.isnan(above):
             raise InputError(f"{subject('above')} is {above!r}. Give a number, or a table such as a budget.")
         return np.full(len(totals), float(above))
-    calendar, reading = dataset.panel.calendar, ReadOptions(date_order=dataset.schema.date_order)
+    calendar, reading = dataset.panel.calendar, ReadOptions().after(dataset.schema.precedent)
     table = read_table(above, reading, [*dataset.by, names["period"]])
     rows, free = table.frame, [name for name in table.frame.columns if name not in dataset.by]
     labelled = names["period"] in free and names["period"] in totals.columns
