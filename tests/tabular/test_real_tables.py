@@ -14,8 +14,8 @@ from sklearn.metrics import f1_score, r2_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 import foretell as ft
-from foretell.table.reading import read_table
-from foretell.table.usable import is_prose, without_strays
+from foretell.table.reading import Table, read_table
+from foretell.table.usable import is_prose, read_clocks, without_strays
 
 QUICK = ["boosted", "ridge"]
 
@@ -223,3 +223,86 @@ def test_costs_set_the_threshold(costs):
 def test_the_order_of_the_rows_changes_nothing(houses):
     one, other = (ft.fit(each, "price", models=QUICK) for each in (houses(200), houses(200).reverse()))
     assert_frame_equal(one.predict(houses(20, 1)), other.predict(houses(20, 1)), check_exact=True)
+
+
+def visits(name, as_text, fingerprint=True):
+    random, people = np.random.default_rng(0), np.arange(80).repeat(6)
+    weight = random.normal(70, 9, 80)[people] if fingerprint else random.normal(70, 9, 480)
+    ids = [f"P{each}" for each in people] if as_text else people + 100
+    outcome = random.normal(size=80)[people] + random.normal(0, 0.1, 480)
+    return pl.DataFrame({name: ids, "weight": weight + random.normal(0, 0.1, 480), "y": outcome})
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_an_id_under_any_name_is_known_by_its_rows_being_alike(as_text):
+    model = ft.fit(visits("mrn", as_text), models=QUICK)
+    assert codes(model) == ["repeated_id"]
+    assert shown(model, "r2") < 0.1
+    assert "2 columns used" in repr(model)
+
+
+def test_a_shop_with_an_effect_and_a_measurement_with_a_twin_are_no_ids():
+    assert "repeated_id" not in codes(ft.fit(visits("shop", True, fingerprint=False), models="ridge"))
+    ages = np.random.default_rng(0).integers(20, 80, 400)
+    table = pl.DataFrame({"age": ages, "born": 2024 - ages, "y": ages + np.random.default_rng(1).normal(0, 5, 400)})
+    assert not codes(ft.fit(table, models="ridge"))
+
+
+def test_rows_that_coincide_by_chance_are_no_copies_though_one_class_is_rare():
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(random.integers(0, [70, 5, 3], (3000, 3))).with_columns(y=random.random(3000) < 0.02)
+    assert "copies_held_out_together" not in [note.code for note in ft.fit(table, models="ridge").notes]
+
+
+@pytest.mark.parametrize(("separator", "count"), [(" ", 2), (",", 3), ("|", 3)])
+def test_tags_and_two_word_titles_are_read_as_words(separator, count):
+    random = np.random.default_rng(0)
+    words, picks = np.array([f"{a}{b}x" for a in "abcdefgh" for b in "klmnopqr"]), random.integers(0, 64, (800, count))
+    titles, worth = [separator.join(words[each]) for each in picks], random.normal(size=64)[picks].sum(axis=1)
+    assert ft.fit({"title": titles, "y": worth}, models="ridge").leaderboard["r2"].max() > 0.85
+
+
+@pytest.mark.parametrize("form", ["%H:%M", "%I:%M:%S %p", None])
+def test_the_time_between_two_times_of_day_is_used_past_midnight_too(form, tmp_path):
+    random = np.random.default_rng(0)
+    starts, lengths = random.integers(0, 1440, 300), random.integers(3, 90, 300)
+
+    def clocks(minutes):
+        moments = [datetime(2024, 1, 1) + timedelta(minutes=int(each)) for each in minutes]
+        return [each.strftime(form) if form else each.time() for each in moments]
+
+    table = pl.DataFrame(
+        {"start": clocks(starts), "end": clocks(starts + lengths), "y": lengths + random.normal(size=300)}
+    )
+    model = ft.fit(table, models=QUICK)
+    assert model.predict({"start": "23:50", "end": "12:20 am"})["prediction"][0] == pytest.approx(30, abs=1)
+    assert np.isfinite(model.predict({"start": None, "end": "NA"})["prediction"][0])
+    with pytest.raises(ft.InputError, match=r"'soon' in row 1.*not a time"):
+        model.predict({"start": "soon", "end": "10:00"})
+    assert_saved_whole(model, table, tmp_path)
+
+
+@given(st.integers(0, 86_399), st.sampled_from(["%H:%M:%S", "%I:%M:%S %p", " %I:%M:%S%p"]))
+def test_a_written_time_of_day_is_read_back(seconds, form):
+    text = (datetime(2024, 1, 1) + timedelta(seconds=seconds)).strftime(form)
+    assert read_clocks(Table(pl.DataFrame({"at": [text]})), "at")[0] == timedelta(seconds=seconds)
+
+
+def test_day_counts_are_dates_where_the_model_knew_dates():
+    days = [datetime(2024, 1, 1).date() + timedelta(days=each) for each in range(60)]
+    model = ft.fit({"signup": days, "y": np.arange(60.0)}, models="linear")
+    assert model.predict({"signup": 45_302})["prediction"][0] == pytest.approx(10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_driver_of_a_rare_class_ranks_above_noise(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(4000, 4))
+    model = ft.fit(X, random.logistic(size=4000) < -4.2 + X @ [1.1, 0.45, 0, 0], models="ridge")
+    assert model.importance["feature"][:2].to_list() == ["x0", "x1"]
+
+
+def test_copied_rows_make_no_id_of_a_column():
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"floor": np.arange(100), "area": random.normal(size=100), "y": random.normal(size=100)})
+    assert not codes(ft.fit(pl.concat([table] * 3), models="ridge"))

@@ -10,7 +10,7 @@ New rows first go through `read_table(data, text_columns=encoder.text_columns)` 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -19,10 +19,10 @@ from foretell.arrays import Floats
 from foretell.errors import InputError
 from foretell.notes import Note
 from foretell.notes.tabular import new_category
+from foretell.table.dates.numeric import SHEET_DAYS, times_from_numbers
+from foretell.table.reading import Table
+from foretell.table.usable import read_clocks
 from foretell.words import listing
-
-if TYPE_CHECKING:
-    from foretell.table.reading import Table
 
 _MOST_LEVELS = 200_000
 _MOST_INDICATORS = 50
@@ -40,7 +40,8 @@ class Feature:
     """One column of the plain matrix."""
 
     column: str
-    part: str  # "number", "category", a text's "length", or a date's "days" (since 1970), "month", "weekday", "hour"
+    # "number", "category", a text's "length", a duration's "minutes", or a date's "days" (since 1970) and cycles
+    part: str
     levels: tuple[str | None, ...] = ()  # what each code stands for; categories run from the most common, None is blank
     shares: tuple[float, ...] = ()  # of the training rows, for each level that gets an indicator
     centre: float = 0.0
@@ -65,6 +66,8 @@ class Feature:
             return np.where(np.isfinite(array), array, np.nan)
         if self.part == "length":
             return series.str.len_chars().to_numpy().astype(float)
+        if self.part == "minutes":
+            return series.cast(pl.Duration("us")).to_numpy() / np.timedelta64(1, "m")
         if self.part == "category":
             text = series if series.dtype == pl.String else series.cast(pl.String)
             if len(text) < 200 + len(self.levels):
@@ -108,7 +111,7 @@ class Encoder:
 
     @property
     def text_columns(self) -> list[str]:
-        return [feature.column for feature in self.features if feature.part in ("category", "length")]
+        return [feature.column for feature in self.features if feature.part in ("category", "length", "minutes")]
 
     @cached_property
     def dense_features(self) -> list[DenseFeature]:
@@ -126,7 +129,7 @@ class Encoder:
     def keep(self, columns: Sequence[str]) -> Self:
         return type(self)(tuple(feature for feature in self.features if feature.column in columns))
 
-    def select(self, table: "Table") -> pl.DataFrame:
+    def select(self, table: Table) -> pl.DataFrame:
         """The encoder's columns from new rows, each of the kind it had in training."""
         present = set(table.frame.columns)
         absent = [column for column in self.columns if column not in present]
@@ -219,7 +222,7 @@ def _learn_date(series: pl.Series) -> Iterator[Feature]:
             yield Feature(series.name, part, _CYCLES[part], tuple((counts / counts.sum()).tolist()))
 
 
-def _conform(table: "Table", column: str, part: str) -> pl.Series:
+def _conform(table: Table, column: str, part: str) -> pl.Series:
     series = table.frame.get_column(column)
     if part in ("category", "length"):
         if series.dtype == pl.String:
@@ -227,12 +230,16 @@ def _conform(table: "Table", column: str, part: str) -> pl.Series:
         # pandas turns whole numbers into floats when one is blank, and 7.0 is still the category 7.
         whole = series.dtype.is_float() and not (np.nan_to_num(series.to_numpy()) % 1).any()
         return (series.cast(pl.Int64, strict=False) if whole else series).cast(pl.String)
+    if part == "minutes":
+        return read_clocks(table, column)
     if series.null_count() == len(series):
         return pl.Series(column, [None] * len(series), pl.Float64 if part == "number" else pl.Date)
     if part == "number":
         ready = series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Duration, pl.Time)
         return series if ready else table.numbers(column)
-    times = table.times(column)
+    # A spreadsheet's day counts are otherwise dates only under a date's name. Here the model vouches for them.
+    counts = series.dtype.is_numeric() and series.is_between(*SHEET_DAYS).all()
+    times = times_from_numbers(series.alias("date")) if counts else table.times(column)
     if not times.dtype.is_temporal():
         raise InputError(f"Column {column!r} held dates in training, but now holds {series[0]!r}. Give it dates.")
     return times

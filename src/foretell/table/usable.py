@@ -3,20 +3,23 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from foretell.notes import Note
 from foretell.notes.tabular import column_unused, id_column_unused, strays_blanked
 from foretell.table.names import words_of
 from foretell.table.reading import Table
+from foretell.table.reading.numbers import without_markers
 from foretell.table.unreadable import AmbiguousColumn, UnreadableColumn
 
-_ID_WORDS = {"id", "idx", "index", "key", "row", "rownames", "no", "nr", "number", "serial", "uuid", "guid", "unnamed"}
-_ID_WORDS |= {"record", "rowid", "ид", "номер", "код", "nummer", "numero"}
+ID_WORDS = {"id", "idx", "index", "key", "row", "rownames", "no", "nr", "number", "serial", "uuid", "guid", "unnamed"}
+ID_WORDS |= {"record", "rowid", "ид", "номер", "код", "nummer", "numero"}
 # Names under which evenly spaced whole numbers are a measurement rather than a count of rows.
 _MEASURE_WORDS = {"x", "t", "time", "step", "year", "month", "week", "day", "days", "hour", "age", "size", "dose"}
 _LEAST_ROWS = 20
 _MOST_STRAYS = 10
+_CLOCK = r"(?i)^\s*(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?\s*$"
 
 
 def as_meant(table: Table, column: str) -> pl.Series:
@@ -31,7 +34,8 @@ def as_meant(table: Table, column: str) -> pl.Series:
     if kind == "number":
         # Whole numbers beside a few such as 85123A are codes, and a few values repeated do well as categories.
         codes = odd.str.contains(r"\d").sum() > 1 and not sample.str.contains(r"\d[.,]\d").any()
-        return values if codes or sample.n_unique() <= min(20, len(sample) / 2) else table.numbers(column).alias(column)
+        few = sample.n_unique() <= min(20, len(sample) / 2)
+        return values if codes or few else table.numbers(column).alias(column)
     try:
         return table.times(column).alias(column)
     except UnreadableColumn as error:
@@ -72,15 +76,48 @@ def _has_codes(values: pl.Series) -> bool:
     return sample.str.contains(r"^\S*(\d\p{L}|\p{L}\d)\S*$").sum() > 1 and not sample.str.contains(r"\d[.,]\d").any()
 
 
+def are_clocks(values: pl.Series) -> bool:
+    """Times of day or lengths of time, such as 9:05 pm or 1:02:30, and more of them than would do as categories."""
+    if values.dtype != pl.String:
+        return False
+    sample = values.drop_nulls().gather_every(values.count() // 2000 + 1)
+    return sample.str.contains(_CLOCK).sum() > 0.95 * len(sample) and sample.n_unique() > 24
+
+
+def read_clocks(table: Table, column: str) -> pl.Series:
+    """As durations, which for times of day run from midnight."""
+    values = table.frame.get_column(column)
+    if values.dtype in (pl.Duration, pl.Time):
+        return values.cast(pl.Duration("us"))
+    texts = values.cast(pl.String)
+    *numbers, half = texts.str.extract_groups(_CLOCK).struct.unnest()
+    hours, minutes, seconds = (each.cast(pl.Float64).to_numpy() for each in numbers)
+    if np.isnan(hours).any() and len(
+        odd := (without_markers(texts).is_not_null() & pl.Series(np.isnan(hours))).arg_true()
+    ):
+        problem = "which is not a time such as 9:05. Correct it, or leave the cell empty."
+        raise UnreadableColumn(column, odd[0], texts[odd[0]], problem, table.place(odd[0]))
+    if half.count():
+        hours = np.where(half.is_null(), hours, hours % 12 + 12 * half.is_in(["p", "P"]).fill_null(False).to_numpy())
+    micros = ((hours * 60 + minutes) * 60 + np.nan_to_num(seconds)) * 1e6
+    return pl.Series(column, micros, nan_to_null=True).cast(pl.Duration("us"), strict=False)
+
+
 def is_prose(series: pl.Series) -> bool:
-    """Free text: over two words to a cell, and too many different cells to be categories."""
+    """Free text or a list of tags: several words to a cell, and too many different cells to be categories."""
     if series.dtype != pl.String:
         return False
     sample = series.drop_nulls().gather_every(series.count() // 2000 + 1)
     sample = sample.filter(sample != "")
     if len(sample) < _LEAST_ROWS / 2 or sample.n_unique() <= min(50, len(sample) / 2):
         return False
-    return sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Thai}]{2}|(?:^|\s)\W*\p{L}").sum() > 2 * len(sample)
+    words = sample.str.extract_all(
+        r"[\p{Han}\p{Hiragana}\p{Thai}]{2}|(?:^|[\s,;|])\W*\p{L}[\w--[\p{Han}\p{Hiragana}\p{Thai}]]*"
+    )
+    words = words.explode().drop_nulls().str.strip_chars(" ,;|")
+    # Cells of two words, such as "red shirt", count where the words repeat and the cells do not.
+    short = len(words) > 1.5 * len(sample) and sample.n_unique() > max(len(sample) / 2, 2 * words.n_unique())
+    return short or len(words) > 2 * len(sample)
 
 
 def usable_columns(
@@ -119,7 +156,7 @@ def is_identifier(series: pl.Series, alone: bool = False) -> bool:
     values = known.to_numpy()
     # Measurements this tightly packed would repeat.
     counts_rows = distinct == 1 and int(values.max()) - int(values.min()) < 2 * len(known)
-    if not words or words[-1] in _ID_WORDS:
+    if not words or words[-1] in ID_WORDS:
         return counts_rows or (distinct == 1 and len(known) >= _LEAST_ROWS and bool(words) and words[-1] != "index")
     from_start = len(known) >= _LEAST_ROWS and 0 <= values.min() <= len(known) // 10
     return counts_rows and from_start and not alone and not _MEASURE_WORDS.intersection(words)

@@ -43,18 +43,17 @@ class Explainer:
     ) -> None:
         self._pipeline, self._seed, self._threads, self._columns = pipeline, seed, threads, labelled.frame.columns
         self._samples, room = [], int(np.clip(20_000 // labelled.frame.width, 300, 1500))
-        repeats = int(np.clip(500 // len(labelled.target), 1, 5))
-        for result in results:
-            members = [trial.predictor for trial in result.trials.values()]
-            if room > 0 and all(members):
-                test = np.tile(result.test[sample_rows(len(result.test), room, seed)], repeats)
-                stack = Stack(members, pipeline.stack.combiner)
-                self._samples.append(_HeldOutSample(test, result.encoder, stack, labelled.frame[test]))
-                room -= len(test) // repeats
+        kept = [result for result in results if all(trial.predictor for trial in result.trials.values())][:5]
+        size, counts = min(room, max(sum(len(result.test) for result in kept) * 2, 500)) // len(kept), []
+        for result in kept:
+            test, stands_for = _draw(result.test, labelled, size, seed)
+            stack = Stack([trial.predictor for trial in result.trials.values()], pipeline.stack.combiner)
+            self._samples.append(_HeldOutSample(test, result.encoder, stack, labelled.frame[test]))
+            counts.append(stands_for)
         tested = np.concatenate([sample.positions for sample in self._samples])
-        self._target, self._weights = labelled.target[tested], labelled.weights[tested]
+        self._target, self._weights = labelled.target[tested], labelled.weights[tested] * np.concatenate(counts)
         self._typical = labelled.frame[sample_rows(labelled.frame.height, 2000, seed)]
-        self._untied = labelled.times is None and labelled.groups is None
+        self._untied = labelled.times is None and labelled.groups is None and not len(labelled.classes)
         # Mixed rows may be ones that cannot exist, such as a trip that ends before it starts.
         self._range = (0.0, 1.0) if len(labelled.classes) else (labelled.target.min(), labelled.target.max())
 
@@ -75,8 +74,8 @@ class Explainer:
         """
         random, pairs = np.random.default_rng(self._seed), []
         for sample in self._samples:
-            # A few rows, a few groups or one window of time may hardly differ; the values then come from all rows.
-            pool = sample.frame if self._untied and len(sample.frame) >= 100 else self._typical
+            # A few rows or groups, one window of time, or classes drawn evenly are not typical. All rows then donate.
+            pool = sample.frame if self._untied and len(np.unique(sample.positions)) >= 100 else self._typical
             donors = pool[random.choice(len(pool), len(sample.frame))]
             own, other = (EncodedRows.encode(each, sample.encoder) for each in (sample.frame, donors))
             pairs.append((sample.stack, own, other))
@@ -102,7 +101,7 @@ class Explainer:
             if isinstance(scorer, Scorer) and scorer.column == column and len(scorer.rarities):
                 return self._telling_words(rows, scorer)
         owned = _owned(rows.encoder, {column})
-        if rows.frame.get_column(column).dtype not in (pl.Date, pl.Datetime):
+        if rows.frame.get_column(column).dtype not in (pl.Date, pl.Datetime, pl.Time, pl.Duration):
             return self._dependence(rows, owned)
         # Of a date's trend, cycles and gaps, the one that moves the prediction most.
         each = [self._dependence(rows, np.arange(len(owned)) == index) for index in np.flatnonzero(owned)]
@@ -139,6 +138,16 @@ class Explainer:
         shown = order[:12] if outputs.shape[1] > 2 or len(order) <= 12 else np.append(order[:6], order[-6:])
         shown = shown[np.argsort(-means[shown, -1], kind="stable")]
         return _effect_table(pl.Series(f"{scorer.column} (words)", [scorer.terms[i] for i in shown]), means[shown])
+
+
+def _draw(rows: Integers, labelled: LabelledTable, size: int, seed: int) -> tuple[Integers, Floats]:
+    """About `size` of `rows`, and how many each stands for. A rare class bears most of the loss, so all get as many."""
+    rows = np.random.default_rng(seed).permutation(rows)
+    labels = labelled.target[rows] * (len(labelled.classes) > 0)
+    _, counts = np.unique(labels, return_counts=True)
+    each = max(size // len(counts), 1)
+    drawn = [np.resize(rows[labels == label], each) for label in np.unique(labels)]
+    return np.concatenate(drawn), (counts / each).repeat(each)
 
 
 def _effect_table(grid: pl.Series, means: Floats) -> pl.DataFrame:

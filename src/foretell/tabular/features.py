@@ -21,6 +21,7 @@ _MANY_LEVELS = 50
 _COMMON_SHARE = 0.02
 _MOST_WORDS = 100_000
 _MOST_DATES = 6
+_CLOCKS, _DAY = (pl.Time, pl.Duration), 1440
 _NEAREST = (4, 20)
 _LEAST_PLACES = 200
 # Chinese and Japanese have no spaces, so each character counts as a word. So do currency signs, ! and ?, and emoji.
@@ -36,8 +37,14 @@ class Gap:
     unit: str  # "days" or "minutes"
 
     def values(self, frame: pl.DataFrame) -> Floats:
+        if frame.get_column(self.column).dtype in _CLOCKS:
+            return (_minutes(frame, self.column) - _minutes(frame, self.start))[:, None] % _DAY
         end, start = (frame.get_column(name).to_numpy().astype("datetime64[us]") for name in (self.column, self.start))
         return ((end - start) / np.timedelta64(1, "D" if self.unit == "days" else "m"))[:, None]
+
+
+def _minutes(frame: pl.DataFrame, column: str) -> Floats:
+    return Feature(column, "minutes").values(frame.get_column(column))
 
 
 @dataclass(frozen=True)
@@ -194,6 +201,8 @@ def _simplified(feature: Feature, frame: pl.DataFrame, prose: bool) -> Feature:
     if prose:
         lengths = Feature(feature.column, "length").values(frame.get_column(feature.column))
         return learn_number(feature.column, "length", lengths)
+    if frame.get_column(feature.column).dtype in _CLOCKS:
+        return learn_number(feature.column, "minutes", _minutes(frame, feature.column))
     if len(feature.levels) > _MANY_LEVELS:
         return replace(feature, shares=tuple(share for share in feature.shares if share >= _COMMON_SHARE))
     return feature
@@ -217,6 +226,11 @@ def _gaps(frame: pl.DataFrame) -> list[Gap]:
         if len(days) and days.min() < days.max():
             unit = "minutes" if np.abs(days).mean() < 0.5 else "days"
             gaps.append(Gap(end, start, unit) if days.mean() > 0 else Gap(start, end, unit))
+    clocks = [each.name for each in frame if each.dtype in _CLOCKS and not (_minutes(frame, each.name) > _DAY).any()]
+    for start, end in combinations(clocks[:_MOST_DATES], 2):
+        # Around midnight the end is the smaller, so the way round is the one that takes less time.
+        ways = Gap(end, start, "minutes"), Gap(start, end, "minutes")
+        gaps.append(min(ways, key=lambda gap: np.nansum(gap.values(frame))))
     return gaps
 
 

@@ -26,7 +26,6 @@ from foretell.tabular.features import FitEncoder
 from foretell.tabular.labelled import (
     LEAST_ROWS,
     LabelledTable,
-    is_repeated_id,
     names_people,
     read_costs,
     read_given,
@@ -177,7 +176,7 @@ def _learn_by_id(
     plan: _Plan, labelled: LabelledTable, keep_id: bool, began: float, limit: float
 ) -> tuple[_Run, IdModel | None, list[Note]]:
     """Whether new rows will be of the same patients or of others only the user knows, so both are learned."""
-    ids = max(filter(is_repeated_id, labelled.frame), key=pl.Series.n_unique, default=None)
+    ids = labelled.frame.get_column(labelled.ids[0]) if labelled.ids else None
     if ids is None or labelled.groups is not None:
         return _learn(plan, labelled, began, limit, limit), None, []
     apart = group_by_id(labelled, ids.name, keep_id)

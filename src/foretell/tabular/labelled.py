@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -16,13 +17,14 @@ from foretell.series.layout.time_columns import read_times
 from foretell.table.frames import as_frame
 from foretell.table.names import free_name, other_spellings, require_columns, words_of
 from foretell.table.reading import ReadOptions, Table, read_table
-from foretell.table.usable import as_meant, is_prose, usable_columns, without_strays
+from foretell.table.usable import ID_WORDS, are_clocks, as_meant, is_prose, read_clocks, usable_columns, without_strays
 from foretell.words import listing
 
 LEAST_ROWS = 10
 _MOST_CLASSES = 100
 _LARGEST = 1e150  # squares of larger numbers overflow
 _TARGET_NAMES = ("target", "y", "label", "class")
+_MOST_ROWS_OF_AN_ID = 50
 _PERSON_WORDS = {"patient", "subject", "participant", "respondent"}
 
 
@@ -38,6 +40,7 @@ class LabelledTable:
     positions: Integers  # of these rows in the input
     times: pl.Series | None
     groups: pl.Series | None  # a number for each group
+    ids: list[str]  # the columns that are ids that repeat, the finest first
     notes: list[Note]
 
     def __getitem__(self, rows: Integers) -> Self:
@@ -106,15 +109,18 @@ def read_labelled(
             " ".join([f"No column is left to predict {target!r} from.", *skipped[:5], "Add one that varies."])
         )
     require_moderate(table, [target, *used])
+    frame, goal = frame[used], (values.rank("dense") - 1 if len(classes) else values).cast(pl.Float64)
+    ids = _repeated_ids(frame, goal)
     return LabelledTable(
-        frame=pl.DataFrame([_as_names(column) if is_repeated_id(column) else column for column in frame[used]]),
+        frame=frame.with_columns(_as_names(frame.get_column(name)) for name in ids),
         target_name=target,
-        target=(values.rank("dense") - 1 if len(classes) else values).cast(pl.Float64).to_numpy(),
+        target=goal.to_numpy(),
         classes=classes,
         weights=weights[known.to_numpy()],
         positions=np.flatnonzero(known.to_numpy()),
         times=times,
         groups=table.frame[list(group)].to_struct().filter(known).rank("dense") if group else None,
+        ids=ids,
         notes=notes + skipped,
     )
 
@@ -122,7 +128,9 @@ def read_labelled(
 def _feature(table: Table, name: str, notes: list[Note]) -> pl.Series:
     column, strays = without_strays(table, name)
     notes += strays
-    return column if strays else as_meant(table, name)
+    if strays:
+        return column
+    return read_clocks(table, name) if are_clocks(column) else as_meant(table, name)
 
 
 def names_people(name: str) -> bool:
@@ -130,11 +138,47 @@ def names_people(name: str) -> bool:
     return len(words) == 1 and words[0] in _PERSON_WORDS
 
 
-def is_repeated_id(column: pl.Series) -> bool:
-    if not (words_of(column.name)[-1:] == ["id"] or names_people(column.name)) or is_prose(column):
+def _repeated_ids(frame: pl.DataFrame, target: pl.Series) -> list[str]:
+    """Those that are named as ids. Failing that, the finest column that acts as one."""
+    repeating = sorted(filter(_could_be_id, frame), key=pl.Series.n_unique, reverse=True)
+    named = [each.name for each in repeating if words_of(each.name)[-1:] == ["id"] or names_people(each.name)]
+    return named or list(islice((each.name for each in repeating if _acts_as_id(each, frame, target)), 1))
+
+
+def _could_be_id(column: pl.Series) -> bool:
+    if not (column.dtype == pl.String or column.dtype.is_numeric()):
         return False
-    whole = column.dtype == pl.String or (column.dtype.is_numeric() and (column % 1 == 0).all())
-    return whole and 10 <= column.n_unique() < 0.9 * len(column)
+    whole = not column.dtype.is_float() or ((column[:100] % 1 == 0).all() and (column % 1 == 0).all())
+    return whole and 10 <= column.n_unique() < 0.9 * len(column) and not is_prose(column)
+
+
+def _acts_as_id(column: pl.Series, frame: pl.DataFrame, target: pl.Series) -> bool:
+    """Its values have few rows each, which are alike in the target and in some measurement too.
+
+    A model would know such rows again by that measurement, and be scored on its memory.
+    """
+    count, values = column.n_unique(), column.drop_nulls().to_numpy()
+    if not 2 <= len(column) / count <= _MOST_ROWS_OF_AN_ID:
+        return False
+    if column.dtype != pl.String and np.ptp(values) > 2 * count and not ID_WORDS.intersection(words_of(column.name)):
+        return False  # Numbers with such gaps may be a measurement, which is not to be lost.
+    # Ties are broken at random, so that the order of the rows decides nothing.
+    order = column.rank("random", seed=0).arg_sort(nulls_last=True)[: min(len(values), 20_000)]
+    order = order.filter(frame[order].hash_rows().is_first_distinct())
+    same = (column.gather(order).rank("dense").diff() == 0).to_numpy()[1:].astype(bool)
+
+    if min(same.sum(), (~same).sum()) < 9:
+        return False
+
+    def unlikeness(values: pl.Series) -> tuple[float, float]:
+        """Of rows that have the same value, and of those that have the next: 0 if they are equal, 1 if unrelated."""
+        ranks = values.gather(order).rank().fill_null(0).to_numpy()
+        steps = np.square(np.diff(ranks)) / (2 * ranks.var()) if ranks.var() else np.ones(len(same))
+        return steps[same].mean(), steps[~same].mean()
+
+    measures = (each for each in frame if each.dtype.is_numeric() and each.n_unique() >= 10)
+    # What follows the column smoothly, as a year of birth follows the age, shows it to be a measurement itself.
+    return unlikeness(target)[0] < 0.5 and any(own < 0.1 and other > 0.7 for own, other in map(unlikeness, measures))
 
 
 def _as_names(ids: pl.Series) -> pl.Series:

@@ -22,7 +22,7 @@ _SUSPICIONS = ("possible_leak", "repeated_id", "id_column_unused")
 _MOST_CLASS_LINES = 6
 
 
-def summary(pipeline: FittedPipeline, tables: FitTables, notes: list[Note]) -> Summary:
+def summary(pipeline: FittedPipeline, tables: FitTables, notes: list[Note], columns: int) -> Summary:
     board, final, baseline = tables.leaderboard, tables.scores(), tables.scores(BASELINE)
     shown = board.select(*board.columns[:4], "weight")
     figures: list[Figure] = []
@@ -40,7 +40,7 @@ def summary(pipeline: FittedPipeline, tables: FitTables, notes: list[Note]) -> S
         )
     if any(note.code == "possible_leak" for note in notes):
         verdict += " A column may give the answer away, so these scores may be too good: see the notes."
-    used = counted(len(pipeline.encoder.columns), "column")
+    used = counted(columns, "column")
     title = "Held-out scores" if tables.held_out.height else "Scores on the training rows"
     return Summary(
         title=f"Predicting {pipeline.target}",

@@ -220,7 +220,7 @@ class FitResult(Predictor):
         return self._tables.inliers
 
     def summary(self) -> Summary:
-        return report.summary(self._pipeline, self._tables, self.notes)
+        return report.summary(self._pipeline, self._tables, self.notes, len(self.features))
 
     def sections(self) -> list[Section]:
         return report.sections(self._pipeline, self._tables, self._explanation, self.notes)

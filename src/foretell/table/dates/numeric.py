@@ -12,7 +12,7 @@ _DATE_NAME = re.compile(
 )
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
-_SHEET_DAYS = (10_000, 73_000)  # 1927 to 2099
+SHEET_DAYS = (10_000, 73_000)  # 1927 to 2099
 _SHEET_DAYS_BEFORE_1970 = 25_569
 
 
@@ -84,7 +84,7 @@ def _from_unix_time(values: pl.Series) -> pl.Series | None:
 
 def _from_sheet_days(values: pl.Series) -> pl.Series | None:
     """Nothing but the column's name tells these from step numbers."""
-    if not is_named_as_date(values.name) or not values.is_between(*_SHEET_DAYS).all():
+    if not is_named_as_date(values.name) or not values.is_between(*SHEET_DAYS).all():
         return None
     seconds = ((values - _SHEET_DAYS_BEFORE_1970) * 86_400).round().cast(pl.Int64)
     return (seconds * 1_000_000).cast(pl.Datetime("us"))

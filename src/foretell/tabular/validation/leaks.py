@@ -11,7 +11,7 @@ from foretell.notes import tabular as told
 from foretell.table.encoding import Encoder, Feature
 from foretell.table.names import words_of
 from foretell.table.usable import is_prose
-from foretell.tabular.labelled import LabelledTable, is_repeated_id
+from foretell.tabular.labelled import LabelledTable
 from foretell.tabular.models.base import EncodedRows
 
 _BIRTH_WORDS = {"birth", "birthday", "birthdate", "born", "dob", "рождения", "geburtsdatum"}
@@ -42,7 +42,9 @@ def group_copies(labelled: LabelledTable) -> LabelledTable:
     scarce = whole.filter(~pl.col("common"))
     distinct = scarce["first"].n_unique()
     copies, coincidences = len(scarce) - distinct, distinct - scarce["features"].n_unique()
-    if copies < 0.02 * len(whole) or coincidences > 0.05 * copies or distinct < 20:
+    # Rows that coincide give themselves away by different targets, which they seldom have where one class is most rows.
+    differing = min(0.5, 1 - np.square(scarce["target"].unique_counts().to_numpy() / max(len(scarce), 1)).sum())
+    if copies < 0.02 * len(whole) or coincidences > 0.1 * differing * copies or distinct < 20:
         return labelled
     groups = whole.select(pl.when("common").then("row").otherwise("first")).to_series()
     return replace(labelled, groups=groups, notes=[*labelled.notes, told.copies_held_out_together(copies)])
@@ -68,7 +70,7 @@ def leak_notes(labelled: LabelledTable, seed: int) -> list[Note]:
     # Shuffled, so that rows with equal values are not neighbours merely because the file is sorted by the target.
     order = np.random.default_rng(seed).permutation(len(labelled.target))[:5000]
     frame, target, classes = labelled.frame[order], labelled.target[order], len(labelled.classes) > 0
-    frame = frame.drop(column.name for column in frame if is_prose(column) or is_repeated_id(column))
+    frame = frame.drop(column.name for column in frame if is_prose(column) or column.name in labelled.ids)
     if not frame.width:
         return []
     rows = EncodedRows.encode(frame, Encoder.fit(frame))
