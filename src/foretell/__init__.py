@@ -8,6 +8,8 @@ from foretell.lazy import importing
 
 if TYPE_CHECKING:
     from foretell import models
+    from foretell.evaluating import evaluate
+    from foretell.evaluation.result import Evaluation
     from foretell.explore.anomalies import AnomalyResult, anomalies
     from foretell.explore.cluster import ClusterResult, cluster
     from foretell.explore.embed import EmbedResult, embed
@@ -33,6 +35,7 @@ __all__ = [
     "ClusterResult",
     "DistributedResult",
     "EmbedResult",
+    "Evaluation",
     "FitResult",
     "ForecastResult",
     "InputError",
@@ -46,6 +49,7 @@ __all__ = [
     "anomalies",
     "cluster",
     "embed",
+    "evaluate",
     "fit",
     "forecast",
     "inspect",
@@ -58,6 +62,8 @@ __all__ = [
 
 # Each job's libraries take up to a second to import, so a name is loaded when first used.
 _MODULES = {
+    "evaluating": ("evaluate",),
+    "evaluation.result": ("Evaluation",),
     "explore.anomalies": ("anomalies", "AnomalyResult"),
     "explore.cluster": ("cluster", "ClusterResult"),
     "explore.embed": ("embed", "EmbedResult"),

@@ -45,6 +45,18 @@ def smape(actual: Floats, predicted: Floats) -> float:
     return float(200 * mean_of_known(np.abs(actual - predicted) / np.where(size > 0, size, 1.0)))
 
 
+def wape(actual: Floats, predicted: Floats) -> float:
+    """The sum of the absolute errors, as a share of that of the actual values; NaN if those are all 0."""
+    size = mean_of_known(np.abs(actual) + 0 * predicted)
+    return mae(actual, predicted) / float(size) if size else np.nan
+
+
+def bias(actual: Floats, predicted: Floats) -> float:
+    """The sum of the predictions over that of the actual values, less 1."""
+    total = mean_of_known(actual + 0 * predicted)
+    return float(mean_of_known(predicted - actual) / total) if total else np.nan
+
+
 def coverage(actual: Floats, low: Floats, high: Floats) -> float:
     """The share of actual values inside the band, its edges included."""
     return float(mean_of_known(np.where(np.isfinite(actual + low + high), (low <= actual) & (actual <= high), np.nan)))

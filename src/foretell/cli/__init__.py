@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from foretell import __version__
-from foretell.cli.commands import anomalies, cluster, embed, fit, forecast, inspect, predict, topics, total
+from foretell.cli.commands import anomalies, cluster, embed, evaluate, fit, forecast, inspect, predict, topics, total
 from foretell.cli.options import SeveralValuesCommand
 from foretell.cli.process import MessageHandler, stop_promptly_on_signals, tell
 from foretell.errors import InputError, options_as_flags
@@ -37,7 +37,7 @@ def _foretell(
     """Backtested forecasts, predictions and exploration from a table as you saved it."""
 
 
-for command in (forecast, fit, predict, total, inspect, cluster, anomalies, embed, topics):
+for command in (forecast, fit, predict, evaluate, total, inspect, cluster, anomalies, embed, topics):
     app.command(cls=SeveralValuesCommand)(command)
 
 

@@ -1,12 +1,13 @@
 """The commands. Each declares its arguments and help, and `@job` calls the library's function of the same name."""
 
+from pathlib import PurePath
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import foretell
 from foretell.cli.options import READING, Texts, job, parsed, text_option
-from foretell.errors import InputError
+from foretell.errors import InputError, require_choice
 
 File = Annotated[
     str,
@@ -152,15 +153,54 @@ def total(
     to_date: Annotated[bool, Option("--to-date", help="Add the actual values of the period under way.")] = False,
     steps: Annotated[int | None, text_option("Only the first N steps, such as a lead time.", "N")] = None,
     quantiles: Annotated[Texts, text_option("Other levels, such as a service level of 0.95.", "LEVEL...")] = None,
-    above: Annotated[
-        str | None, text_option("Give the chance of passing this number or budget.", "N|FILE")
-    ] = None,
+    above: Annotated[str | None, text_option("Give the chance of passing this number or budget.", "N|FILE")] = None,
     paths: Annotated[int | None, text_option("Write N sample paths in place of totals.", "N")] = None,
     trusted: Annotated[Texts, text_option("As for `foretell predict`.", "NAME...")] = None,
 ) -> None:
     """Add a saved forecast up, with quantiles that hold for the sums.
 
     Gives quarters, the year's landing, the chance of passing a budget, or the stock for a lead time.
+    """
+
+
+def _evaluate(files: list[str], detail: str | None, trusted: Texts, progress: bool, **stated: Any) -> Any:
+    *forecasts, actuals = files
+    if forecasts:
+        stems = [PurePath(file).stem for file in forecasts]
+        named = dict(zip(stems if len(set(stems)) == len(stems) else forecasts, forecasts, strict=True))
+        found = foretell.evaluate(named if len(forecasts) > 1 else forecasts[0], actuals, trusted=trusted, **stated)
+    else:
+        from foretell.evaluating import opened
+
+        if (found := getattr(opened(actuals, trusted), "track_record", None)) is None:
+            raise InputError(
+                f"{actuals} has no track record. Give the actual values too: foretell evaluate FILE ACTUALS"
+            )
+    if detail is not None:
+        require_choice("detail", detail, found.details)
+    found.detail = detail
+    return found
+
+
+@job(_evaluate, without=("save", "seed", "threads"))
+def evaluate(
+    files: Annotated[
+        list[str], Argument(metavar="FORECAST... ACTUALS", help="Saved models or tables, and last, what happened.")
+    ],
+    time: Annotated[Texts, text_option("The actuals' time column.", "COLUMN...")] = None,
+    target: Annotated[Texts, text_option("The column of actual values.", "COLUMN...")] = None,
+    by: Annotated[Texts, text_option("The columns that tell series apart.", "COLUMN...")] = None,
+    columns: Annotated[Texts, text_option("The columns that hold forecasts, if not `forecast`.", "COLUMN...")] = None,
+    aggregate: Annotated[str | None, text_option("How to combine finer actuals: sum, mean or last.", "HOW")] = None,
+    detail: Annotated[
+        str | None, text_option("Write a row per series, step, row or (for `fit`) column.", "UNIT")
+    ] = None,
+    trusted: Annotated[Texts, text_option("As for `foretell predict`.", "NAME...")] = None,
+) -> None:
+    """Score forecasts, or a model from `fit`, against what happened.
+
+    Several forecasts are compared on the rows that all have. A saved forecast alone gives its track record: how the
+    forecasts that its updates replaced have done.
     """
 
 

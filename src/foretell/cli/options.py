@@ -17,7 +17,7 @@ import foretell
 from foretell.errors import InputError
 from foretell.locations import is_remote, locate
 
-_INPUT_ARGUMENTS = ("file", "model", "future", "holidays", "ignore", "above")  # no output may overwrite these
+_INPUT_ARGUMENTS = ("file", "files", "model", "future", "holidays", "ignore", "above")  # no output may overwrite these
 READING = ("sheet", "table", "encoding", "separator", "decimal", "date_format", "missing_values")
 
 Texts = list[str] | None

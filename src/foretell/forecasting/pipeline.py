@@ -11,6 +11,7 @@ import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.errors import InputError
+from foretell.evaluation.outcomes import Issued
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.ensemble import Ensemble, Member
 from foretell.forecasting.findings import STATUSES, SeriesFindings
@@ -52,6 +53,7 @@ class Forecast:
     backtest: Backtest
     distribution: Distribution  # [series]
     notes: list[Note]  # on this prediction; the dataset and the backtest have their own
+    replaced: tuple[Issued, ...] = ()  # by updates, oldest first
 
 
 def run(

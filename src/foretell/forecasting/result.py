@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from foretell.errors import checks_keywords, require_whole_number
-from foretell.forecasting import pipeline, tables
+from foretell.evaluation.outcomes import LONE
+from foretell.forecasting import pipeline, tables, tracking
 from foretell.forecasting.ensemble import Member
 from foretell.kernels.threads import usable_threads
 from foretell.notes import forecasting as wording
@@ -22,6 +23,8 @@ from foretell.table.names import free_name
 from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
 
 if TYPE_CHECKING:
+    from foretell.evaluation.reading import OwnForecast
+    from foretell.evaluation.result import Evaluation
     from foretell.forecasting.explaining import Explanation
     from foretell.forecasting.report.sections import ForecastReport
 
@@ -175,7 +178,8 @@ class ForecastResult(Result):
         ahead = None if future is None else self._read(future, replace(read, sheet=None, table=None))
         given = with_future(earlier.given, rows) if what_if else append(earlier.given, rows, ahead)
         inputs = [*self.inputs, rows.path, None if ahead is None else ahead.path]
-        return ForecastResult(pipeline.resume(earlier, given, options, same_history=what_if), inputs)
+        forecast = pipeline.resume(earlier, given, options, same_history=what_if)
+        return ForecastResult(tracking.with_record(forecast, earlier), inputs)
 
     @takes_read_keywords
     def predict(
@@ -198,7 +202,32 @@ class ForecastResult(Result):
         ahead = self._read(future, ReadOptions(**reading))
         options = replace(earlier.options, threads=usable_threads(threads), progress=progress)
         forecast = pipeline.resume(earlier, with_future(earlier.given, ahead), options, same_history=True)
-        return ForecastResult(forecast, [*self.inputs, ahead.path])
+        return ForecastResult(tracking.with_record(forecast, earlier), [*self.inputs, ahead.path])
+
+    @takes_read_keywords
+    def evaluate(self, actuals: Any, **reading: Unpack[ReadKeywords]) -> "Evaluation":
+        """Score this forecast against what happened.
+
+        Args:
+            actuals: A path or a table of later rows, as for `update`. Drivers are not needed.
+            **reading
+        """
+        from foretell.evaluation.reading import compare
+
+        return compare({LONE: self._for_evaluating()}, actuals, ReadOptions(**reading))
+
+    @cached_property
+    def track_record(self) -> "Evaluation":
+        """How all the forecasts that `update` replaced have done, by the rows that have come in since."""
+        from foretell.evaluation.result import Evaluation
+
+        outcomes, leaning = tracking.past_outcomes(self._forecast), [n for n in self.notes if n.code == "lasting_bias"]
+        return Evaluation(outcomes, leaning, self._forecast.given.library, "Track record", self.inputs)
+
+    def _for_evaluating(self) -> "OwnForecast":
+        from foretell.evaluation.reading import OwnForecast
+
+        return OwnForecast(tracking.issued(self._forecast), self._forecast.given, self.inputs)
 
     def main_table(self) -> pl.DataFrame:
         return self._frame

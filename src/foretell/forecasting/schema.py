@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from foretell.evaluation.outcomes import Issued
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.ensemble import KINDS, Blend, Ensemble, Member
 from foretell.forecasting.explaining import Account, PartsAhead
@@ -33,7 +34,9 @@ from foretell.saving.schema import (
     Value,
     require,
 )
-from foretell.series.schema import DATASET
+from foretell.series.cleaning.grid import StepGrid
+from foretell.series.keys import series_count
+from foretell.series.schema import DATASET, KEYS
 
 
 def _distribution(*leading: str) -> Record:
@@ -110,6 +113,21 @@ _BACKTEST = Record(
 )
 
 
+def _issued(keys: pl.DataFrame, grid: StepGrid) -> Issued:
+    fits = (grid.lengths >= 0).all() and (series_count(keys), grid.lengths.sum()) == (
+        len(grid.first),
+        len(grid.values.T),
+    )
+    require(fits, "a replaced forecast does not fit its series")
+    return Issued(keys, grid)
+
+
+_ISSUED = Record(
+    _issued,
+    keys=KEYS,
+    grid=Record(StepGrid, first=Array("i", "issued"), lengths=Array("i", "issued"), values=Array("f", 3, None)),
+)
+
 _Saved: TypeAlias = tuple[Forecast, Account | None, PartsAhead | None]
 
 
@@ -146,6 +164,7 @@ FORECAST = Converted(
         backtest=_BACKTEST,
         distribution=_distribution("forecast series", "horizon"),
         notes=NOTES,
+        replaced=ListOf(_ISSUED, tuple),
         account=Maybe(
             Record(
                 Account,

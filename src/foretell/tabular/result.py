@@ -25,6 +25,7 @@ from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table,
 from foretell.table.usable import without_strays
 from foretell.tabular import report
 from foretell.tabular.ensemble import FittedPipeline, IdModel
+from foretell.tabular.evaluating import FitEvaluation, measure_drift, score_rows
 from foretell.tabular.explaining import Explainer, FeatureEffects, contributions
 from foretell.tabular.labelled import require_moderate
 from foretell.tabular.models.base import EncodedRows
@@ -144,6 +145,23 @@ class FitResult(Predictor):
         explained = to_library(self._explained(table, usable_threads(threads)), table.library)
         index = Source.of(rows, table).index
         return explained if index is None else explained.set_axis(index)
+
+    @takes_read_keywords
+    def evaluate(self, rows: Any, *, threads: int | None = None, **reading: Unpack[ReadKeywords]) -> FitEvaluation:
+        """The leaderboard's `scores` on later rows, and each column's `drift` from the training rows.
+
+        Args:
+            rows: Whatever `predict` takes, with the target.
+            **reading
+            threads: How many cores to use. By default, all.
+        """
+        table = self._read(rows, ReadOptions(**reading, date_order=self._date_order))
+        added, notes = self._answer(table, usable_threads(threads))
+        scores = {"name": self._tables.final} | score_rows(table, added, self._pipeline, notes)
+        drift = measure_drift(self._cleaned(table)[0], self._pipeline, self._ranges, self._tables.rows)
+        found = FitEvaluation(Source.of(rows, table), added, scores, drift, self._tables)
+        found.notes[:0], found.inputs = [*table.notes, *notes], [*self.inputs, table.path]
+        return found
 
     def _explained(self, table: Table, threads: int) -> pl.DataFrame:
         if self._pipeline.background.is_empty():

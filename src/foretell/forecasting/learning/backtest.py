@@ -130,6 +130,8 @@ class BacktestWindows:
             "smape": metrics.smape(actual, median),
             "r2": metrics.r2(actual, forecasts.mean),
             "coverage": metrics.coverage(actual, low, high),
+            "wape": metrics.wape(actual, forecasts.mean),
+            "bias": metrics.bias(actual, forecasts.mean),
         }
 
     def notes(self, series: int) -> list[Note]:

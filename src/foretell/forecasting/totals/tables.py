@@ -71,9 +71,7 @@ def total_table(
         needy = subject("to_date" if to_date else "year_start")
         raise InputError(f"{needy} is about periods, and none are named. Add one, such as {option('per', 'year')}.")
     if steps is not None and require_whole_number("steps", steps) > dataset.horizon:
-        raise InputError(
-            f"{subject('steps')} is {steps}, but the horizon is {dataset.horizon}. Ask for fewer."
-        )
+        raise InputError(f"{subject('steps')} is {steps}, but the horizon is {dataset.horizon}. Ask for fewer.")
     (rows, grid), names, time = dataset.future(), tables.column_names(dataset, levels), pl.col(dataset.time)
     names |= {name: free_name(name, rows.columns) for name in ("period", "complete", "above", "chance_above")}
     shown = tables.at_steps(forecast.distribution, grid)

@@ -1,0 +1,1 @@
+"""Forecasts, from anywhere, scored against what then happened."""
