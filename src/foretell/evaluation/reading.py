@@ -206,7 +206,7 @@ def _series_columns(frames: list[pl.DataFrame], shared: list[str]) -> list[str]:
         return frame.n_unique([*others, name]) > (frame.n_unique(others) if others else 1)
 
     kept = list(shared)
-    for name in sorted(shared[::-1], key=lambda name: frames[0][name].dtype == pl.String):
+    for name in sorted(shared, key=lambda name: (frames[0][name].dtype == pl.String, -shared.index(name))):
         others = [other for other in kept if other != name]
         pieces = [*(frame.head(_SAMPLED_ROWS) for frame in frames), *frames]  # the first rows mostly settle it
         if not any(adds(each, name, [*others, ""]) for each in pieces) and any(
@@ -286,7 +286,8 @@ def _left_out(every: Outcomes, shared: Outcomes, actuals: Panel) -> list[Note]:
         raise InputError("The forecasts have no series and date in common with an actual value. Evaluate each alone.")
     if lost := {name: len(own) - len(scored) for name, own in every.rows.items() if len(own) > len(scored)}:
         notes.append(told.rows_not_shared(len(scored), lost))
-    unscored = (actuals.last >= scored["position"].min()) & (actuals.first <= scored["position"].max())
+    positions = scored["position"].to_numpy()
+    unscored = (actuals.last >= positions.min()) & (actuals.first <= positions.max())
     unscored[scored["series"].to_numpy()] = False
     if (which := np.flatnonzero(unscored)).size:
         notes.append(told.series_not_scored(series_names(actuals.keys, *which[:3]), len(which)))
