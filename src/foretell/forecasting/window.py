@@ -36,7 +36,7 @@ class TrainingWindow:
         self.peers = peers or learn_peers(self.panel, self.traits)
         reshaping = options.models is None
         usual = self.panel.without_53rd_weeks()
-        self.judged = Judgement(usual, self.traits, task.horizon, self.peers, options.trust_end, reshaping)
+        self.judged = Judgement(usual, self.traits, task, self.peers, options.trust_end, reshaping)
         self.shown_traits = measure_traits(self.judged.shown)
 
     @property
@@ -81,17 +81,16 @@ class TrainingWindow:
     def ask(self, model: Model, state: State, must_stop: Stop | None = None) -> tuple[Distribution, Flags]:
         """The model's forecast, and the series on which it failed, where seasonal naive stands in."""
         prediction = model.predict(state, self.shown_to(model), self._task(must_stop))
-        mean, median, offsets = prediction.mean, prediction.mean, self._fallback.offsets
+        mean = median = prediction.mean
         if prediction.quantiles is not None:
-            median = prediction.quantiles[..., MIDDLE]
-            offsets = prediction.quantiles - median[..., None]
-        elif prediction.spread is not None:
-            offsets = prediction.spread[..., None] * NORMAL_SCORES
+            median, quantiles = prediction.quantiles[..., MIDDLE], prediction.quantiles
+        else:
+            spread = np.full(mean.shape, np.nan) if prediction.spread is None else prediction.spread
+            quantiles = mean[..., None] + spread[..., None] * NORMAL_SCORES
         failed = ~(self._plausible(mean) & self._plausible(median))
-        no_spread = failed | ~np.isfinite(offsets).all(axis=(1, 2))
-        quantiles = np.where(no_spread[:, None, None], self._fallback.offsets, offsets)
-        quantiles += np.where(failed[:, None], self._fallback.mean, median)[..., None]
-        mean = np.where(failed[:, None], self._fallback.mean, mean)
+        if (no_spread := failed | ~np.isfinite(quantiles).all(axis=(1, 2))).any():
+            mean, median = (np.where(failed[:, None], self._fallback.mean, own) for own in (mean, median))
+            quantiles = np.where(no_spread[:, None, None], median[..., None] + self._fallback.offsets, quantiles)
         mean, quantiles = (self.panel.with_53rd_weeks(self.judged.restored(part)) for part in (mean, quantiles))
         return Distribution(mean, quantiles), failed
 

@@ -74,7 +74,7 @@ def adjust(series: Floats, marks: Integers, period: int, adjusted: Floats, work:
     for step in range(1, length):
         adjusted[step] += adjusted[step - 1]
     lag = min(max(period, 4), length // 2)
-    count = min(length - lag, 200)
+    count = min(length - lag, 25 + length // 8, 200)
     for index in range(count):
         step = index * (length - lag) // count
         work[index] = (adjusted[step + lag] - adjusted[step]) / max(lag, 1)
@@ -85,13 +85,13 @@ def adjust(series: Floats, marks: Integers, period: int, adjusted: Floats, work:
 
 @kernel
 def _deviation(adjusted: Floats, marks: Integers, after: int, before: int, work: Floats) -> float:
-    """The standard deviation of one comparison, leaving out its wild values."""
-    count = 0
-    for step in range(before, len(adjusted) - after + 1, 1 + len(adjusted) // 400):
+    """The standard deviation of one comparison, leaving out its wild values; infinite if it plainly has none."""
+    count, stride, total, largest = 0, 1 + len(adjusted) // 400, 0.0, 0.0
+    for step in range(before, len(adjusted) - after + 1, stride):
         if marks[step] == ORDINARY:
             work[count] = abs(mean(adjusted, step, step + after) - mean(adjusted, step - before, step))
-            count += 1
-    if count < 6 * after:
+            count, total, largest = count + 1, total + work[count], max(largest, work[count])
+    if count < 6 * after or (stride == 1 and largest * count < 4 * total):
         return np.inf
     deviation = 1.48 * median(work[:count])
     for _ in range(4):
@@ -177,16 +177,19 @@ def _find_runs(
 ) -> int:
     """Fill `runs` [any, 4] and give their number. Each is smoothed out of `adjusted`, so that it hides no later one."""
     length, count, step = len(series), 0, 3
-    limits, longest = np.empty(len(_AFTER)), min(length // 3, _LONGEST_RUN)
+    limits, longest, calm = np.empty(len(_AFTER)), min(length // 3, _LONGEST_RUN), True
     for scale in range(len(_AFTER)):
         limits[scale] = _WILD * _deviation(adjusted, marks, _AFTER[scale], _BEFORE[scale], work)
+        calm = calm and limits[scale] == np.inf
+    if calm:
+        return 0
     usual_unrest = _unrest(adjusted, length - 400, length, work)
     low, high = min(series[0], series[1]), max(series[0], series[1])
     while step < length:
         low, high = min(low, series[step - 1]), max(high, series[step - 1])
         excess, reach, level, size = 1.0, 0, 0.0, 0.0
-        for scale in range(len(_AFTER) * (marks[step] == ORDINARY)):
-            if step + _AFTER[scale] <= length and step >= _BEFORE[scale]:
+        for scale in range(len(_AFTER)):
+            if limits[scale] < np.inf and marks[step] == ORDINARY and _BEFORE[scale] <= step <= length - _AFTER[scale]:
                 before = mean(adjusted, step - _BEFORE[scale], step)
                 moved = mean(adjusted, step, step + _AFTER[scale]) - before
                 if abs(moved) > excess * limits[scale]:

@@ -4,8 +4,10 @@ Models are shown a series as it would be if it always traded as usual: from its 
 one-offs, at its present level, and without the patterns that they cannot hold. Their forecasts get those back.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from foretell.forecasting.judging.effects import find_knee, open_season, shared_
 from foretell.forecasting.judging.peers import Peers
 from foretell.kernels.episodes import CYCLE, HOLIDAYS, KNEES, PATTERNS, SHIFT, YEARLY, judge_runs
 from foretell.kernels.patterns import find_ceilings, find_patterns
+from foretell.kernels.threads import map_chunks
 from foretell.kernels.zeros import (
     BY_SEASON,
     BY_YEAR,
@@ -25,7 +28,7 @@ from foretell.kernels.zeros import (
     UNLAUNCHED,
     judge_zeros,
 )
-from foretell.models.base import fill_gaps
+from foretell.models.base import Task, fill_gaps
 from foretell.models.traits import Traits, measure_traits
 from foretell.series.calendar import Calendar
 from foretell.series.clock import DAY
@@ -60,12 +63,12 @@ class Judgement:
     """
 
     def __init__(
-        self, panel: Panel, traits: Traits, horizon: int, peers: Peers, trust_end: bool, reshaping: bool
+        self, panel: Panel, traits: Traits, task: Task, peers: Peers, trust_end: bool, reshaping: bool
     ) -> None:
-        self.panel, self.horizon, self.peers = panel, horizon, peers
+        self.panel, self.horizon, self.peers, self._threads = panel, task.horizon, peers, task.threads
         self._trust_end, self.reshaping = trust_end, reshaping
         count = len(panel)
-        self.closed = np.zeros((count, horizon))  # the chance of it
+        self.closed = np.zeros((count, task.horizon))  # the chance of it
         # The run that a series ends in: its steps, its chance to last, and its size in logarithms (-inf for zeros).
         self.ending, self.lasting, self.size = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
         self.cycle, self.growth, self.knee = np.zeros(count), np.zeros(count), np.full(count, np.nan)
@@ -96,7 +99,7 @@ class Judgement:
     @property
     def signatures(self) -> Floats:
         """[series]; a number that stays the same for as long as new rows leave the old ones shown as they were."""
-        return self.panel.first + np.add.reduceat(np.abs(self.pattern[self.past]), self.panel.starts)
+        return np.add.reduceat(np.abs(self.pattern[self.past]), self.panel.starts) + self.panel.first
 
     @cached_property
     def shown(self) -> Panel:
@@ -164,6 +167,12 @@ class Judgement:
         kinds = np.array([EVENT if column.kind == "event" else SWITCH for column in drivers.columns], dtype=np.int64)
         return np.ascontiguousarray(drivers.values), drivers.starts, kinds
 
+    def _in_threads(self, kernel: Callable[..., None], panel: Panel, chosen: Integers, *rest: Any) -> None:
+        def judge(some: slice) -> None:
+            kernel(panel.values, panel.starts, panel.ends, self.rows, chosen[some], *rest)
+
+        map_chunks(judge, len(chosen), self._threads, size=1 + 100_000 * len(panel) // len(panel.values))
+
     def _judge_zeros(self, traits: Traits) -> None:
         panel, calendar = self.panel, self.panel.calendar
         self._lay_out()
@@ -172,9 +181,10 @@ class Judgement:
         self.launched_late = np.zeros(len(panel), dtype=bool)
         if not len(chosen := np.flatnonzero((traits.low == 0) & (traits.high > 0))):
             return
-        runs, packed = np.zeros((len(panel), 2), np.int64), (panel.values, panel.starts, panel.ends, self.rows)
+        runs = np.zeros((len(panel), 2), np.int64)
         seasons = np.array(calendar.seasons, dtype=np.float64)
-        judge_zeros(*packed, chosen, seasons, calendar.yearly_season, *self._drivers, self.marks, self.closed, runs)
+        outputs = (self.marks, self.closed, runs)
+        self._in_threads(judge_zeros, panel, chosen, seasons, calendar.yearly_season, *self._drivers, *outputs)
         self.closed = np.where(self.closed < _SURE, 0.0, np.where(self.closed > 1 - _SURE, 1.0, self.closed))
         self.closed *= self.reshaping
         # A series that has come back from long pauses gets the more patience.
@@ -249,11 +259,9 @@ class Judgement:
         yearly = self.reshaping and longest == calendar.yearly_season > 0
         shortest = max(round(longest / 73), 1) * yearly  # five days
         peers = self.peers.profile(len(calendar.seasons) - 1) if yearly else np.zeros(0)
-        judge_runs(
-            panel.values, panel.starts, panel.ends, self.rows, chosen, self.relative, self.periods, float(longest),
-            shortest, peers, panel.first, *self._drivers, calendar.season if calendar.months else 1,
-            self.marks, self.patterns, ending,
-        )  # fmt: skip
+        arguments = (self.relative, self.periods, float(longest), shortest, peers, panel.first, *self._drivers)
+        outputs = (calendar.season if calendar.months else 1, self.marks, self.patterns, ending)
+        self._in_threads(judge_runs, panel, chosen, *arguments, *outputs)
         judged = self._end_in(
             ending[:, 0].astype(np.int64), ending[:, 1], ending[:, 2] * patience(calendar, _LEVEL_POWER)
         )
@@ -274,6 +282,6 @@ class Judgement:
         panel, calendar, found = fill_gaps(self._unexplained()), self.panel.calendar, np.zeros((len(self.panel), 2))
         month = calendar.year / 12 if calendar.duration == DAY else 0.0
         seasons = np.array(calendar.seasons, dtype=np.float64)
-        packed = (panel.values, panel.starts, panel.ends, self.rows)
-        find_patterns(*packed, chosen, usual.low > 0, usual.sparse, self.periods, seasons, month, self.patterns, found)
+        arguments = (usual.low > 0, usual.sparse, self.periods, seasons, month)
+        self._in_threads(find_patterns, panel, chosen, *arguments, self.patterns, found)
         self.cycle, self.growth = found.T
