@@ -55,3 +55,15 @@ def test_sparse_demand_is_drawn_in_packs_and_its_p95_gives_that_service():
 def test_a_dense_forecast_lies_within_its_band():
     rows = run(RANDOM(0).lognormal(0, 1.2, (60, 40)).cumsum(axis=1) ** 2, 12).table
     assert rows.select(pl.col("forecast").is_between("p10", "p90").all()).item()
+
+
+def test_large_counts_are_drawn_about_their_forecast():
+    values = np.r_[RANDOM(0).poisson(0.3, 70), RANDOM(1).poisson(2000, 50)]
+    total = run(values, 6, "1w").total().row(0, named=True)
+    assert total["p10"] < total["forecast"] < total["p90"]
+
+
+def test_a_stop_in_doubt_lasts_for_a_whole_path_or_not_at_all():
+    result = run(np.r_[trade(58), 0, 0], 12)
+    years = result.paths(1000).group_by("path").agg(pl.col("sales").sum())["sales"]
+    assert (years == 0).mean() == pytest.approx(0.5, abs=0.01) == years.is_between(4500, 6500).mean()

@@ -46,7 +46,7 @@ def test_a_business_that_is_closed_for_the_season_opens_again(step, length, hori
     values = trade(length + horizon, step) * open_
     result = run(values[:length], horizon, step)
     assert mean(result).sum() == pytest.approx(values[length:].sum(), rel=0.15)
-    assert mean(result)[~open_[length:]].mean() < 25
+    assert np.count_nonzero(mean(result)[~open_[length:]]) <= 1  # an edge may fall either way
     assert result.series["status"].item() == "active"
 
 
@@ -162,3 +162,38 @@ def test_linear_effects_are_told_in_units():
         pytest.approx(0.8, rel=0.02),
     )
     assert "cycle_found" not in codes(result)
+
+
+@pytest.mark.parametrize("opens", [False, True])
+def test_changed_opening_days_are_followed(opens):
+    steps = np.arange(207)
+    values = trade(207, "1d") * ~((steps % 7 == 6) & ((steps >= 172) != opens))
+    np.testing.assert_allclose(mean(run(values[:200], 7, "1d")), values[200:], rtol=0.3)
+
+
+def test_a_promotion_that_began_with_the_launch_shuts_nothing():
+    rows = table(np.r_[np.zeros(50), trade(14, "1w")], "1w").with_columns(
+        promotion=np.isin(np.arange(64), range(50, 60)) * 1
+    )
+    assert (
+        mean(ft.forecast(rows[:60], target="sales", by="item", future=rows[60:].drop("sales"), preset="fast")).min()
+        > 300
+    )
+
+
+def test_one_closure_is_not_yearly_where_peers_stayed_open():
+    values = np.array([trade(500, "1d", seed=seed) for seed in range(6)])
+    values[0, 150:190] = 0
+    assert mean(run(values, 60, "1d"))[0].min() > 150
+
+
+def test_the_band_of_an_episode_seen_once_covers_its_not_coming_again():
+    values = trade(20, noise=0.03)
+    values[10] *= 3
+    row = run(values, 4).table.row(2, named=True)
+    assert row["p10"] < 550 and row["forecast"] > 1100
+
+
+def test_an_index_that_ends_at_100_is_no_share():
+    values = np.linspace(60, 100, 40) + np.append(RANDOM(0).normal(0, 0.2, 39), 0)
+    assert mean(run(values, 6))[-1] > 103

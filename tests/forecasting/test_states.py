@@ -145,6 +145,34 @@ def test_an_update_that_changes_the_judgement_fits_that_series_again():
     np.testing.assert_allclose(mean(updated), mean(ft.forecast(rows, 6, by="item")), rtol=0.05)
 
 
+@pytest.mark.parametrize("after", [[1.0], [1.0, 0, 0]])
+def test_a_stray_sale_does_not_revive_a_stopped_series(after):
+    assert mean(run(np.r_[trade(100, "1w"), np.zeros(25), after], 8, "1w")).max() < 2
+
+
+def test_an_old_return_does_not_hide_a_stop():
+    values = np.r_[trade(52), np.zeros(8)]
+    values[10] = -5
+    assert mean(run(values, 6)).max() == 0
+
+
+def test_a_part_period_is_seen_in_the_panel_where_no_series_shows_it():
+    values = np.array([trade(60, noise=0.3, seed=seed) for seed in range(40)])
+    usual = mean(run(values, 6)).sum()
+    values[:, -1] *= 0.4
+    result = run(values, 6)
+    assert mean(result).sum() == pytest.approx(usual, rel=0.03)
+    assert set(result.series["status"]) == {"interrupted"}
+
+
+def test_a_named_model_gets_the_last_values_as_they_are():
+    assert mean(run([5.0] * 12 + [7, 7], 2, models="naive")).tolist() == [7, 7]
+
+
+def test_the_end_of_a_steady_fall_is_not_suspect():
+    assert run(np.arange(40.0, 0, -1), 2).series["status"].item() == "active"
+
+
 RUNS = st.tuples(st.sampled_from([0.0, np.nan, 1.0, 3.0, 100.0, -5.0, 1e9, 1e-9]), st.integers(1, 40), st.booleans())
 
 

@@ -36,7 +36,7 @@ class SeriesFindings:
         unlaunched = (window.traits.high == 0) & (window.traits.low == 0)
         down = (judged.ending > 0) & (judged.size < 0) & (judged.lasting < 1)
         cases = {
-            "stopped": np.isneginf(judged.size) & (judged.lasting > 0.5),
+            "stopped": judged.stopped,
             "interrupted": down,
             "new": young | unlaunched,
         }
@@ -125,12 +125,9 @@ def _findings(window: TrainingWindow) -> Iterator[_Finding]:
     yield wording.closed_for_the_season, seasonal, lambda index: ()
     shut = ((judged.closed > 0) & (marks[judged.ahead] >= BY_DRIVER)).sum(axis=1)
     yield wording.closed_days, shut > 0, lambda index: (shut[index],)
-    yearly = judged.patterns[YEARLY] != 0
-    yield (
-        wording.yearly_episode_repeated,
-        yearly[judged.ahead].any(axis=1) & ~seasonal & ~judged.borrows,
-        stretch(yearly),
-    )
+    yearly = (judged.patterns[YEARLY] != 0) & np.repeat(~seasonal, np.diff(judged.rows)) | (marks == BY_YEAR)
+    closed_once = seasonal & (panel.lengths < 2 * panel.calendar.year) & (marks[judged.ahead] == BY_YEAR).any(axis=1)
+    yield wording.yearly_episode_repeated, judged.repeats_lone_episode | closed_once, stretch(yearly)
     yield wording.season_borrowed, judged.borrows, lambda index: ()
     yield wording.cycle_found, judged.cycle > 0, lambda index: (int(judged.cycle[index]),)
     yield wording.growth_continued, judged.growth > 0, lambda index: (np.expm1(judged.growth[index]),)

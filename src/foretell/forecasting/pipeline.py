@@ -24,7 +24,7 @@ from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.past import PastDrivers, past_forecasts, with_past_forecasts
 from foretell.forecasting.totals.hierarchy import Hierarchy, find_hierarchy, stack_totals
 from foretell.forecasting.totals.reconciliation import reconcile
-from foretell.forecasting.window import TrainingWindow
+from foretell.forecasting.window import TrainingWindow, with_shared_end
 from foretell.kernels.threads import map_in_threads, serial_blas
 from foretell.learners.boosting import lightgbm_loads
 from foretell.models.base import State, Task, join_states, state_rows
@@ -73,6 +73,7 @@ def run(
     dataset = with_past_forecasts(dataset, past)
 
     ensemble, backtest = learned or learn(dataset.panel, task, options, hierarchy, until)
+    ensemble = replace(ensemble, peers=with_shared_end(ensemble.peers, dataset.panel, options))
     ensemble, distribution, notes = predict(ensemble, dataset.panel, task, options)
     if hierarchy:
         distribution = reconcile(distribution, hierarchy, options.bounds)

@@ -8,8 +8,9 @@ import numpy as np
 from foretell.arrays import Flags, Floats, Integers
 from foretell.forecasting.distribution import BAND_KNOTS, CEILING, FLOOR, NORMAL_SCORES, UNIT, Distribution, either
 from foretell.forecasting.judging.judgement import Judgement
-from foretell.forecasting.judging.peers import LEADS, Peers, learn_peers
+from foretell.forecasting.judging.peers import LEADS, Peers, learn_peers, typical_series
 from foretell.forecasting.options import ForecastOptions
+from foretell.kernels.episodes import YEARLY
 from foretell.models.base import MIDDLE, Model, State, Stop, Task, fill_gaps
 from foretell.models.statistical.baselines import SeasonalNaive
 from foretell.models.traits import measure_traits
@@ -19,7 +20,19 @@ from foretell.series.panel import Panel
 _PLAUSIBLE_REACH = 25.0
 
 
+_NOT_AGAIN = 0.2  # the chance, for the band, that what was seen in one year was a one-off
 _FEW_VALUES = 12  # with fewer, a series' own spread is mixed with its peers'
+
+
+def with_shared_end(peers: Peers, panel: Panel, options: ForecastOptions) -> Peers:
+    """Judge the end of the panel as a whole."""
+    if (typical := typical_series(panel)) is None:
+        return replace(peers, odd_steps=0)
+    judged = Judgement(
+        typical, measure_traits(typical), Task(1), Peers([], peers.spread, 0.0), options.trust_end, True
+    )
+    passing = judged.lasting[0] == 0 and judged.size[0] < 0
+    return replace(peers, odd_steps=int(judged.ending[0]) * passing, end=int(typical.last[0]))
 
 
 class TrainingWindow:
@@ -33,7 +46,7 @@ class TrainingWindow:
         # A series that has not begun stands as one zero, so that rows line up from window to window.
         self.panel = replace(panel, ends=np.maximum(panel.ends, panel.starts + 1)).compact()
         self.panel.values[self.panel.starts[self.traits.known == 0]] = 0.0
-        self.peers = peers or learn_peers(self.panel, self.traits)
+        self.peers = peers or with_shared_end(learn_peers(self.panel, self.traits), self.panel, options)
         reshaping = options.models is None
         usual = self.panel.without_53rd_weeks()
         self.judged = Judgement(usual, self.traits, task, self.peers, options.trust_end, reshaping)
@@ -112,6 +125,10 @@ class TrainingWindow:
             chance = np.broadcast_to(judged.lasting[some, None], mean[some].shape)
             mean[some] += chance * (judged.if_lasting(mean[some], some) - mean[some])
             quantiles[some] = either(quantiles[some], judged.if_lasting(quantiles[some], some), chance)
+        if len(some := np.flatnonzero(judged.repeats_lone_episode)):
+            chance = (judged.patterns[YEARLY, judged.ahead[some]] != 0) * _NOT_AGAIN
+            mixed = either(quantiles[some], judged.without_lone_episodes(quantiles[some], some), chance)
+            quantiles[some] = np.where(chance[..., None] > 0, mixed, quantiles[some])
         if (closed := judged.closed > 0).any():
             mean *= 1 - judged.closed
             quantiles[closed] = either(quantiles[closed], 0 * quantiles[closed], judged.closed[closed])

@@ -121,6 +121,15 @@ def _unrest(adjusted: Floats, begin: int, end: int, work: Floats) -> float:
 
 
 @kernel
+def _amount(logarithms: Floats, adjusted: Floats, begin: int, end: int) -> float:
+    """The mean size of some steps' adjusted changes, in the series' own units."""
+    total, begin = 0.0, max(begin, 1)
+    for step in range(begin, end):
+        total += math.exp(logarithms[step]) * abs(math.expm1(adjusted[step - 1] - adjusted[step]))
+    return total / (end - begin)
+
+
+@kernel
 def _extent(adjusted: Floats, step: int, reach: int, level: float, size: float, longest: int) -> tuple[int, int]:
     """The stretch, begun within `reach` steps, that is most clearly nearer to `level + size` than to `level`."""
     begin = best_begin = best_end = step
@@ -221,7 +230,11 @@ def _find_runs(
         matters = abs(size) > 3 * (high - low) > 0 or abs(size) > (_MATERIAL if relative else (high - low) / 2)
         # Against one or two other cycles, an odd value there makes this one look odd too.
         echo = few_cycles and (mean(series, begin, end) - mean(series, begin - 2, begin)) / size < 0.4
-        if not matters or echo or unrest > 1.5 * excess * usual_unrest > 0:
+        # Logarithms make much of a low value, which in a noisy series is no further down than others are up.
+        slight = relative and -3.5 < size < 0 and -math.expm1(size) < 0.6 * abs(size) / excess
+        if relative and size < 0 and not slight:  # nor is the last of a steady fall towards 0 any larger than the rest
+            slight = _amount(series, adjusted, begin, begin + 1) < 1.5 * _amount(series, adjusted, begin - 6, begin) and reach == 1
+        if not matters or slight or echo or unrest > 1.5 * excess * usual_unrest > 0:
             continue
         lasting = end - begin > longest or end == length
         runs[count, _BEGIN], runs[count, _END], runs[count, _SIZE], runs[count, _LASTING] = begin, end, size, lasting
@@ -280,6 +293,9 @@ def judge_runs(
             if 3 * alike >= max(seen, 1):
                 continue
             if end == length:
+                # A series that is back from a pause at a fraction of its level has been down all that while.
+                while size < -1 and own[begin - 1] == SUSPECT:
+                    begin -= 1
                 ending[index, 0], ending[index, 1] = end - begin, size
                 # In a series that wanders, a move lasts more often, short of a collapse.
                 wander = _deviation(plain, own, one, one, work) / _deviation(plain, own, one, 4 * one, work)

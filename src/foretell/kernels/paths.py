@@ -8,6 +8,7 @@ from foretell.arrays import Floats, Integers
 from foretell.kernels.compiler import kernel
 
 _MOST_COUNTS = 4096
+_LARGEST_COUNTED = 30  # a mean of more units is as well drawn from its quantiles
 
 
 @kernel
@@ -39,7 +40,7 @@ def add_paths(
             continue
         out, own, mean = sums[slots[cell]], quantiles[cell], means[cell]
         floor, ceiling, unit = support[cell]
-        if unit > 0 and mean > 0:
+        if 0 < mean < _LARGEST_COUNTED * unit:
             # Large amounts are counted in bundles, so that the table of chances stays short.
             unit *= math.ceil(
                 (mean + 12 * math.sqrt(mean * dispersions[cell]) + 12 * dispersions[cell]) / unit / _MOST_COUNTS
@@ -57,4 +58,4 @@ def add_paths(
             for knot in range(1, len(knots) - 1):
                 left += score > knots[knot]
             value = own[left] + (score - knots[left]) * (own[left + 1] - own[left]) / (knots[left + 1] - knots[left])
-            out[path] += min(max(value, floor), ceiling)
+            out[path] += min(max(math.floor(value / unit + 0.5) * unit if unit else value, floor), ceiling)

@@ -145,7 +145,7 @@ def find_ceilings(values: Floats, starts: Integers, ends: Integers, highs: Float
         if others < 6 or 2 * repeats >= others:
             continue
         if high == 100 or (high == 1 and whole < others):
-            needed = 1 if 2 * whole < others else 2  # a count may be 100 by chance
+            needed = 2  # an index is 100 once
         else:
             needed = 2 * at_second + 2 + 6 * (whole == others) if visits >= 4 else len(series)
         if at_top >= needed:

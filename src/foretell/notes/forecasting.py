@@ -127,7 +127,7 @@ def launched_late(series: list[str], count: int, launch: str) -> str:
 
 @note
 def closed_for_the_season(series: list[str], count: int) -> str:
-    return f"Nothing has sold in one part of each year in {_which(series, count)}, so that part is forecast as 0."
+    return f"Nothing has sold in one part of the year in {_which(series, count)}, so that part is forecast as 0."
 
 
 @note

@@ -28,8 +28,11 @@ class Effects:
     target: str
     growth: float = 0.0  # in logarithms a step, where it compounds
     cycle: int = 0  # steps
+    stopped: bool = False
 
     def sentences(self, drivers: list[str]) -> list[str]:
+        if self.stopped:
+            return [f"The series has stopped, so the forecast of {self.target} is 0."]
         seasons = [*map(self._season, self.terms.seasons), self._cycle(), self._days_of_month()]
         left = number(float(mean_of_known(np.abs(self.parts[UNEXPLAINED]))))
         told = [self._trend(), self._change_points(), *seasons, *drivers]

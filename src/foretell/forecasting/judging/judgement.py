@@ -34,6 +34,7 @@ from foretell.series.calendar import Calendar
 from foretell.series.clock import DAY
 from foretell.series.panel import Drivers, Panel
 
+_SLIP = 2.0  # in logarithms; a named model gets the last values as they are, unless they are this far out
 _SURE = 0.15  # a chance this near to 0 or 1 would not show in the 80% band, and is taken as certain
 # After so many months, a run is as likely to last as to pass. On a finer calendar that takes more steps and less time,
 # by these powers; sales come back from zero after longer than a level does.
@@ -73,6 +74,7 @@ class Judgement:
         self.ending, self.lasting, self.size = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
         self.cycle, self.growth, self.knee = np.zeros(count), np.zeros(count), np.full(count, np.nan)
         self.knee_column, self.borrows = np.zeros(count, np.int64), np.zeros(count, dtype=bool)
+        self.relative = traits.low >= 0
         self._judge_zeros(traits)
 
         self.patterns = np.zeros((PATTERNS, len(self.marks)))
@@ -86,6 +88,7 @@ class Judgement:
             self._borrow_seasons(usual)
             self._take_out_effects(living & ~usual.sparse)
         self._judge_runs(np.flatnonzero(living & ~usual.sparse))
+        self._share_odd_end()
         self.ceiling = np.full(count, np.inf)
         if reshaping:
             self._find_patterns(np.flatnonzero(living), usual)
@@ -125,6 +128,15 @@ class Judgement:
         """What forecasts [some series, ...] become if the run that each series ends in lasts."""
         series = series[(..., *[None] * (forecasts.ndim - 1))]
         return np.where(np.isneginf(self.size[series]), 0.0, self.moved(forecasts, self.size[series], series))
+
+    def without_lone_episodes(self, forecasts: Floats, series: Integers) -> Floats:
+        """Forecasts [some series, horizon, any] if the yearly episodes that each has seen once do not come again."""
+        return self.moved(forecasts, -self.patterns[YEARLY, self.ahead[series]][..., None], series[:, None, None])
+
+    @cached_property
+    def repeats_lone_episode(self) -> Flags:
+        seasonal = np.logical_or.reduceat(self.marks == BY_YEAR, self.rows[:-1])
+        return (self.patterns[YEARLY, self.ahead] != 0).any(axis=1) & ~seasonal & ~self.borrows
 
     def tells_nothing(self, cutoff: int, positions: Integers) -> Flags:
         """[series, steps]; where a forecast from an earlier cutoff was upset by what is now known to be a one-off."""
@@ -179,21 +191,26 @@ class Judgement:
         self.marks = np.zeros(self.rows[-1], np.int16)
         self.marks[self.past[np.isnan(panel.values)]] = UNKNOWN
         self.launched_late = np.zeros(len(panel), dtype=bool)
-        if not len(chosen := np.flatnonzero((traits.low == 0) & (traits.high > 0))):
+        # A few negative values among zeros are returns, which say nothing of whether there are sales.
+        zeros, negatives = (
+            np.add.reduceat(cells, panel.starts, dtype=np.int64) for cells in (panel.values == 0, panel.values < 0)
+        )
+        if not len(
+            chosen := np.flatnonzero((zeros > negatives) & (20 * negatives <= panel.lengths) & (traits.high > 0))
+        ):
             return
-        runs = np.zeros((len(panel), 2), np.int64)
-        seasons = np.array(calendar.seasons, dtype=np.float64)
-        outputs = (self.marks, self.closed, runs)
-        self._in_threads(judge_zeros, panel, chosen, seasons, calendar.yearly_season, *self._drivers, *outputs)
+        returns, runs = self.past[panel.values < 0], np.zeros((len(panel), 3), np.int64)
+        seasons = np.array(calendar.seasons, dtype=np.float64), calendar.yearly_season, panel.first, self._peers_year
+        self.marks[returns] = UNKNOWN
+        self._in_threads(judge_zeros, panel, chosen, *seasons, *self._drivers, self.marks, self.closed, runs)
+        self.marks[returns[self.marks[returns] == UNKNOWN]] = ORDINARY
         self.closed = np.where(self.closed < _SURE, 0.0, np.where(self.closed > 1 - _SURE, 1.0, self.closed))
         self.closed *= self.reshaping
         # A series that has come back from long pauses gets the more patience.
-        self._end_in(runs[:, 0], np.full(len(panel), -np.inf), np.maximum(patience(calendar), 1.5 * runs[:, 1]))
-        paused = ((self.ending > 0) & ~self.stopped)[self.series] & (panel.values == 0)
-        sold = np.maximum.reduceat(np.where(panel.values > 0, np.arange(len(panel.values)), -1), panel.starts)
-        paused &= (np.arange(len(paused)) > sold[self.series]) & (self.marks[self.past] == ORDINARY)
-        self.marks[self.past[paused]] = SUSPECT
-        self.ending = np.where(self.ending > 0, panel.ends - 1 - sold, 0)
+        even_odds = np.maximum(patience(calendar), 1.5 * runs[:, 2])
+        judged = self._end_in(runs[:, 0], np.full(len(panel), -np.inf), even_odds)
+        self.ending[judged] = (panel.lengths - runs[:, 1])[judged]
+        self._leave_out_ending(judged & ~self.stopped)
 
         waiting = np.add.reduceat(self.marks == UNLAUNCHED, self.rows[:-1], dtype=np.int64)
         self.launched_late = waiting > 0
@@ -203,9 +220,26 @@ class Judgement:
 
     def _end_in(self, steps: Integers, size: Floats, even_odds: Floats | float) -> Flags:
         lasting = _chance_to_last(steps, even_odds)
-        judged = (steps > 0) & (self.ending == 0) & ((lasting == 1) | (not self._trust_end))
+        doubted = (self.reshaping | (np.isfinite(size) & (np.abs(size) > _SLIP) & self.relative)) & (not self._trust_end)
+        judged = (steps > 0) & (self.ending == 0) & ((lasting == 1) | doubted)
         self.ending[judged], self.lasting[judged], self.size[judged] = steps[judged], lasting[judged], size[judged]
         return judged
+
+    def _leave_out_ending(self, chosen: Flags) -> None:
+        cells = spans((self.ahead[:, 0] - self.ending)[chosen], self.ending[chosen])
+        self.marks[cells[self.marks[cells] == ORDINARY]] = SUSPECT
+
+    def _share_odd_end(self) -> None:
+        """What is wild for the panel as a whole, such as a part period, need not be for any one noisy series."""
+        odd = (self.panel.last == self.peers.end) & (self.ending == 0) & (self.panel.lengths > self.peers.odd_steps)
+        if self.peers.odd_steps and self.reshaping and not self._trust_end:
+            self.ending[odd], self.size[odd] = self.peers.odd_steps, -1.0
+            self._leave_out_ending(odd)
+
+    @property
+    def _peers_year(self) -> Floats:
+        calendar = self.panel.calendar
+        return self.peers.profile(len(calendar.seasons) - 1) if calendar.yearly_season else np.zeros(0)
 
     def _borrow_seasons(self, usual: Traits) -> None:
         for season, period in enumerate(self.panel.calendar.seasons):
@@ -258,8 +292,15 @@ class Judgement:
         longest, ending = max(calendar.seasons, default=0.0), np.tile([0.0, 0.0, 1.0], (len(panel), 1))
         yearly = self.reshaping and longest == calendar.yearly_season > 0
         shortest = max(round(longest / 73), 1) * yearly  # five days
-        peers = self.peers.profile(len(calendar.seasons) - 1) if yearly else np.zeros(0)
-        arguments = (self.relative, self.periods, float(longest), shortest, peers, panel.first, *self._drivers)
+        arguments = (
+            self.relative,
+            self.periods,
+            float(longest),
+            shortest,
+            self._peers_year,
+            panel.first,
+            *self._drivers,
+        )
         outputs = (calendar.season if calendar.months else 1, self.marks, self.patterns, ending)
         self._in_threads(judge_runs, panel, chosen, *arguments, *outputs)
         judged = self._end_in(
@@ -269,7 +310,7 @@ class Judgement:
         passing, doubtful, lasting = (
             judged & case for case in (self.lasting == 0, self.lasting % 1 > 0, self.lasting == 1)
         )
-        self.marks[spans(begins[passing], self.ending[passing])] = SUSPECT
+        self._leave_out_ending(passing)
         self.patterns[SHIFT, spans(begins[doubtful], self.ending[doubtful])] += np.repeat(
             self.size[doubtful], self.ending[doubtful]
         )

@@ -21,6 +21,9 @@ class Peers:
     profiles: list[Floats]  # for each of the calendar's seasons, by phase, in logarithms; empty if too few saw it
     spread: Floats  # [LEADS]; as USUAL_SPREAD
     length: float  # of a typical one
+    # So many steps up to this calendar position are wild for the panel as a whole. This is judged on every run.
+    odd_steps: int = 0
+    end: int = 0
 
     def profile(self, season: int) -> Floats:
         return self.profiles[season] if season < len(self.profiles) else np.zeros(0)
@@ -40,7 +43,7 @@ def learn_peers(panel: Panel, traits: Traits) -> Peers:
     sample = panel.take(able)
     steps = int(min(sample.lengths.max(), _CYCLES * max(*seasons, 16, 16)))
     values, positions = sample.recent(steps), sample.last[:, None] + np.arange(1 - steps, 1)
-    logarithms = np.log(np.where(values > 0, values, np.nan))
+    logarithms = np.log(np.maximum(values, 0.03 * mean_of_known(values, axis=1)[:, None] + 1e-300))
     profiles = []
     with no_warnings():
         for period in seasons:
@@ -52,6 +55,20 @@ def learn_peers(panel: Panel, traits: Traits) -> Peers:
         if (moves := moves[np.isfinite(moves)]).size >= 20:
             spread[index:] = np.quantile(moves, 0.8) * USUAL_SPREAD[index:] / USUAL_SPREAD[index]
     return Peers(profiles, spread, float(np.median(traits.known[able])))
+
+
+def typical_series(panel: Panel) -> Panel | None:
+    """The mean of some series that reach the latest end, each as a share of its own mean; None if they are too few."""
+    latest = np.flatnonzero(panel.last == panel.last.max())
+    sample = panel.take(latest[:: -(-len(latest) // _MOST)])
+    values = sample.recent(int(min(np.median(sample.lengths), _CYCLES * max((*panel.calendar.seasons, 25)))))
+    values = values[(np.fmin.reduce(values, axis=1) >= 0) & (np.fmax.reduce(values, axis=1) > 0)]
+    if len(values) <= _FEWEST:
+        return None
+    # Capped, so that no one series' spike is the panel's.
+    shares = mean_of_known(np.minimum(values / mean_of_known(values, axis=1)[:, None], 3), axis=0)
+    one = np.ones(1, np.int64)
+    return Panel(shares, 0 * one, len(shares) * one, sample.last[:1] + 1 - len(shares), panel.calendar, panel.keys[:1])
 
 
 def _phases(positions: Integers, period: float) -> Integers:

@@ -11,6 +11,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers, blocks
 from foretell.forecasting.distribution import FLOOR, UNIT, Distribution, normal_scores
+from foretell.forecasting.judging.judgement import Judgement
 from foretell.forecasting.learning.backtest import ENSEMBLE
 from foretell.forecasting.pipeline import Forecast
 from foretell.forecasting.window import TrainingWindow
@@ -60,21 +61,37 @@ class SamplePaths:
             waiting, sums = numbers[~done], sums[~done]
 
     def _draw(self, series: Integers, weights: Floats, slots: Integers, sums: Floats) -> None:
-        errors, dispersions = self._past_errors(series)
+        window = self._window(series)
+        errors, dispersions = self._past_errors(window, series[0])
         cells = np.arange(len(series))[:, None], self._steps[series]
         scores = _unit(_shared(errors, self._across_steps, 1) + self._common)[cells].reshape(-1, _ORIGINS) @ weights
         own = self._forecast.distribution.take(series)
         assert own.support is not None
         support, dispersions = (np.repeat(each, self._steps.shape[1], axis=0) for each in (own.support, dispersions))
         quantiles = _with_mean(own)[cells].reshape(len(scores), -1)
-        add_paths(
-            scores, normal_scores(own.knots), quantiles, own.mean[cells].ravel(), support, dispersions, slots, sums
-        )
+        # A run that may last does so for a whole path, or not at all.
+        judged, slots = window.judged, slots.reshape(len(series), -1).copy()
+        for index in np.flatnonzero(judged.lasting % 1 > 0).tolist():
+            draws = _in_doubt(
+                judged,
+                index,
+                own.take(index),
+                scores.reshape(*slots.shape, -1)[index],
+                self._steps[series[index]],
+                series[index],
+            )
+            np.add.at(sums, slots[index][slots[index] >= 0], draws[slots[index] >= 0])
+            slots[index] = -1
+        knots, means = normal_scores(own.knots), own.mean[cells].ravel()
+        add_paths(scores, knots, quantiles, means, support, dispersions, slots.ravel(), sums)
 
-    def _past_errors(self, series: Integers) -> tuple[Floats, Floats]:
+    def _window(self, series: Integers) -> TrainingWindow:
+        forecast = self._forecast
+        return TrainingWindow(self._panel.take(series), Task(self._horizon), forecast.options, forecast.ensemble.peers)
+
+    def _past_errors(self, window: TrainingWindow, first: int) -> tuple[Floats, Floats]:
         """[series, horizon, origins], of length 1 along the origins; and each series' variance over its mean."""
-        horizon, forecast = self._horizon, self._forecast
-        window = TrainingWindow(self._panel.take(series), Task(horizon), forecast.options, forecast.ensemble.peers)
+        horizon, series = self._horizon, window.panel.starts
         steps = int(min(window.panel.lengths.max(), max(8 * horizon, _ORIGINS + horizon)))
         shown = window.judged.shown.recent(steps)
         values = _residuals(shown, window.judged.periods * ~window.shown_traits.sparse)
@@ -89,7 +106,7 @@ class SamplePaths:
         errors = np.clip(errors / np.where(size > 0, size, np.nan), -_LARGEST_ERROR, _LARGEST_ERROR).astype(np.float32)
 
         # The prior is part level, part random walk and part noise, and shares nothing with other series.
-        random = np.random.default_rng([self._seed, int(series[0])])
+        random = np.random.default_rng([self._seed, int(first)])
         level, walk, noise = (
             random.integers(0, 2, (len(series), each, _ORIGINS), np.int8) * 2 - 1 for each in (1, horizon, horizon)
         )
@@ -114,13 +131,26 @@ class SamplePaths:
         deviation = np.diff(held_out.band)[..., 0] / 2.56
         misses = (backtest.actual[:, chosen] - held_out.mean) / np.where(deviation > 0, deviation, np.nan)
         misses = np.clip(misses, -_LARGEST_ERROR, _LARGEST_ERROR).transpose(1, 2, 0)
-        errors = self._past_errors(backtest.series[chosen])[0]
+        errors = self._past_errors(self._window(backtest.series[chosen]), 0)[0]
         windows = 1 + np.minimum(np.diff(backtest.cutoffs) / self._horizon, 1).sum()  # overlaps count once
         self._across_steps = _sharing(errors, misses, 1, windows * min(len(chosen), 10))
         errors = _shared(errors, self._across_steps, 1)
         # The steps of one window share much of their error, so they count as fewer.
         sharing = _sharing(errors, misses, 0, windows * np.sqrt(self._horizon) / 3, _UNSEEN_SHARING)
         self._common = sharing * errors.mean(axis=0)
+
+
+def _in_doubt(judged: Judgement, index: int, own: Distribution, scores: Floats, steps: Integers, seed: int) -> Floats:
+    """Draws [steps, paths] of a series whose forecast mixes the usual level with the one that it has just moved to."""
+    assert own.support is not None
+    chance, chosen = judged.lasting[index], np.array([index])
+    added, one = judged.if_lasting(np.array([[0.0, 1.0]]), chosen)[0]
+    usual = (own.mean[steps] - chance * added) / (1 - chance + chance * (one - added))
+    # The outermost quantile on the usual level's side lies about this many of its deviations from it.
+    deviation = np.abs(own.quantiles[steps, -1 if judged.size[index] < 0 else 0] - usual) / 1.6
+    draws = usual[:, None] + deviation[:, None] * scores
+    lasts = (np.random.default_rng(seed).permutation(scores.shape[1]) + 0.5) / scores.shape[1] < chance
+    return np.clip(np.where(lasts, judged.if_lasting(draws[None], chosen)[0], draws), *own.support[:UNIT])
 
 
 def _unit(errors: Floats) -> Floats:

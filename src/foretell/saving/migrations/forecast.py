@@ -20,7 +20,7 @@ def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
         "ensemble": {
             "members": {name: member | {"design": 1} for name, member in saved["members"].items()},
             "blend": saved["blend"],
-            "peers": {"profiles": [], "spread": np.zeros(10), "length": 0.0},
+            "peers": {"profiles": [], "spread": np.zeros(10), "length": 0.0, "odd_steps": 0, "end": 0},
             "learned_at": 0,
             "signatures": None,
             "design": 1,
