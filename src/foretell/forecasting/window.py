@@ -28,9 +28,7 @@ def with_shared_end(peers: Peers, panel: Panel, options: ForecastOptions) -> Pee
     """Judge the end of the panel as a whole."""
     if (typical := typical_series(panel)) is None:
         return replace(peers, odd_steps=0)
-    judged = Judgement(
-        typical, measure_traits(typical), Task(1), Peers([], peers.spread, 0.0), options.trust_end, True
-    )
+    judged = Judgement(typical, measure_traits(typical), Task(1), Peers([], peers.spread, 0.0), options.trust_end, True)
     passing = judged.lasting[0] == 0 and judged.size[0] < 0
     return replace(peers, odd_steps=int(judged.ending[0]) * passing, end=int(typical.last[0]))
 

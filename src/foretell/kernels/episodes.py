@@ -233,7 +233,10 @@ def _find_runs(
         # Logarithms make much of a low value, which in a noisy series is no further down than others are up.
         slight = relative and -3.5 < size < 0 and -math.expm1(size) < 0.6 * abs(size) / excess
         if relative and size < 0 and not slight:  # nor is the last of a steady fall towards 0 any larger than the rest
-            slight = _amount(series, adjusted, begin, begin + 1) < 1.5 * _amount(series, adjusted, begin - 6, begin) and reach == 1
+            slight = (
+                _amount(series, adjusted, begin, begin + 1) < 1.5 * _amount(series, adjusted, begin - 6, begin)
+                and reach == 1
+            )
         if not matters or slight or echo or unrest > 1.5 * excess * usual_unrest > 0:
             continue
         lasting = end - begin > longest or end == length

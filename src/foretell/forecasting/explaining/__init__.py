@@ -88,7 +88,9 @@ class Explanation:
         judged, drivers, effects = found.judged, found.panel.drivers, []
         for index in range(len(chosen)):
             [batch] = found.alone(index)
-            patterns = (float(judged.growth[index]), int(judged.cycle[index]), bool(judged.stopped[index])) if judged else ()
+            patterns = (
+                (float(judged.growth[index]), int(judged.cycle[index]), bool(judged.stopped[index])) if judged else ()
+            )
             effects.append(Effects(batch.terms, batch.own(found.state), *found.history(index), target, *patterns))
         if drivers is None or self._forecast.ensemble.retired:  # a retired ensemble can be asked nothing
             return [own.sentences([]) for own in effects]

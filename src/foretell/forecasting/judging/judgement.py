@@ -220,7 +220,9 @@ class Judgement:
 
     def _end_in(self, steps: Integers, size: Floats, even_odds: Floats | float) -> Flags:
         lasting = _chance_to_last(steps, even_odds)
-        doubted = (self.reshaping | (np.isfinite(size) & (np.abs(size) > _SLIP) & self.relative)) & (not self._trust_end)
+        doubted = (self.reshaping | (np.isfinite(size) & (np.abs(size) > _SLIP) & self.relative)) & (
+            not self._trust_end
+        )
         judged = (steps > 0) & (self.ending == 0) & ((lasting == 1) | doubted)
         self.ending[judged], self.lasting[judged], self.size[judged] = steps[judged], lasting[judged], size[judged]
         return judged
