@@ -13,6 +13,7 @@ from foretell.words import listing
 # A file names only its kind. Which code rebuilds it is decided here, never by the file.
 _CLASSES = {
     "forecast": ("forecasting.result", "ForecastResult"),
+    "forecast --scheduler": ("forecasting.distributed", "DistributedResult"),
     "fit": ("tabular.result", "FitResult"),
     "cluster": ("explore.cluster", "ClusterResult"),
     "anomalies": ("explore.anomalies", "AnomalyResult"),

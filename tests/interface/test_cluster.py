@@ -4,13 +4,16 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 from interface.samples import priced, shops
 from polars.testing import assert_frame_equal
 
 import foretell as ft
+from foretell.forecasting.distributed import tasks
 from foretell.forecasting.learning import cutoffs
 
 dd = pytest.importorskip("dask.dataframe")
@@ -36,6 +39,15 @@ def in_files(table, folder, count):
 
 def collected(result, time="month"):
     return pl.from_pandas(result.table.compute()).cast({time: pl.Date}).sort("shop", time)
+
+
+def foretell(arguments, folder):
+    command = [sys.executable, "-c", "from foretell.cli import main; main()", *arguments.split()]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def split(table, month):
+    return table.filter(pl.col("month") < month), table.filter(pl.col("month") >= month)
 
 
 def test_it_agrees_with_one_machine_whatever_the_partitioning(client):
@@ -73,8 +85,7 @@ def test_the_command_reads_a_folder_and_writes_one(client, tmp_path):
     table = shops(12)
     in_files(table, tmp_path / "sales", 3)
     arguments = f"forecast sales --by shop --horizon 3 --models theta -o out --scheduler {client.scheduler.address}"
-    command = [sys.executable, "-c", "from foretell.cli import main; main()", *arguments.split()]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = foretell(arguments, tmp_path)
     assert done.returncode == 0, done.stderr
     assert_frame_equal(
         pl.read_parquet(tmp_path / "out").sort("shop", "month"), ft.forecast(table, 3, models="theta").table
@@ -99,7 +110,7 @@ def test_what_cannot_be_done_is_refused_and_leaves_nothing(client, tmp_path):
             ft.forecast(folder, 3, client=client, **options)
     result = ft.forecast(folder, 3, by="shop", models="naive", client=client)
     with pytest.raises(ft.InputError, match="one machine"):
-        result.total("series")
+        result.paths()
     with pytest.raises(ft.InputError, match="holds more"):
         result.write(tmp_path)
     shops().with_columns(sales=1.0).write_parquet(folder / "0.parquet")
@@ -130,3 +141,72 @@ def test_a_worker_that_dies_mid_run_loses_and_repeats_no_series(client, tmp_path
     assert not fuse.exists()
     assert set(client.run(os.getpid).values()) != workers
     assert_frame_equal(written.sort("shop", "month"), ft.forecast(table, 3, models="naive").table)
+
+
+def test_a_saved_model_forecasts_the_grown_folder_without_a_backtest(client, tmp_path):
+    old, new = split(shops(12, 50), date(2019, 1, 1))
+    new = pl.concat([new, shops(13, 50).filter(shop="s012")])
+    folder, first = in_files(old, tmp_path / "sales", 3), ft.forecast(old, 3, models=["naive", "linear"])
+    result = ft.forecast(folder, 3, by="shop", models=["naive", "linear"], client=client)
+    expected, saved = first.update(new).table, ft.load(result.save(tmp_path / "model"))
+    assert_frame_equal(collected(result.update(new)), expected)
+    with pytest.raises(ft.InputError, match="only the end"):
+        saved.update(new, client=client)
+    with pytest.raises(ft.InputError, match="holds no rows"):
+        saved.write(tmp_path / "out")
+
+    new.write_parquet(folder / "new.parquet")
+    updated = saved.update(folder, client=client)
+    assert_frame_equal(collected(updated), expected)
+    assert updated.leaderboard.equals(result.leaderboard)  # down to the seconds that the backtest took
+    done = foretell(f"predict model sales -o out --save next --scheduler {client.scheduler.address}", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert_frame_equal(pl.read_parquet(tmp_path / "out").sort("shop", "month"), expected)
+    assert isinstance(ft.load(tmp_path / "next"), ft.DistributedResult)
+
+
+@pytest.fixture(scope="module")
+def large(client):
+    """More series than the sample holds. Some have ended, and some are a month late."""
+    table = shops(cutoffs._MOST_SERIES + 100, 24)
+    number = pl.col("shop").str.slice(1).cast(int)
+    old, new = split(table.with_columns(region=number % 2), date(2016, 11, 1))
+    last = pl.when(number % 10 == 3).then(date(2016, 3, 1)).when(number % 50 == 0).then(date(2016, 9, 1))
+    old, options = old.filter(pl.col("month") <= last.otherwise("month")), {"by": ["region", "shop"], "models": "naive"}
+    spread = ft.forecast(dd.from_pandas(old.to_pandas(), npartitions=3), 4, client=client, **options)
+    return ft.forecast(old, 4, **options), spread, new
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        {"over": "series"},
+        {"over": ["series", "time"], "steps": 2, "quantiles": [0.1, 0.9], "above": 9e7},
+        {"over": "series", "by": "region", "per": "year", "to_date": True},
+        {"per": "quarter", "above": pl.DataFrame({"shop": ["s001"], "budget": [130.0]})},
+    ],
+)
+def test_totals_agree_with_one_machine(large, plan):
+    alone, spread = large[0].total(**plan), pl.from_pandas(large[1].total(**plan))
+    drawn = [name for name in ("p10", "p50", "p90", "chance_above") if name in alone.columns]
+    assert spread.columns == alone.columns
+    assert_frame_equal(spread.cast(alone.schema).drop(drawn), alone.drop(drawn))
+    width = (alone["p90"] - alone["p10"]).to_numpy()
+    for edge in ("p10", "p90"):
+        assert np.mean(np.abs(spread[edge] - alone[edge]).to_numpy() / width) < 0.1
+    if "above" in plan:
+        assert_frame_equal(spread[["chance_above"]], alone[["chance_above"]], abs_tol=0.1)
+
+
+def test_scores_agree_with_one_machine(large):
+    alone, spread, new = large
+    expected, found = alone.evaluate(new), ft.evaluate(spread, dd.from_pandas(new.to_pandas(), npartitions=2))
+    assert_frame_equal(pl.from_pandas(found.scores), expected.scores)
+    assert_frame_equal(pl.from_pandas(found.by_series).sort("region", "shop"), expected.by_series)
+
+
+def test_a_series_has_ended_by_the_samples_measure_and_not_its_partitions(large):
+    sample = large[1]._forecast
+    early = sample.given.panel.take(np.flatnonzero(sample.given.panel.last == sample.given.panel.last.min()))
+    assert tasks.Learned.of(sample).ended(early).all()
+    assert tasks.Learned.of(sample).ended(sample.given.panel).sum() == len(early)

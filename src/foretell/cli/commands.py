@@ -15,6 +15,7 @@ File = Annotated[
 ]
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop trying models after about this long.")]
 Future = Annotated[str | None, text_option("A table of the drivers known ahead, such as prices.", "FILE")]
+Scheduler = Annotated[str | None, text_option("Run on a Dask cluster; -o names a folder.", "ADDRESS")]
 Columns = Annotated[Texts, text_option("Use only these columns.", "COLUMN...")]
 Exclude = Annotated[Texts, text_option("Leave these columns out.", "COLUMN...")]
 Scale = Annotated[bool, Option("--scale/--no-scale", help="Give every number the same spread, whatever its units.")]
@@ -46,7 +47,7 @@ def forecast(
     windows: Annotated[int | None, text_option("How many cutoffs to backtest.", "N")] = None,
     window_length: Annotated[int | None, text_option("Fit on only the last N steps. By default, all.", "N")] = None,
     time_limit: TimeLimit = None,
-    scheduler: Annotated[str | None, text_option("Run on a Dask cluster; -o names a folder.", "ADDRESS")] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Forecast one series or many, with a backtest.
 
@@ -89,11 +90,17 @@ def fit(
 def _predict(
     model: str, file: str | None, future: str | None, trusted: Texts, explain: bool, update: bool, **common: Any
 ) -> Any:
-    saved = foretell.load(model, trusted or ())
+    saved, scheduler = foretell.load(model, trusted or ()), common.pop("scheduler")
+    if bool(scheduler) != saved.kind.endswith("--scheduler"):
+        raise InputError(
+            f"{model} was saved by `foretell {saved.kind}`. {'Leave out' if scheduler else 'Give'} --scheduler."
+        )
     if explain and saved.kind != "fit":
         raise InputError(
             f"--explain is for `foretell fit`, and {model} was saved by `foretell {saved.kind}`. Leave it out."
         )
+    if scheduler and file is not None:
+        return saved.update(file, future, client=scheduler, **common)
     if saved.kind == "forecast":
         if file is not None:
             return saved.update(file, future=future, **common)
@@ -117,6 +124,7 @@ def predict(
     future: Future = None,
     explain: Annotated[bool, Option("--explain", help="Add each column's share in a prediction from `fit`.")] = False,
     update: Annotated[bool, Option("--update", help="For anomalies in series, learn from the new rows too.")] = False,
+    scheduler: Scheduler = None,
     trusted: Annotated[
         Texts, text_option("Types that your own estimator is built from, or a pretrained model's source.", "NAME...")
     ] = None,

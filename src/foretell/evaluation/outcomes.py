@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -55,8 +55,8 @@ class Outcomes:
         if (known <= 0).all():
             columns = {name: pl.lit(None, pl.Float64) for name in ("naive", "scale")}
             return cls(actuals.keys, timeline, time, {name: own.with_columns(**columns) for name, own in rows.items()})
-        scale = measure_traits(replace(actuals, ends=actuals.starts + np.maximum(known, 0))).scale
-        scale = pl.Series("scale", scale, nan_to_null=True)
+        before = replace(actuals, ends=actuals.starts + np.maximum(known, 0))
+        scale = pl.Series("scale", measure_traits(before).scale, nan_to_null=True)
         rows = {name: own.hstack([_naive(own, actuals), scale.gather(own["series"])]) for name, own in rows.items()}
         return cls(actuals.keys, timeline, time, rows)
 
@@ -95,7 +95,7 @@ def _meet(issued: Issued, actuals: Panel, until: Integers | None = None) -> pl.D
         band = [np.where(edge == actual.astype(np.float32), actual, edge) for edge in band]
     steps = positions + np.repeat(1 - grid.first, lengths)
     rows = pl.DataFrame({"series": np.repeat(numbers, lengths), "position": positions, "step": steps})
-    edges = [pl.Series(edge, nan_to_null=True) for edge in band] or [pl.lit(None, pl.Float64)] * 2
+    edges: list[Any] = [pl.Series(edge, nan_to_null=True) for edge in band] or [pl.lit(None, pl.Float64)] * 2
     rows = rows.with_columns(forecast=forecast, p10=edges[0], p90=edges[1], actual=actual)
     return rows if (known := np.isfinite(forecast + actual)).all() else rows.filter(known)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,7 +107,7 @@ def compare(
         if scored.is_empty():
             raise _no_overlap(name, issued[name], panel)
     outcomes = every.shared()
-    notes += _left_out(every, outcomes, panel)
+    notes += left_out(every, outcomes, panel)
     inputs = [actuals.path, *(each.table.path for each in tables.values())]
     inputs += [path for each in own.values() for path in each.inputs]
     library = given.library if given and actuals.path else actuals.library
@@ -121,7 +122,7 @@ def later_actuals(given: Dataset, table: Table, notes: list[Note], time: Names =
     elif time or target or not present >= {*roles.time, *roles.targets} or (roles.wide and given.target in present):
         by = given.by if present >= set(given.by) else roles.by
         roles = infer_roles(
-            table, time or {given.time} & present, target or {given.target} & present or None, by, notes
+            table, time or [*{given.time} & present], target or [*{given.target} & present] or None, by, notes
         )
         if _key_columns(roles) != given.by:
             raise InputError(f"The actual values lack the forecast's {listing(given.by)}. Give them its layout.")
@@ -145,7 +146,7 @@ def _open(
     """The stated ways of reading are for the actuals. A forecast, often from elsewhere, takes them only in need."""
 
     def read(options: ReadOptions) -> list[_ForecastTable]:
-        table = read_table(data, replace(options, sheet=1, table=None), by)
+        table = read_table(data, options, by)
         names = [name for name in table.frame.columns if name not in by]
         require_columns(table.frame, columns, "columns")
         chosen = columns or sorted(filter(_is_forecast, names), key=lambda name: name[0] in "Ff")[-1:]
@@ -161,12 +162,10 @@ def _open(
         return [_ForecastTable(table, dated, read_times(table, dated), name) for name in chosen]
 
     plain = ReadOptions(date_order=reading.date_order)
-    try:
-        return read(plain)
-    except InputError:
-        if reading == plain:
-            raise
-    return read(reading)
+    for options in (plain, replace(plain, sheet=1)):
+        with suppress(InputError):
+            return read(options)
+    return read(replace(reading, sheet=None, table=None))
 
 
 def _roles(
@@ -280,7 +279,7 @@ def _no_overlap(name: str, issued: Issued, actuals: Panel) -> InputError:
     )
 
 
-def _left_out(every: Outcomes, shared: Outcomes, actuals: Panel) -> list[Note]:
+def left_out(every: Outcomes, shared: Outcomes, actuals: Panel) -> list[Note]:
     scored, notes = next(iter(shared.rows.values())), []
     if scored.is_empty():
         raise InputError("The forecasts have no series and date in common with an actual value. Evaluate each alone.")

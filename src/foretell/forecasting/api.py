@@ -99,7 +99,7 @@ def forecast(
     )
     options.check_installed()
     if on_cluster:
-        return cast(ForecastResult, DistributedResult(data, future, options, client))
+        return cast(ForecastResult, DistributedResult._learn(data, future, options, client))
     table = options.read(data)
     ahead = options.read_beside(future, table.options.date_order)
     inputs, dataset = [table.path, None if ahead is None else ahead.path], options.read_dataset(table, ahead)
