@@ -173,6 +173,11 @@ def test_the_end_of_a_steady_fall_is_not_suspect():
     assert run(np.arange(40.0, 0, -1), 2).series["status"].item() == "active"
 
 
+def test_a_jump_in_a_running_total_stays():
+    values = np.r_[np.zeros(20), np.random.default_rng(0).poisson(3, 80), 300, 3].cumsum()
+    assert mean(run(values, 5, "1d")).min() > 0.9 * values[-1]
+
+
 RUNS = st.tuples(st.sampled_from([0.0, np.nan, 1.0, 3.0, 100.0, -5.0, 1e9, 1e-9]), st.integers(1, 40), st.booleans())
 
 

@@ -57,6 +57,14 @@ def _chance_to_last(steps: Floats | Integers, even_odds: Floats | float) -> Floa
     return np.where(chance < _SURE, 0.0, np.where(chance > 1 - _SURE, 1.0, chance))
 
 
+def _running_totals(panel: Panel, traits: Traits) -> Flags:
+    """Series that keep rising and hardly ever fall. Their first zeros are real, and none of their jumps will pass."""
+    changes = np.diff(panel.values, prepend=np.nan)
+    changes[panel.starts] = np.nan
+    rises, falls = (np.add.reduceat(moves, panel.starts, dtype=np.int64) for moves in (changes > 0, changes < 0))
+    return (30 * falls < rises) & (panel.values[panel.ends - 1] == traits.high)
+
+
 class Judgement:
     """`marks` and `patterns` run from each series' launch to the end of its horizon. Other arrays are [series].
 
@@ -74,7 +82,7 @@ class Judgement:
         self.ending, self.lasting, self.size = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
         self.cycle, self.growth, self.knee = np.zeros(count), np.zeros(count), np.full(count, np.nan)
         self.knee_column, self.borrows = np.zeros(count, np.int64), np.zeros(count, dtype=bool)
-        self.relative = traits.low >= 0
+        self.relative, self._running = traits.low >= 0, _running_totals(panel, traits)
         self._judge_zeros(traits)
 
         self.patterns = np.zeros((PATTERNS, len(self.marks)))
@@ -196,7 +204,9 @@ class Judgement:
             np.add.reduceat(cells, panel.starts, dtype=np.int64) for cells in (panel.values == 0, panel.values < 0)
         )
         if not len(
-            chosen := np.flatnonzero((zeros > negatives) & (20 * negatives <= panel.lengths) & (traits.high > 0))
+            chosen := np.flatnonzero(
+                (zeros > negatives) & (20 * negatives <= panel.lengths) & (traits.high > 0) & ~self._running
+            )
         ):
             return
         returns, runs = self.past[panel.values < 0], np.zeros((len(panel), 3), np.int64)
@@ -220,7 +230,7 @@ class Judgement:
 
     def _end_in(self, steps: Integers, size: Floats, even_odds: Floats | float) -> Flags:
         lasting = _chance_to_last(steps, even_odds)
-        doubted = (self.reshaping | (np.isfinite(size) & (np.abs(size) > _SLIP) & self.relative)) & (
+        doubted = ((self.reshaping & ~self._running) | (np.isfinite(size) & (np.abs(size) > _SLIP) & self.relative)) & (
             not self._trust_end
         )
         judged = (steps > 0) & (self.ending == 0) & ((lasting == 1) | doubted)
@@ -318,8 +328,9 @@ class Judgement:
         )
         earlier = (begins - self.rows[:-1])[lasting]
         self.patterns[SHIFT, spans(self.rows[:-1][lasting], earlier)] -= np.repeat(self.size[lasting], earlier)
-        if not self.reshaping:
-            self.patterns[SHIFT, np.repeat(~doubtful, np.diff(self.rows))] = 0.0
+        as_they_are = ~doubtful & (self._running | (not self.reshaping))
+        self.patterns[SHIFT, np.repeat(as_they_are, np.diff(self.rows))] = 0.0
+        self.ending[lasting & self._running] = self.lasting[lasting & self._running] = 0
 
     def _find_patterns(self, chosen: Integers, usual: Traits) -> None:
         panel, calendar, found = fill_gaps(self._unexplained()), self.panel.calendar, np.zeros((len(self.panel), 2))
