@@ -21,7 +21,7 @@ _ALL_DRAWN = "() => [...document.querySelectorAll('.chart')].every((chart) => ch
 
 
 @contextmanager
-def open_report(path, width=1200, height=900):
+def open_report(path, width=1200, height=900, scripts=True):
     """Yield a Playwright page once its charts are drawn. On leaving, fail on any error, dialog or request."""
     chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if chromium is None:
@@ -31,13 +31,14 @@ def open_report(path, width=1200, height=900):
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Chromium's sandbox does not start as root
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=_OFFLINE, chromium_sandbox=not is_root)
-        page = browser.new_page(viewport={"width": width, "height": height}, offline=True)
+        page = browser.new_page(viewport={"width": width, "height": height}, offline=True, java_script_enabled=scripts)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("dialog", lambda dialog: (faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
         page.on("request", lambda request: request.url != address and faults.append(f"request: {request.url}"))
         page.goto(address, timeout=120_000)
-        page.wait_for_function(_ALL_DRAWN)
+        if scripts:
+            page.wait_for_function(_ALL_DRAWN)
         yield page
         browser.close()
     assert not faults

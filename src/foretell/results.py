@@ -21,6 +21,7 @@ from foretell.report.blocks import Chart, Grid, Section, Summary, charts_in
 from foretell.table.frames import is_pandas_row, to_library
 from foretell.table.names import unique_names
 from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
+from foretell.table.writing import Sheet, write_table
 from foretell.words import counted
 
 
@@ -100,6 +101,10 @@ class Result(ABC):
         """What the command line writes with -o or to a pipe: `table`, where the result has one."""
         return self.table  # type: ignore[attr-defined]
 
+    def sheets(self) -> list[Sheet]:
+        """What a workbook holds, where that is more than the main table."""
+        return []
+
     def to_saved(self) -> dict[str, Any]:
         """What the schema of this `kind` packs."""
         raise InputError("This result holds no model to save. Write its report or its table instead.")
@@ -118,6 +123,12 @@ class Result(ABC):
         from foretell.report.charts import to_plotly
 
         return to_plotly(self.main_chart())
+
+    def write(self, path: str | PathLike[str]) -> Path:
+        """Write the table to `path`, as CSV, TSV, Parquet or a workbook, by its ending. This is what `-o` writes."""
+        destination = check_destination(path, self.inputs)
+        write_table(self.main_table(), destination, self.sheets)
+        return destination
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Write the report to `path`, as one HTML file that opens offline."""
@@ -140,7 +151,7 @@ class Result(ABC):
     def __repr__(self) -> str:
         from foretell.report.terminal import summary_text
 
-        return summary_text(self.summary())
+        return summary_text(self.summary(), self.warnings)
 
     def _repr_html_(self) -> str:
         from foretell.report.page import render_card

@@ -48,7 +48,7 @@ def test_every_argument_of_forecast_is_a_flag():
 @pytest.mark.parametrize("job", ["forecast", "fit", "inspect", "cluster", "anomalies", "embed", "topics"])
 def test_every_flag_is_a_keyword_of_the_library(job):
     flags = set(inspect.signature(getattr(commands, job)).parameters)
-    own = {"file", "output", "report", "save", "quiet", "scheduler"}
+    own = {"file", "output", "report", "save", "quiet", "scheduler", "json", "components", "backtest", "series"}
     assert flags - own <= set(inspect.signature(getattr(ft, job)).parameters)
 
 

@@ -19,11 +19,15 @@ Scheduler = Annotated[str | None, text_option("Run on a Dask cluster; -o names a
 Columns = Annotated[Texts, text_option("Use only these columns.", "COLUMN...")]
 Exclude = Annotated[Texts, text_option("Leave these columns out.", "COLUMN...")]
 Scale = Annotated[bool, Option("--scale/--no-scale", help="Give every number the same spread, whatever its units.")]
+Components = Annotated[str | None, text_option("Write a forecast's trend, seasons and drivers' parts.", "FILE")]
+Backtest = Annotated[str | None, text_option("Write every held-out forecast beside what happened.", "FILE")]
+SeriesFile = Annotated[str | None, text_option("Write each series' status, errors and warnings.", "FILE")]
 
+_FORECAST_TABLES = ("components", "backtest", "series")
 _MODELS = "linear, ridge, polynomial, sgd, gradient_descent, ransac, knn, forest, boosted, neural, gaussian_process"
 
 
-@job()
+@job(tables=_FORECAST_TABLES)
 def forecast(
     file: File,
     horizon: Annotated[int | None, text_option("How many steps ahead. By default, to suit the frequency.", "N")] = None,
@@ -48,6 +52,9 @@ def forecast(
     window_length: Annotated[int | None, text_option("Fit on only the last N steps. By default, all.", "N")] = None,
     time_limit: TimeLimit = None,
     scheduler: Scheduler = None,
+    components: Components = None,
+    backtest: Backtest = None,
+    series: SeriesFile = None,
 ) -> None:
     """Forecast one series or many, with a backtest.
 
@@ -117,7 +124,7 @@ def _predict(
     return saved.apply(file, explain=explain, **common)
 
 
-@job(_predict, without=("seed",))
+@job(_predict, without=("seed",), tables=_FORECAST_TABLES)
 def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="A file written by --save.")],
     file: Annotated[str | None, Argument(metavar="FILE", help="New rows, or - for standard input.")] = None,
@@ -128,6 +135,9 @@ def predict(
     trusted: Annotated[
         Texts, text_option("Types that your own estimator is built from, or a pretrained model's source.", "NAME...")
     ] = None,
+    components: Components = None,
+    backtest: Backtest = None,
+    series: SeriesFile = None,
 ) -> None:
     """Apply a saved model to new rows.
 

@@ -98,6 +98,7 @@ def _shared(
     ] = None,
     report: Annotated[str | None, text_option("Write the report, as one HTML file.", "FILE")] = None,
     save: Annotated[str | None, text_option("Save the model, for `foretell predict`.", "FILE")] = None,
+    json: Annotated[str | None, text_option("Write the verdict, notes and warnings, as JSON.", "FILE")] = None,
     sheet: Annotated[str | None, text_option("The workbook's sheet to read.")] = None,
     table: Annotated[int | None, text_option("Which of the file's tables to read, counting from 1.", "N")] = None,
     encoding: Annotated[str | None, text_option("The file's encoding, such as utf-8 or cp1251.")] = None,
@@ -113,12 +114,12 @@ def _shared(
 
 
 def job(
-    call: Callable[..., Any] | None = None, without: Collection[str] = ()
+    call: Callable[..., Any] | None = None, without: Collection[str] = (), tables: Collection[str] = ()
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Make a command of a signature. Its arguments go to `call`, or else to the library's function of the same name.
 
     The shared options are added, less those named in `without`. Outputs are checked before the call, and its
-    result is written or printed after it.
+    result is written or printed after it. Each of `tables` names a file for the result's table of that name.
     """
 
     def decorate(declared: Callable[..., None]) -> Callable[..., None]:
@@ -131,7 +132,9 @@ def job(
             from foretell.cli.output import Outputs
 
             table, report, save, quiet = (arguments.pop(name, None) for name in ("output", "report", "save", "quiet"))
-            outputs = Outputs(table, report, save, bool(quiet), folder=bool(arguments.get("scheduler")))
+            further = {name: path for name in tables if (path := arguments.pop(name)) is not None}
+            folder = bool(arguments.get("scheduler"))
+            outputs = Outputs(table, report, save, bool(quiet), folder, arguments.pop("json"), further)
             outputs.check(_inputs(arguments))
             logging.getLogger("foretell").disabled = outputs.quiet
             outputs.deliver(work(**arguments, progress=not outputs.quiet))

@@ -12,6 +12,7 @@ from foretell.errors import checks_keywords, require_whole_number
 from foretell.evaluation.outcomes import LONE
 from foretell.forecasting import pipeline, tables, tracking
 from foretell.forecasting.ensemble import Member
+from foretell.forecasting.report.outlook import Heading
 from foretell.kernels.threads import usable_threads
 from foretell.notes import forecasting as wording
 from foretell.quantiles import quantile_name
@@ -21,6 +22,7 @@ from foretell.series.updating import append, with_future
 from foretell.table.frames import to_library
 from foretell.table.names import free_name
 from foretell.table.reading import ReadKeywords, ReadOptions, Table, read_table, takes_read_keywords
+from foretell.table.writing import Sheet
 
 if TYPE_CHECKING:
     from foretell.evaluation.reading import OwnForecast
@@ -37,8 +39,9 @@ class ForecastResult(Result):
     kind = "forecast"
 
     def __init__(self, forecast: pipeline.Forecast, inputs: Sequence[Any] = (), saved: tuple[Any, ...] = ()) -> None:
-        """`saved` is what a file held of the explanation."""
-        self._forecast, self.inputs, self._saved, self._unchecked = forecast, inputs, saved, bool(saved)
+        """`saved` is what a file held of the report's heading and of the explanation."""
+        self._forecast, self.inputs, self._saved, self._unchecked = forecast, inputs, saved[1:], bool(saved)
+        self._heading: Heading = saved[0] if saved else Heading()
         names = tables.column_names(forecast.dataset, forecast.options.levels)
         shown = ["forecast", *map(quantile_name, forecast.options.levels), "cutoff", "model", "actual"]
         renamed = [wording.our_column_renamed(name, names[name]) for name in shown if names[name] != name]
@@ -241,6 +244,25 @@ class ForecastResult(Result):
     def main_chart(self) -> Chart:
         return self._report().main_chart()
 
+    @checks_keywords
+    def plot(self, series: Any = None, actuals: Any = None) -> Any:
+        """A series' history and forecast, as a Plotly figure.
+
+        Args:
+            series: Its name in the report, or its `by` values: one, a tuple or a dict. By default, the largest.
+            actuals: A path or a table of later rows, as for `evaluate`, to draw over the forecast.
+        """
+        from foretell.evaluation.reading import later_actuals
+        from foretell.report.charts import to_plotly
+
+        later = None if actuals is None else later_actuals(self._forecast.given, self._read(actuals, ReadOptions()), [])
+        return to_plotly(self._report().main_chart(series, later))
+
+    def sheets(self) -> list[Sheet]:
+        from foretell.forecasting.report.workbook import planner_sheets
+
+        return planner_sheets(self._report(), self._frame, self.notes)
+
     def downloads(self) -> list[str]:
         models = [*(self._forecast.options.models or ()), *(member.model for member in self.models.values())]
         return [name for model in models for name in model.downloads()]
@@ -250,7 +272,7 @@ class ForecastResult(Result):
 
         # Splitting a larger panel takes far longer than saving it, so that waits until it is asked for.
         parts = self.explanation.parts if self._forecast.distribution.mean.size <= _MOST_SAVED_PARTS else None
-        return FORECAST.pack((self._forecast, self._report().account, parts))
+        return FORECAST.pack((self._forecast, self._report().outlook.heading, self._report().account, parts))
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
@@ -270,7 +292,7 @@ class ForecastResult(Result):
         from foretell.forecasting.report.sections import ForecastReport
 
         name = self._forecast.given.name if any(self.inputs) else ""
-        return ForecastReport(self._forecast, self.main_table, lambda: self.explanation, name)
+        return ForecastReport(self._forecast, self.main_table, lambda: self.explanation, name, self._heading)
 
     def _read(self, data: Any, reading: ReadOptions) -> Table:
         given = self._forecast.given

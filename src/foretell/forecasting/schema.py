@@ -14,6 +14,7 @@ from foretell.forecasting.learning.backtest import BASELINE, ENSEMBLE, Backtest
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.past import past_forecasts, with_past_forecasts
 from foretell.forecasting.pipeline import Forecast
+from foretell.forecasting.report.outlook import Heading
 from foretell.forecasting.totals.hierarchy import find_hierarchy, stack_totals
 from foretell.forecasting.window import TrainingWindow
 from foretell.models.base import LEVELS, State, Task
@@ -135,12 +136,17 @@ _ISSUED = Record(
     grid=Record(StepGrid, first=Array("i", "issued"), lengths=Array("i", "issued"), values=Array("f", 3, None)),
 )
 
-_Saved: TypeAlias = tuple[Forecast, Account | None, PartsAhead | None]
+_Saved: TypeAlias = tuple[Forecast, Heading, Account | None, PartsAhead | None]
 
 
 def _parts(saved: _Saved) -> dict[str, Any]:
-    forecast, account, ahead = saved
-    return vars(forecast) | {"past": past_forecasts(forecast.dataset), "account": account, "parts": ahead}
+    forecast, heading, account, ahead = saved
+    return vars(forecast) | {
+        "past": past_forecasts(forecast.dataset),
+        "heading": heading,
+        "account": account,
+        "parts": ahead,
+    }
 
 
 def _whole(parts: dict[str, Any]) -> _Saved:
@@ -157,8 +163,8 @@ def _whole(parts: dict[str, Any]) -> _Saved:
     require(((backtest.series >= 0) & (backtest.series < count)).all(), "the backtest does not fit the series")
     require({ENSEMBLE, BASELINE} <= set(backtest.forecasts), "the backtest lacks a model")
     require(len(ensemble.members) == ensemble.blend.mean_weights.shape[1], "the weights do not fit the members")
-    account, ahead = parts.pop("account"), parts.pop("parts")
-    return Forecast(dataset=with_past_forecasts(dataset, past), hierarchy=hierarchy, **parts), account, ahead
+    heading, account, ahead = (parts.pop(name) for name in ("heading", "account", "parts"))
+    return Forecast(dataset=with_past_forecasts(dataset, past), hierarchy=hierarchy, **parts), heading, account, ahead
 
 
 FORECAST = Converted(
@@ -172,6 +178,7 @@ FORECAST = Converted(
         distribution=_distribution("forecast series", "horizon"),
         notes=NOTES,
         replaced=ListOf(_ISSUED, tuple),
+        heading=Record(Heading, made=TEXT, bands=Maybe(Array("f", None, 2))),
         account=Maybe(
             Record(
                 Account,

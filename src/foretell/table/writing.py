@@ -2,8 +2,9 @@
 
 import io
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 import polars as pl
 
@@ -13,10 +14,20 @@ from foretell.words import printable
 
 ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+MAIN_TABLE = "Foretell_table"  # the name, within a workbook of several sheets, of the one to read back
+_TIME_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+_WIDEST = 100
 
 # Text that has apostrophes of its own in front gets one more, so that taking one off always restores it.
 _FORMULA = r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _HARMLESS = r"^(?:-|[+-]\d+(?:\.\d+)?)$"
+
+
+class Sheet(NamedTuple):
+    name: str
+    frame: pl.DataFrame
+    keys: int = 0  # how many columns on the left stay in view
+    percent: Sequence[str] = ()
 
 
 def require_table_ending(path: str | os.PathLike[str]) -> str:
@@ -27,8 +38,13 @@ def require_table_ending(path: str | os.PathLike[str]) -> str:
     return ending
 
 
-def write_table(frame: pl.DataFrame, target: str | os.PathLike[str] | IO[bytes]) -> None:
-    """Write to a path or a URL, in the format its ending names, or as CSV to a binary stream."""
+def write_table(
+    frame: pl.DataFrame, target: str | os.PathLike[str] | IO[bytes], sheets: Callable[[], list[Sheet]] = list
+) -> None:
+    """Write to a path or a URL, in the format its ending names, or as CSV to a binary stream.
+
+    A workbook holds the `sheets`, if there are any. The first is `frame`.
+    """
     if not isinstance(target, str | os.PathLike):
         _write_text(frame, target, ",")
         return
@@ -39,7 +55,8 @@ def write_table(frame: pl.DataFrame, target: str | os.PathLike[str] | IO[bytes])
             frame.write_parquet(packed := io.BytesIO())
             stream.write(packed.getbuffer())
         elif ending == ".xlsx":
-            stream.write(_workbook(frame))
+            _require_room(frame)
+            stream.write(_workbook(sheets() or [Sheet("Sheet1", frame)]))
         else:
             _write_text(frame, stream, "\t" if ending == ".tsv" else ",")
 
@@ -76,25 +93,40 @@ def _flat_column(column: pl.Series) -> pl.Series:
     return column.fill_nan(None) if column.dtype.is_float() else column
 
 
-def _workbook(frame: pl.DataFrame) -> bytes:
+def _workbook(sheets: list[Sheet]) -> bytes:
     from xlsxwriter import Workbook
 
-    frame = pl.DataFrame([_as_sheet_column(_flat_column(column)) for column in frame])
-    _require_room(frame)
     buffer = io.BytesIO()
     options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True, "in_memory": True}
     with Workbook(buffer, options) as book:
-        sheet = book.add_worksheet()
-        # XlsxWriter takes "{=...}" for a formula whatever its options say, unless it is told that this is a string.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-        sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
-        sheet.freeze_panes(1, 0)
-        for position, column in enumerate(frame):
-            shown = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
-            style = book.add_format({"num_format": shown.get(column.dtype.base_type(), "General")})
-            sheet.write_column(1, position, column.to_list(), style)
-            sheet.set_column(position, position, 20 if column.dtype == pl.Datetime else 14)
+        for sheet in sheets:
+            _add_sheet(book, sheet, rounded=len(sheets) > 1)
+        if len(sheets) > 1:
+            book.define_name(MAIN_TABLE, f"='{sheets[0].name}'!$1:$1048576")
     return buffer.getvalue()
+
+
+def _add_sheet(book: Any, sheet: Sheet, rounded: bool) -> None:
+    """Only a workbook that is laid out for people shows its numbers `rounded`. The cells keep every digit."""
+    frame = pl.DataFrame([_as_sheet_column(_flat_column(column)) for column in sheet.frame])
+    _require_room(frame)
+    page = book.add_worksheet(sheet.name)
+    # XlsxWriter takes "{=...}" for a formula whatever its options say, unless it is told that this is a string.
+    page.add_write_handler(str, lambda page, *cell: page.write_string(*cell))
+    page.freeze_panes(1, sheet.keys)
+    amounts = [column for column in frame[:, sheet.keys :] if column.dtype.is_float() and rounded]
+    amounts = [column for column in amounts if column.name not in sheet.percent]
+    size: Any = pl.concat([column.cast(pl.Float64).abs() for column in amounts]).mean() or 0 if amounts else 0
+    shown = "#,##0" if size >= 100 else "#,##0.00" if size >= 0.1 else "General"
+    formats = {column.name: shown for column in amounts} | dict.fromkeys(sheet.percent, "0.0%")
+    for position, column in enumerate(frame):
+        longest: Any = column.cast(pl.String).str.len_chars().max() if column.dtype == pl.String else 0
+        width = max(longest or 0, len(column.name), 18 if column.dtype == pl.Datetime else 12) + 2
+        style = {"num_format": formats.get(column.name) or _TIME_FORMATS.get(column.dtype.base_type(), "General")}
+        side = "left" if column.dtype == pl.String else "right"
+        page.write_string(0, position, column.name, book.add_format({"bold": True, "bottom": 1, "align": side}))
+        page.write_column(1, position, column.to_list(), book.add_format(style | {"text_wrap": width > _WIDEST}))
+        page.set_column(position, position, min(width, _WIDEST))
 
 
 def _as_sheet_column(column: pl.Series) -> pl.Series:

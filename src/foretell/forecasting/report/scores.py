@@ -70,6 +70,15 @@ class Scores:
         inside = (band[..., 0] <= actual) & (actual <= band[..., 1])
         return self._per_series(np.where(np.isfinite(actual + band[..., 0]), inside, np.nan))
 
+    def pooled(self, count: int) -> tuple[float, float, float]:
+        """Over the first so many series, by volume: the `forecast` column's mean miss, the naive one's, and the mean
+        actual value."""
+        own = self.backtest.series < count
+        ours, naive = (self.backtest.forecasts[name].mean[:, own] for name in (ENSEMBLE, BASELINE))
+        actual = np.where(np.isfinite(ours + naive), self.backtest.actual[:, own], np.nan)
+        missed, naive_missed, size = (float(mean_of_known(np.abs(actual - each))) for each in (ours, naive, 0))
+        return missed, naive_missed, size
+
     def columns(self) -> tuple[dict[str, Floats], list[str]]:
         """Each series' scores under their headings, and which of those are shares."""
         error = {"Typical error": self.share if self.percentages_fit else self.error}
@@ -93,12 +102,15 @@ class Scores:
     def horizon(self) -> int:
         return self.forecasts.mean.shape[1]
 
-    @property
+    @cached_property
     def look_back(self) -> int:
-        """Steps back to the latest past period that is like the horizon: a whole number of seasons."""
+        """Steps back to the latest past period that is like the horizon: a year, or else a whole number of seasons."""
         calendar = self.panel.calendar
         # Hours are compared with the same weekday's.
         season = round(calendar.seasons[-1]) if calendar.within_day and calendar.seasons else calendar.season
+        year = round(calendar.year / season) * season
+        if self.horizon <= year <= self.panel.lengths.max():
+            return year
         return -(-self.horizon // season) * season
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from foretell.forecasting.report.scores import Scores
 from foretell.notes.forecasting import time_of_year_untested
 from foretell.report.blocks import Figure, Tone
-from foretell.series.calendar import naive_rule, next_span, span
+from foretell.series.calendar import naive_rule
 from foretell.words import MISSING, counted, number, percent
 
 BAND = 0.8
@@ -16,28 +16,36 @@ _TIE = 0.02  # errors this close to the naive forecast's count as the same
 _FEW_VALUES = 12
 
 
-def judge(scores: Scores, ensemble: dict[str, Any], has_total: bool) -> tuple[str, list[Figure]]:
-    """The verdict and the headline figures. `ensemble` is its row of the leaderboard; a total is the last series."""
-    outlook = _outlook(scores, has_total)
+def judge(scores: Scores, ensemble: dict[str, Any], parts: int, one_unit: bool) -> tuple[str, list[Figure]]:
+    """The verdict and its figures. `ensemble` is its row of the leaderboard; series after the `parts` are totals."""
     if not scores.compared:
         verdict = (
             "The history is too short to test this forecast against, so its accuracy is unknown. "
             "Treat it, and its band, as a rough guide."
         )
-        return verdict, [Figure("Typical error", "Unknown", "too little history to test", "caution"), *outlook]
-    parts = [
-        _typical_error(scores),
-        _against_naive(scores, ensemble["versus_naive"]),
-        _band_held(ensemble["coverage"], scores.compared),
-    ]
-    sentences = [sentence for sentence, _ in parts]
-    if has_total and np.isfinite(scores.error[-1]):
-        missed = percent(scores.share[-1]) if scores.percentages_fit else number(scores.error[-1])
-        sentences.append(f"The grand total was off by {missed}.")
+        return verdict, [Figure("Typical error", "Unknown", "too little history to test", "caution")]
+    if one_unit and parts > 1:
+        missed, naive, size = scores.pooled(parts)
+        error = _pooled_error(scores, missed, size)
+        versus = missed / naive if naive > 1e-9 * size else None
+    else:
+        error, versus = _typical_error(scores), ensemble["versus_naive"]
+    told = [error, _against_naive(scores, versus), _band_held(ensemble["coverage"], scores.compared)]
+    sentences = [sentence for sentence, _ in told]
+    if len(scores.panel) > parts and np.isfinite(scores.error[-1]):
+        off = percent(scores.share[-1]) if scores.percentages_fit else number(scores.error[-1])
+        sentences.append(f"The grand total was off by {off}.")
     sentences += [note for note in scores.backtest.notes if note.code == time_of_year_untested.__name__]
     if scores.compared < _FEW_VALUES:
         sentences.append(f"This rests on only {counted(scores.compared, 'past value')}, so it is a rough guide.")
-    return " ".join(sentences), [*(figure for _, figure in parts), *outlook]
+    return " ".join(sentences), [figure for _, figure in told]
+
+
+def _pooled_error(scores: Scores, missed: float, size: float) -> tuple[str, Figure]:
+    fits = scores.percentages_fit and size > 0
+    amount, how = (percent(missed / size), "weighted by volume") if fits else (number(missed), "on average")
+    sentence = f"Tested on past values it had not seen, a series' forecast was off by {amount}, {how}."
+    return sentence, Figure("Typical error", amount, how, facts={"number": missed / size if fits else missed})
 
 
 def _typical_error(scores: Scores) -> tuple[str, Figure]:
@@ -64,12 +72,12 @@ def _against_naive(scores: Scores, versus: float | None) -> tuple[str, Figure]:
         detail = f"naive {naive_rule(scores.panel.calendar)}"
     else:
         detail = f"better on {(scores.versus_naive < 1).sum():,} of {np.isfinite(scores.versus_naive).sum():,} series"
-    gap = percent(abs(1 - versus))
+    gap, facts = percent(abs(1 - versus)), {"number": versus}
     if abs(1 - versus) < _TIE:
-        return f"That is about the same as {naive}.", Figure(label, "The same", detail)
+        return f"That is about the same as {naive}.", Figure(label, "The same", detail, facts=facts)
     if versus < 1:
-        return f"That is {gap} less error than {naive}.", Figure(label, f"{gap} better", detail, "good")
-    return f"That is {gap} more error than {naive}.", Figure(label, f"{gap} worse", detail, "caution")
+        return f"That is {gap} less error than {naive}.", Figure(label, f"{gap} better", detail, "good", facts)
+    return f"That is {gap} more error than {naive}.", Figure(label, f"{gap} worse", detail, "caution", facts)
 
 
 def _band_held(coverage: float, compared: int) -> tuple[str, Figure]:
@@ -84,16 +92,3 @@ def _band_held(coverage: float, compared: int) -> tuple[str, Figure]:
         meaning, tone = "about as it should", "good"
     sentence = f"The 80% band held {percent(coverage)} of the time, {meaning}."
     return sentence, Figure("The 80% band held", percent(coverage), f"of {counted(compared, 'past value')}", tone)
-
-
-def _outlook(scores: Scores, has_total: bool) -> list[Figure]:
-    """Of the only series, or else of the grand total, or else of a typical series."""
-    calendar, typical = scores.panel.calendar, len(scores.panel) > 1 and not has_total
-    label, earlier = f"The {next_span(calendar, scores.horizon)}", f"on {span(calendar, scores.look_back)} earlier"
-    changes = scores.change if typical else scores.change[-1:]
-    change = percent(float(np.nanmedian(changes)), signed=True) if np.isfinite(changes).any() else None
-    if typical:
-        return [Figure(label, change, f"{earlier}, for a typical series")] if change else []
-    measure = " ".join(["the grand total"] * has_total + ["on average"] * (scores.horizon > 1))
-    details = [measure, f"{change} {earlier}" if change else ""]
-    return [Figure(label, number(scores.outlook[-1]), "; ".join(filter(None, details)))]

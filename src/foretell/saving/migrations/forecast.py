@@ -28,6 +28,7 @@ def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
         "backtest": backtest | {"forecasts": held_out, "leaderboard": saved["leaderboard"], "notes": notes},
         "distribution": _distribution(saved["forecasts"], saved),
         "replaced": [],
+        "heading": {"made": "", "bands": None},
         "account": None,
         "parts": None,
         "notes": notes_from_format_1([*saved["forecast_notes"], *_choices(saved)]),

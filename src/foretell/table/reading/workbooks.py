@@ -16,6 +16,7 @@ from foretell.table.reading.options import ReadOptions
 from foretell.table.reading.sources import MOST_SHEET_CELLS
 from foretell.table.reading.stacked import choose_span, find_tables, keep_one_period
 from foretell.table.reading.table import Table
+from foretell.table.writing import MAIN_TABLE
 from foretell.words import listing
 
 if TYPE_CHECKING:
@@ -72,6 +73,9 @@ def _named_sheet(book: "ExcelReader", name: str, sheet: str | int) -> str:
 def _only_table(book: "ExcelReader", name: str, options: ReadOptions) -> str:
     if len(book.sheet_names) == 1:
         return book.sheet_names[0]
+    ours = [each.formula.rpartition("!")[0].strip("'") for each in book.defined_names() if each.name == MAIN_TABLE]
+    if ours and ours[0] in book.sheet_names:
+        return ours[0]
     ranks = {sheet: _rank(book, sheet) for sheet in book.sheet_names}
     best = [sheet for sheet, rank in ranks.items() if rank == max(ranks.values())]
     best = [sheet for sheet in best if sheet == options.first.sheet] or best
