@@ -63,7 +63,7 @@ def test_other_jobs_write_a_summary_but_no_forecast_tables(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     assert command("inspect", EXAMPLES / "airline.csv", "--json", "run.json") == 0
     summary = json.loads(Path("run.json").read_text())
-    assert {figure["number"] for figure in summary["figures"]} == {0} and "144" in summary["verdict"]
+    assert {figure["number"] for figure in summary["figures"]} == {0} and "monthly" in summary["verdict"]
     assert command("embed", EXAMPLES / "bakery.csv", "--save", "model.foretell", "-o", "map.csv") == 0
     assert command("predict", "model.foretell", EXAMPLES / "bakery.csv", "--series", "a.csv", "-o", "b.csv") == 2
     assert not Path("b.csv").exists()
