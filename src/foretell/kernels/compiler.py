@@ -29,8 +29,11 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
     """`@kernel` or `@kernel(inline="always")`: compiled on first call, without the GIL, dividing as NumPy does."""
     if function is None:
         return lambda later: kernel(later, **options)
+    # A private kernel is called by kernels alone, so it needs no way in from Python and no cache of its own.
+    private = function.__name__.startswith("_")
+    options |= {"no_cpython_wrapper": private, "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    if folder := _cache_folder(function.__module__.rpartition(".")[2]):
+    if not private and (folder := _cache_folder(function.__module__.rpartition(".")[2])):
         with _configuring:
             # Numba reads the folder once, as a cache is made; other libraries' kernels keep their own.
             settings: Any = numba.config

@@ -23,7 +23,7 @@ _BEGIN, _END, _SIZE, _LASTING = range(4)
 
 
 @kernel
-def sort(values: Floats) -> None:
+def _sort(values: Floats) -> None:
     """Shell's method, which compiles in a tenth of the time that Numba's own takes."""
     gap = len(values)
     while gap > 1:
@@ -37,9 +37,9 @@ def sort(values: Floats) -> None:
 
 
 @kernel
-def median(values: Floats) -> float:
+def _median(values: Floats) -> float:
     """Reorders the values; 0 if there are none."""
-    sort(values)
+    _sort(values)
     return (values[(len(values) - 1) // 2] + values[len(values) // 2]) / 2 if len(values) else 0.0
 
 
@@ -52,7 +52,7 @@ def mean(values: Floats, begin: int, end: int) -> float:
 
 
 @kernel
-def adjust(series: Floats, marks: Integers, period: int, adjusted: Floats, work: Floats) -> None:
+def _adjust(series: Floats, marks: Integers, period: int, adjusted: Floats, work: Floats) -> None:
     """Take out the season and the drift. Each change is set against the median one at its phase in the other cycles,
     which no break disturbs. A step that is not ordinary repeats the one before it."""
     length = len(series)
@@ -63,7 +63,7 @@ def adjust(series: Floats, marks: Integers, period: int, adjusted: Floats, work:
             if marks[step] == ORDINARY or marks[step - 1] == ORDINARY:
                 work[count] = series[step] - series[step - 1]
                 count += 1
-        usual = median(work[:count])
+        usual = _median(work[:count])
         for step in range(phase, length, period):
             change = series[step] - series[step - 1]
             if period > 1 and count < 10 and (marks[step] == ORDINARY or marks[step - 1] == ORDINARY):
@@ -78,7 +78,7 @@ def adjust(series: Floats, marks: Integers, period: int, adjusted: Floats, work:
     for index in range(count):
         step = index * (length - lag) // count
         work[index] = (adjusted[step + lag] - adjusted[step]) / max(lag, 1)
-    drift = median(work[:count])
+    drift = _median(work[:count])
     for step in range(1, length):
         adjusted[step] = adjusted[step] - drift * step if marks[step] == ORDINARY else adjusted[step - 1]
 
@@ -93,7 +93,7 @@ def _deviation(adjusted: Floats, marks: Integers, after: int, before: int, work:
             count, total, largest = count + 1, total + work[count], max(largest, work[count])
     if count < 6 * after or (stride == 1 and largest * count < 4 * total):
         return np.inf
-    deviation = 1.48 * median(work[:count])
+    deviation = 1.48 * _median(work[:count])
     for _ in range(4):
         squares, kept = 0.0, 0
         # A series that mostly stands still is judged by the steps on which it moves.
@@ -108,7 +108,7 @@ def _middle(adjusted: Floats, begin: int, end: int, work: Floats) -> float:
     begin = max(begin, 0)
     for step in range(begin, end):
         work[step - begin] = adjusted[step]
-    return median(work[: end - begin])
+    return _median(work[: end - begin])
 
 
 @kernel
@@ -117,7 +117,7 @@ def _unrest(adjusted: Floats, begin: int, end: int, work: Floats) -> float:
     for step in range(max(begin, 1), min(end, len(adjusted))):
         work[count] = abs(adjusted[step] - adjusted[step - 1])
         count += 1
-    return median(work[:count]) if count >= 4 else 0.0
+    return _median(work[:count]) if count >= 4 else 0.0
 
 
 @kernel
@@ -280,7 +280,7 @@ def judge_runs(
             continue
         own = marks[row : row + length]
         adjusted, work, runs = np.empty(length), np.empty(length), np.empty((length, 4))
-        adjust(series, own, periods[index], adjusted, work)
+        _adjust(series, own, periods[index], adjusted, work)
         plain = adjusted.copy()
         few_cycles = periods[index] > 1 and length < 4 * periods[index]
         count = _find_runs(series, adjusted, own, relative[index] > 0, few_cycles, work, runs)
