@@ -1,6 +1,8 @@
 """Every score is checked against a join written out by hand."""
 
+import re
 from datetime import date
+from zipfile import ZipFile
 
 import numpy as np
 import polars as pl
@@ -98,9 +100,11 @@ def test_tables_of_any_size_and_order_with_gaps_and_other_columns(seed, count, l
 def test_another_tools_layout(result):
     theirs = result.table.select("shop", ds=pl.col("month").dt.month_end(), yhat="forecast", promotion=pl.lit(0))
     actuals = LATER.with_columns(promotion=pl.int_range(pl.len()) % 2)
-    found = ft.evaluate(theirs.to_pandas(), actuals.to_pandas(), target="sales")
+    found = ft.evaluate(theirs.to_pandas(), actuals.with_columns(price=2.5).to_pandas())
     assert found.scores["wape"].tolist() == pytest.approx(result.evaluate(LATER).scores["wape"].to_list())
     assert len(found.table) == len(LATER)
+    with pytest.raises(ft.InputError, match="Several columns"):
+        ft.evaluate(theirs, actuals.with_columns(orders=pl.col("sales") * 1.2))
     both = ft.evaluate(result.table.with_columns(budget=100), LATER, columns=["forecast", "budget"]).scores
     assert both["name"].to_list() == ["forecast", "budget"]
     assert both["bias"][1] == pytest.approx(100 / LATER["sales"].mean() - 1)
@@ -224,3 +228,18 @@ def test_classes_are_scored_and_an_unseen_one_counts_as_missed():
     assert found.scores["accuracy"].item() == pytest.approx((predicted["prediction"] == new["price"]).mean())
     assert found.scores["auc"].item() > 0.8
     assert "classes_unseen" in codes(found)
+
+
+def test_our_own_workbook_is_read_back_after_editing(result, tmp_path):
+    with ZipFile(result.write(tmp_path / "plan.xlsx")) as book, ZipFile(tmp_path / "edited.xlsx", "w") as copy:
+        for name in book.namelist():
+            part = book.read(name)
+            copy.writestr(name, re.sub(rb'(r="C2"[^>]*><v>)[^<]+', rb"\g<1>500", part) if "sheet1" in name else part)
+    edited = result.table.clone()
+    edited[0, "forecast"] = 500
+    found = ft.evaluate({name: tmp_path / f"{name}.xlsx" for name in ("plan", "edited")}, LATER)
+    assert_scores(found.scores[0], result.table, LATER)
+    assert_scores(found.scores[1], edited, LATER)
+    assert_frame_equal(
+        pl.read_excel(found.write(tmp_path / "scores.xlsx"), sheet_name="By step")[["wape"]], found.by_step[["wape"]]
+    )

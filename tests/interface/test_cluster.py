@@ -200,6 +200,7 @@ def test_totals_agree_with_one_machine(large, plan):
 
 def test_scores_agree_with_one_machine(large):
     alone, spread, new = large
+    assert spread.summary().headline.startswith("For a sample of 3,000 series only")
     expected, found = alone.evaluate(new), ft.evaluate(spread, dd.from_pandas(new.to_pandas(), npartitions=2))
     assert_frame_equal(pl.from_pandas(found.scores), expected.scores)
     assert_frame_equal(pl.from_pandas(found.by_series).sort("region", "shop"), expected.by_series)

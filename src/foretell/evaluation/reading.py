@@ -12,6 +12,7 @@ import polars as pl
 from foretell.errors import InputError, option, require_choice
 from foretell.evaluation.outcomes import Issued, Outcomes
 from foretell.evaluation.result import Evaluation
+from foretell.metrics import mean_of_known
 from foretell.notes import Note
 from foretell.notes import evaluation as told
 from foretell.series.calendar import Calendar
@@ -32,7 +33,7 @@ from foretell.table.reading import ReadOptions, Table, read_table
 from foretell.words import listing
 
 _is_forecast = re.compile(r"(?i)(forecast|yhat|prediction)_*").fullmatch
-_SAMPLED_ROWS = 20_000
+_SAMPLED_ROWS, _ALIKE = 20_000, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,6 +182,15 @@ def _roles(
         time = time or infer_time(actuals, [name for name in present if name not in by])
         tables = [(first.table, first.times), *([(actuals, read_times(actuals, time))] if time else [])]
         by = _series_columns([table.frame.select(*by, times.alias("")) for table, times in tables], by)
+    if target is None and time:
+        # Of sales, price and promotion, it is plain which was forecast if only one is of the forecast's size.
+        others = [name for name in present if name not in (*time, *as_names(by), first.column, "p10", "p50", "p90")]
+        columns = [first.table.frame[first.column], *(actuals.frame[name] for name in others)]
+        size, *sizes = (
+            mean_of_known(np.abs(each.to_numpy())) if each.dtype.is_numeric() else np.nan for each in columns
+        )
+        alike = [name for name, own in zip(others, sizes, strict=True) if size / _ALIKE < own < size * _ALIKE]
+        target = alike if len(alike) == 1 else None
     roles = infer_roles(actuals, time, target, by, [], drivers=[*filter(_is_forecast, present), "p10", "p50", "p90"])
     notes.append(told.columns_compared(roles.target_name, _key_columns(roles)))
     return roles
@@ -221,6 +231,8 @@ def _first_actuals(
     """On the forecast's calendar; a forecast for one date takes the actuals'."""
     notes += table.notes
     rows = read_rows(table, roles, (), notes)
+    if np.isnan(rows.columns[0]).all():
+        raise InputError(f"Column {roles.target_name!r} of {table.name} is blank. Give the actual values.")
     telling = next((each for each in (forecast, rows) if each.times.min() != each.times.max()), None)
     if telling is not None:
         timeline = find_timeline(telling, None, "unknown", [], written)
@@ -230,7 +242,8 @@ def _first_actuals(
     source = _require_step(table.name, rows.times, timeline, aggregate is not None)
     if aggregate is None:
         rows = timeline.without_closed_days(rows, notes)
-        observed = to_grid(rows, timeline.calendar, [None], notes)[0]
+        fix = f"Give the series' columns the same names in both tables, or combine rows with {option('aggregate')}."
+        observed = to_grid(rows, timeline.calendar, [None], notes, fix=fix)[0]
     else:
         require_choice("aggregate", aggregate, AGGREGATES)
         regrouping = SeriesTimeline(timeline.calendar, source, regrouped=True)

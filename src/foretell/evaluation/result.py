@@ -14,10 +14,12 @@ from foretell.results import Result
 from foretell.series.calendar import moment, naive_rule
 from foretell.table.frames import to_library
 from foretell.table.names import free_name
-from foretell.words import counted, percent, quoted
+from foretell.table.writing import Sheet
+from foretell.words import counted, number, percent, quoted
 
 _HEADERS = {"name": "Forecast", "step": "Steps ahead", "wape": "WAPE", "bias": "Bias", "mae": "MAE", "rmse": "RMSE"}
 _HEADERS |= {"mase": "MASE", "coverage": "Band held", "versus_naive": "Against naive", "rows": "Rows"}
+_LEAST_EDIT = 1e-3  # a smaller change of a forecast is rounding
 _SHARES = ("WAPE", "Bias", "Band held", "Against naive")
 
 _ACTUAL, _FORECAST, _NAIVE = pl.col("actual"), pl.col("forecast"), pl.col("naive")
@@ -84,6 +86,18 @@ class Evaluation(Result):
             return self._with_keys(self._measured("series"))
         return self._table() if self.detail == "row" else self._measured(self.detail)
 
+    def sheets(self) -> list[Sheet]:
+        shares, keys = ("wape", "bias", "coverage", "versus_naive"), 1 + self._outcomes.keys.width
+        return (
+            []
+            if self.detail
+            else [
+                Sheet("Scores", self._scores, 1, shares),
+                Sheet("By series", self._with_keys(self._measured("series")), keys, shares),
+                Sheet("By step", self._measured("step"), 2, shares),
+            ]
+        )
+
     def summary(self) -> Summary:
         if self._first.is_empty():
             return Summary(self._title, "No earlier forecast has an actual value yet. Update it with later rows.")
@@ -91,15 +105,17 @@ class Evaluation(Result):
         span = " to ".join(dict.fromkeys(moment(calendar, end) for end in (positions.min(), positions.max())))
         extent = f"{counted(len(positions), 'row')} of {counted(self._first['series'].n_unique(), 'series')}, {span}"
         best = self._scores.sort("mae", maintain_order=True).row(0, named=True)
+        shown = {
+            "wape": ("Error", "of the actual volume (WAPE)"),
+            "bias": ("Bias", "above 0 is too high"),
+            "versus_naive": ("Against naive", f"of the error of a forecast that {naive_rule(calendar)}"),
+            "coverage": ("Band held", "of the values; it aims at 80%"),
+        }
         figures = [
-            Figure("Error", percent(best["wape"]), "of the actual volume (WAPE)"),
-            Figure("Bias", percent(best["bias"], signed=True), "above 0 is too high"),
+            Figure(label, percent(best[name], signed=name == "bias"), detail, facts={"number": best[name]})
+            for name, (label, detail) in shown.items()
+            if best[name] is not None
         ]
-        if (ratio := best["versus_naive"]) is not None:
-            detail = f"of the error of a forecast that {naive_rule(calendar)}"
-            figures.append(Figure("Against naive", percent(ratio), detail, "good" if ratio < 1 else "caution"))
-        if best["coverage"] is not None:
-            figures.append(Figure("Band held", percent(best["coverage"]), "of the values; it aims at 80%"))
         return Summary(self._title, self._verdict(best), figures, [_grid(self._scores)], extent)
 
     def sections(self) -> list[Section]:
@@ -132,14 +148,16 @@ class Evaluation(Result):
         several, bias = len(self._scores) > 1, best["bias"]
         who = f"{quoted(best['name'])} did best. It" if several else "The forecast"
         if best["wape"] is None:
-            return f"Every actual value is 0, so no error is a share of them. {who} missed by {best['mae']:.3g} a row."
+            return (
+                f"Every actual value is 0, so no error is a share of them. {who} missed by {number(best['mae'])} a row."
+            )
         verdict = f"{who} missed by {percent(best['wape'])} of the actual volume"
         verdict += f", and its total was {percent(abs(bias))} too {'high' if bias > 0 else 'low'}." if bias else "."
         (first, original), *others = self._outcomes.rows.items()
         wapes = dict(self._scores.select("name", "wape").rows())
         for name, rows in others[:3]:
             both = rows.join(original, on=["series", "position"], suffix="_first")
-            changed = both.filter((_FORECAST - pl.col("forecast_first")).abs() > 1e-6 * _FORECAST.abs())
+            changed = both.filter((_FORECAST - pl.col("forecast_first")).abs() > _LEAST_EDIT * _FORECAST.abs())
             closer = changed.filter(_MISS.lt((pl.col("forecast_first") - _ACTUAL).abs()))
             verdict += (
                 f" {quoted(name)} differs from {quoted(first)} in {counted(len(changed), 'row')} and is closer in "

@@ -69,7 +69,8 @@ class FitEvaluation(Result):
         figures = []
         for name in filter(self._scores.__contains__, _LABELS):
             shown = percent if name in ("coverage", "accuracy") else number
-            figures.append(Figure(_LABELS[name], shown(self._scores[name]), f"{shown(self._held_out[name])} held out"))
+            score, earlier = self._scores[name], f"{shown(self._held_out[name])} held out"
+            figures.append(Figure(_LABELS[name], shown(score), earlier, facts={"number": score}))
         verdict = (
             f"On {counted(self._scores['rows'], 'row')}, the {figures[0].label} is {figures[0].value}, against "
             f"{figures[0].detail}. Of {counted(len(self._drift), 'column')}, {self._drift['drifted'].sum()} drifted."

@@ -183,6 +183,9 @@ class DistributedResult(Result):
 
     def summary(self) -> Summary:
         summary = self.sample.summary()
+        if summary.headline and not self._whole:  # its total is not that of all the series
+            count = len(self._forecast.dataset.panel)
+            summary = replace(summary, headline=f"For a sample of {count:,} series only: {summary.headline}")
         return replace(summary, subtitle=f"A sample from the cluster · {summary.subtitle}")
 
     def sections(self) -> list[Section]:
