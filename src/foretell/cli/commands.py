@@ -15,6 +15,7 @@ File = Annotated[
 ]
 TimeLimit = Annotated[float | None, Option(metavar="SECONDS", help="Stop trying models after about this long.")]
 Future = Annotated[str | None, text_option("A table of the drivers known ahead, such as prices.", "FILE")]
+Attributes = Annotated[str | None, text_option("A table of facts per series, which may name new ones.", "FILE")]
 Scheduler = Annotated[str | None, text_option("Run on a Dask cluster; -o names a folder.", "ADDRESS")]
 Columns = Annotated[Texts, text_option("Use only these columns.", "COLUMN...")]
 Exclude = Annotated[Texts, text_option("Leave these columns out.", "COLUMN...")]
@@ -47,8 +48,10 @@ def forecast(
     future: Future = None,
     past: Annotated[Texts, text_option("Drivers known only up to now, such as weather.", "COLUMN...")] = None,
     holidays: Annotated[Texts, text_option("Countries or regions (US, DE-BY), or files of events.", "CODE...")] = None,
+    attributes: Attributes = None,
     hierarchy: Annotated[bool, Option("--hierarchy", help="Also forecast totals over --by, adding up.")] = False,
     windows: Annotated[int | None, text_option("How many cutoffs to backtest.", "N")] = None,
+    cutoffs: Annotated[Texts, text_option("The backtest's own dates: the last that each fit sees.", "DATE...")] = None,
     window_length: Annotated[int | None, text_option("Fit on only the last N steps. By default, all.", "N")] = None,
     time_limit: TimeLimit = None,
     scheduler: Scheduler = None,
@@ -106,11 +109,13 @@ def _predict(
         raise InputError(
             f"--explain is for `foretell fit`, and {model} was saved by `foretell {saved.kind}`. Leave it out."
         )
+    if (attributes := common.pop("attributes")) is not None and (saved.kind != "forecast" or file is None):
+        raise InputError("--attributes goes with a saved forecast and a FILE of its latest rows. Leave it out.")
     if scheduler and file is not None:
-        return saved.update(file, future, client=scheduler, **common)
+        return saved.update(file, future, attributes=attributes, client=scheduler, **common)
     if saved.kind == "forecast":
         if file is not None:
-            return saved.update(file, future=future, **common)
+            return saved.update(file, future=future, attributes=attributes, **common)
         return saved if future is None else saved.predict(future=future, **common)
     if future is not None:
         raise InputError(f"--future is for forecasts, and {model} was saved by `foretell {saved.kind}`. Leave it out.")
@@ -129,6 +134,7 @@ def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="A file written by --save.")],
     file: Annotated[str | None, Argument(metavar="FILE", help="New rows, or - for standard input.")] = None,
     future: Future = None,
+    attributes: Attributes = None,
     explain: Annotated[bool, Option("--explain", help="Add each column's share in a prediction from `fit`.")] = False,
     update: Annotated[bool, Option("--update", help="For anomalies in series, learn from the new rows too.")] = False,
     scheduler: Scheduler = None,

@@ -17,7 +17,8 @@ import foretell
 from foretell.errors import InputError
 from foretell.locations import is_remote, locate
 
-_INPUT_ARGUMENTS = ("file", "files", "model", "future", "holidays", "ignore", "above")  # no output may overwrite these
+# No output may overwrite what these name.
+_INPUT_ARGUMENTS = ("file", "files", "model", "future", "holidays", "ignore", "above", "attributes")
 READING = ("sheet", "table", "encoding", "separator", "decimal", "date_format", "missing_values")
 
 Texts = list[str] | None

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, Unpack, cast
 
-from foretell.errors import require_whole_number
+from foretell.errors import InputError, require_whole_number, subject
 from foretell.forecasting import pipeline
 from foretell.forecasting.distributed import DistributedResult, is_dask_frame
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.result import ForecastResult
 from foretell.kernels.threads import usable_threads
 from foretell.models import Model
+from foretell.series.arrivals import with_arrivals
 from foretell.table.reading import ReadKeywords, ReadOptions, takes_read_keywords
 
 Columns = str | Sequence[str] | None
@@ -36,8 +37,10 @@ def forecast(
     future: Any = None,
     past: Columns = None,
     holidays: Any = None,
+    attributes: Any = None,
     hierarchy: bool = False,
     windows: int | None = None,
+    cutoffs: Any = None,
     window_length: int | None = None,
     time_limit: float | None = None,
     client: Any = None,
@@ -67,8 +70,11 @@ def forecast(
         future: A table of the drivers known ahead, with the `by` and time columns.
         past: Columns known only up to now. They are forecast first, and the target from those forecasts.
         holidays: A country or region ("US", "DE-BY"), or a table of named events.
+        attributes: A table of facts per series: the `by` columns, and brand, size and so on. A series that it or
+            `future` names, and that has no history, is forecast from those most like it.
         hierarchy: Also forecast the totals over `by`, so that all levels add up.
         windows: How many cutoffs to backtest.
+        cutoffs: The backtest's own dates: the last that each of its fits may see.
         window_length: How many steps each fit may see (a sliding window). By default, all.
         time_limit: Seconds after which slow models are left out.
         client: A Dask client or scheduler address, to spread a Dask frame or a folder of Parquet files over.
@@ -88,6 +94,7 @@ def forecast(
         hierarchy=hierarchy,
         trust_end=trust_end,
         windows=windows,
+        cutoffs=cutoffs,
         window_length=window_length,
         time_limit=time_limit,
         seed=seed,
@@ -98,10 +105,14 @@ def forecast(
         series=columns | steps | {"ignore": ignore, "trust_end": trust_end},
     )
     options.check_installed()
+    if on_cluster and attributes is not None:
+        raise InputError(f"{subject('attributes')} is not for a cluster. Leave it out, or forecast on one machine.")
     if on_cluster:
         return cast(ForecastResult, DistributedResult._learn(data, future, options, client))
     table = options.read(data)
     ahead = options.read_beside(future, table.options.date_order)
-    inputs, dataset = [table.path, None if ahead is None else ahead.path], options.read_dataset(table, ahead)
+    facts = options.read_beside(attributes)
+    inputs = [each.path for each in (table, ahead, facts) if each is not None]
+    dataset = with_arrivals(options.read_dataset(table, ahead), ahead, facts)
     del table, ahead  # a large file's rows need not stay in memory while the models run
     return ForecastResult(pipeline.run(dataset, options), inputs)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, TypeAlias
 
-from foretell.errors import InputError, require_choice, require_whole_number, subject
+from foretell.errors import InputError, option, require_choice, require_whole_number, subject
 from foretell.kernels.threads import usable_threads
 from foretell.models import Model, model_class
 from foretell.quantiles import read_levels
@@ -29,6 +29,7 @@ class ForecastOptions:
     hierarchy: bool = False
     trust_end: bool = False  # as the dataset was read
     windows: int | None = None  # how many backtest cutoffs; None: as many as the data needs
+    cutoffs: tuple[str, ...] | None = None  # the user's own, as written
     window_length: int | None = None  # steps that each fit may see (a sliding window); None: all (expanding)
     time_limit: float | None = None
     seed: int = 0
@@ -49,6 +50,10 @@ class ForecastOptions:
             "seed": require_whole_number("seed", self.seed, least=0),
             **{name: _read_switch(name, getattr(self, name)) for name in ("hierarchy", "progress")},
         }
+        if self.cutoffs is not None:
+            checked["cutoffs"] = tuple(str(each) for each in _listed(self.cutoffs))
+            if self.windows is not None or not checked["cutoffs"]:
+                raise InputError(f"Give either one or more dates in {option('cutoffs')}, or {option('windows')}.")
         for name, least in (("windows", 1), ("window_length", 2)):
             if getattr(self, name) is not None:
                 checked[name] = require_whole_number(name, getattr(self, name), least)

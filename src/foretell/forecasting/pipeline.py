@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -17,9 +18,10 @@ from foretell.forecasting.ensemble import Ensemble, Member
 from foretell.forecasting.findings import STATUSES, SeriesFindings
 from foretell.forecasting.judging.judgement import ended_long_ago
 from foretell.forecasting.learning.backtest import ENSEMBLE, Backtest, BacktestWindows
-from foretell.forecasting.learning.cutoffs import choose_cutoffs, choose_series, usual_end
+from foretell.forecasting.learning.cutoffs import choose_cutoffs, choose_series, read_cutoffs, usual_end
 from foretell.forecasting.learning.presets import choose_candidates
 from foretell.forecasting.learning.runner import Runner
+from foretell.forecasting.lookalikes import fill_new, without_history
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.past import PastDrivers, past_forecasts, with_past_forecasts
 from foretell.forecasting.totals.hierarchy import Hierarchy, find_hierarchy, stack_totals
@@ -32,6 +34,7 @@ from foretell.notes import Note
 from foretell.notes import forecasting as wording
 from foretell.notes.models import openmp_missing
 from foretell.progress import Progress
+from foretell.series.arrivals import present_step
 from foretell.series.dataset import Dataset
 from foretell.series.panel import Panel
 
@@ -55,6 +58,14 @@ class Forecast:
     notes: list[Note]  # on this prediction; the dataset and the backtest have their own
     replaced: tuple[Issued, ...] = ()  # by updates, oldest first
 
+    def current(self, steps: Integers) -> Flags:
+        """[series * horizon]; the rows to show. An update gives none for the past, or for a series that has ended."""
+        panel = self.dataset.panel
+        if not self.replaced:
+            return np.ones(steps.size, dtype=bool)
+        ahead = panel.last[:, None] + steps >= present_step(self.given.observed, self.given.horizon)
+        return (ahead & ~ended_long_ago(panel)[:, None]).ravel()
+
 
 def run(
     given: Dataset,
@@ -72,11 +83,28 @@ def run(
         past, until = drivers.forecasts, drivers.until
     dataset = with_past_forecasts(dataset, past)
 
-    ensemble, backtest = learned or learn(dataset.panel, task, options, hierarchy, until)
-    ensemble = replace(ensemble, peers=with_shared_end(ensemble.peers, dataset.panel, options))
-    ensemble, distribution, notes = predict(ensemble, dataset.panel, task, options)
-    if hierarchy:
-        distribution = reconcile(distribution, hierarchy, options.bounds)
+    # Series without a history have no part in learning or reconciling, and so change no other's forecast.
+    panel, proven, new = dataset.panel, hierarchy, without_history(given, hierarchy)
+    if new.any():
+        panel, proven = panel.take(np.flatnonzero(~new)), hierarchy and hierarchy.only(~new)
+        learned = learned and (learned[0].take(np.flatnonzero(~new)), learned[1])
+    ensemble, backtest = learned or learn(panel, task, options, proven, until)
+    ensemble = replace(ensemble, peers=with_shared_end(ensemble.peers, panel, options))
+    ensemble, distribution, notes = predict(ensemble, panel, task, options)
+    if proven:
+        distribution = reconcile(distribution, proven, options.bounds)
+    if new.any():
+        # They hold another's state, which no signature matches, so that they are fitted once they have rows.
+        rows = np.maximum(np.cumsum(~new) - 1, 0)
+        ensemble = ensemble.take(rows)
+        ensemble = replace(ensemble, signatures=np.where(new, np.nan, cast(Floats, ensemble.signatures)))
+        backtest = backtest if learned else replace(backtest, series=np.flatnonzero(~new)[backtest.series])
+
+        def what_if(series: Integers, changed: Panel) -> Distribution:
+            return predict(ensemble.take(series), changed, task, replace(options, progress=False))[1]
+
+        distribution = distribution.take(rows)
+        notes.append(fill_new(distribution, given, dataset.panel, hierarchy, what_if, options.bounds))
     return Forecast(options, given, dataset, hierarchy, ensemble, backtest, distribution, notes)
 
 
@@ -95,7 +123,8 @@ def learn(
     began = time.monotonic()
     chosen = choose_series(panel, task.horizon, task.seed)
     sample = panel.take(chosen)
-    cutoffs = choose_cutoffs(sample, task.horizon, options.windows)
+    own = options.cutoffs
+    cutoffs = read_cutoffs(sample, own) if own else choose_cutoffs(sample, task.horizon, options.windows)
     views = [*((until(sample, cutoff), replace(task, rehearsal=True)) for cutoff in cutoffs), (sample, task)]
     *pasts, present = map_in_threads(lambda view: TrainingWindow(*view, options), views, options.threads)
     windows = BacktestWindows(sample, cutoffs, pasts, task.horizon)
@@ -111,6 +140,12 @@ def learn(
         kept = {name: candidates[name].model for name, needed in zip(trials, blend.needs, strict=True) if needed}
         states = runner.fit_pooled(kept, present)
         held_out = windows.replay_all(trials, options.threads)
+        for name in trials:
+            for setting, model in candidates[name].model.sweep().items():  # scored, and no part of the ensemble
+                label = f"{name} ({setting})"
+                answers = [past.ask(model, past.fit(model)) for past in pasts]
+                alone = {label: windows.trial(replace(candidates[name], model=model), answers)}
+                held_out[label] = windows.replay_all(alone, 1)[label]
     members = {name: Member(model, states.get(name), model.design) for name, model in kept.items()}
 
     notes = [*runner.notes(), *windows.notes(len(panel)), *[openmp_missing()] * lacks_trees]
@@ -170,6 +205,7 @@ def survey(forecast: Forecast) -> SeriesFindings:
     for chunk in chunks(panel, task.horizon):
         window = TrainingWindow(panel.take(chunk), task, forecast.options, forecast.ensemble.peers)
         findings.add(chunk, window, forecast.distribution.take(chunk), {})
+    findings.status[without_history(forecast.given, forecast.hierarchy)] = STATUSES.index("new")
     findings.status[np.flatnonzero(ended_long_ago(forecast.given.panel))] = STATUSES.index("ended")
     return findings
 

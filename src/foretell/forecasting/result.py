@@ -18,6 +18,7 @@ from foretell.notes import forecasting as wording
 from foretell.quantiles import quantile_name
 from foretell.report.blocks import Chart, Section, Summary
 from foretell.results import Result
+from foretell.series.arrivals import with_arrivals
 from foretell.series.updating import append, with_future
 from foretell.table.frames import to_library
 from foretell.table.names import free_name
@@ -77,7 +78,12 @@ class ForecastResult(Result):
     @cached_property
     def components(self) -> Any:
         """The trend, each season, holidays, each driver and what they leave unexplained. They add up to `forecast`."""
-        return self._for_caller(tables.components_table(self._forecast.dataset, self.explanation.parts.future))
+        return self._for_caller(tables.components_table(self._forecast, self.explanation.parts.future))
+
+    @cached_property
+    def fitted(self) -> Any:
+        """The history, with `fitted` and its parts. The fit has seen these values: `backtest` has held-out ones."""
+        return self._for_caller(tables.fitted_table(self._forecast.dataset, *self.explanation._history()))
 
     @cached_property
     def modes(self) -> Any:
@@ -157,6 +163,7 @@ class ForecastResult(Result):
         new_rows: Any,
         future: Any = None,
         *,
+        attributes: Any = None,
         seed: int | None = None,
         threads: int | None = None,
         progress: bool = False,
@@ -167,6 +174,7 @@ class ForecastResult(Result):
         Args:
             new_rows: A path or a table. Rows that hold drivers and no target column are a what-if, as in `predict`.
             future: The drivers for the new horizon.
+            attributes: Facts about further series, or corrections to the earlier ones.
             seed: For anything that must be fitted again. By default, the first run's.
             threads: How many cores to use. By default, all.
             progress: Show a progress bar on standard error.
@@ -180,7 +188,9 @@ class ForecastResult(Result):
         what_if = future is None and bool(schema.drivers and targets) and targets.isdisjoint(rows.frame.columns)
         ahead = None if future is None else self._read(future, replace(read, sheet=None, table=None))
         given = with_future(earlier.given, rows) if what_if else append(earlier.given, rows, ahead)
-        inputs = [*self.inputs, rows.path, None if ahead is None else ahead.path]
+        facts = None if attributes is None else self._read(attributes, replace(read, sheet=None, table=None))
+        given = given if what_if else with_arrivals(given, ahead, facts)
+        inputs = [*self.inputs, *(table.path for table in (rows, ahead, facts) if table is not None)]
         forecast = pipeline.resume(earlier, given, options, same_history=what_if)
         return ForecastResult(tracking.with_record(forecast, earlier), inputs)
 

@@ -79,6 +79,7 @@ _OPTIONS = Record(
     hierarchy=FLAG,
     trust_end=FLAG,
     windows=Maybe(WHOLE),
+    cutoffs=Maybe(ListOf(TEXT, tuple)),
     window_length=Maybe(WHOLE),
     time_limit=Maybe(NUMBER),
     seed=WHOLE,

@@ -11,6 +11,7 @@ from foretell.arrays import Floats, Integers
 from foretell.errors import InputError, option
 from foretell.forecasting.distribution import Distribution
 from foretell.forecasting.findings import STATUSES
+from foretell.forecasting.lookalikes import without_history
 from foretell.forecasting.pipeline import Forecast, survey
 from foretell.forecasting.report.scores import Scores
 from foretell.forecasting.window import TrainingWindow
@@ -51,23 +52,35 @@ def forecast_table(forecast: Forecast) -> pl.DataFrame:
     if forecast.hierarchy is not None:
         series = np.arange(len(steps)).repeat(steps.shape[1])
         columns.append(forecast.hierarchy.level_names().gather(series).alias(names["level"]))
-    return forecast.dataset.as_written(rows.hstack(columns))
+    rows = rows.hstack(columns)
+    return forecast.dataset.as_written(rows.filter(forecast.current(steps)) if forecast.replaced else rows)
 
 
-def components_table(dataset: Dataset, parts: dict[str, Floats]) -> pl.DataFrame:
-    rows, steps = dataset.future()
+def components_table(forecast: Forecast, parts: dict[str, Floats]) -> pl.DataFrame:
+    rows, steps = forecast.dataset.future()
     return rows.hstack(
         [
             pl.Series(free_name(name, rows.columns), np.take_along_axis(part, steps, axis=1).ravel())
             for name, part in parts.items()
         ]
-    )
+    ).filter(forecast.current(steps))
+
+
+def fitted_table(dataset: Dataset, series: Integers, positions: Integers, parts: dict[str, Floats]) -> pl.DataFrame:
+    """`parts` add up to the target, and the last of them is what the fit leaves unexplained."""
+    rows = pl.DataFrame([*key_columns(dataset.panel.keys, series), dataset.times(series, positions)])
+    actual = dataset.panel.values[(dataset.panel.starts - dataset.panel.first)[series] + positions]
+    for name, values in [(dataset.target, actual), ("fitted", sum(list(parts.values())[:-1])), *parts.items()]:
+        rows.hstack([pl.Series(free_name(name, rows.columns), values, nan_to_null=True)], in_place=True)
+    return rows
 
 
 def series_table(forecast: Forecast) -> pl.DataFrame:
     panel, findings = forecast.dataset.panel, survey(forecast)
     scores = Scores(panel, forecast.distribution, forecast.backtest)
-    warned = {note.code: pl.Series(holds) for note, holds in findings.told() if note.level == "warning"}
+    new = without_history(forecast.given, forecast.hierarchy)
+    warned = {note.code: pl.Series(holds & ~new) for note, holds in findings.told() if note.level == "warning"}
+    warned["series_without_history"] = pl.Series(new)
     codes = [pl.when(holds).then(pl.lit(code)) for code, holds in warned.items()]
     columns: dict[str, Any] = {
         "status": pl.Series(STATUSES).gather(findings.status),

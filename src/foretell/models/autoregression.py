@@ -1,7 +1,7 @@
 """Regression of each series on its own last values, by least squares or any scikit-learn regressor."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -96,6 +96,7 @@ class AutoRegression(Model):
 
     Args:
         window: How many past values to use, up to 2,000; or a list to choose from by a backtest within each series.
+            The leaderboard then has a row for each.
             By default, the list is 1, 2, 4, 8, and one or two seasons plus a step, up to 200.
         regressor: A scikit-learn regressor, which sees raw values, oldest first. By default, least squares.
         strategy: "recursive" feeds one regression its own forecasts; "direct" fits one for each step ahead.
@@ -144,6 +145,11 @@ class AutoRegression(Model):
     def choices(self, state: State) -> list[Note]:
         windows = state["windows"]
         return [] if isinstance(self.window, int) else choice_notes(self, "window", windows, windows > 0)
+
+    def sweep(self) -> dict[str, Model]:
+        """Each window of a list."""
+        windows = self.window if isinstance(self.window, Sequence) and len(self.window) > 1 else ()
+        return {f"window {window}": replace(self, window=window) for window in windows}
 
     def lagged_table(self, state: State, panel: Panel) -> LaggedTable:
         """The rows of `panel` that the one-step regressions in `state` were trained on."""

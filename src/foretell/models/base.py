@@ -103,6 +103,10 @@ class Model(ABC):
         """What the model chose for itself in `state`, where the user left a setting open."""
         return []
 
+    def sweep(self) -> dict[str, "Model"]:
+        """Each of the settings that the user gave to choose from, to be scored on the leaderboard by itself."""
+        return {}
+
     @abstractmethod
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         """Learn from series of any length from 1 up.

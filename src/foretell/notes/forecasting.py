@@ -73,6 +73,15 @@ def series_stopped(series: list[str], count: int, since: str) -> str:
 
 
 @warning
+def series_without_history(series: list[str], count: int, like: list[list[str]]) -> str:
+    told = "; ".join(f"{name} from {', '.join(others)}" for name, others in zip(series, like, strict=True))
+    return (
+        f"There is no history for {_which(series, count)}. Each is forecast, with a wide band, from those most like "
+        f"it: {told}."
+    )
+
+
+@warning
 def series_ended(series: list[str], count: int, last: str) -> str:
     return (
         f"The rows of {_which(series, count)} ended long before the others', {_first(count)}at {last}. "

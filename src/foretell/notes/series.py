@@ -223,7 +223,7 @@ def driver_outside_history(column: str, value: float, low: float, high: float, c
 def series_only_in_future(count: int, series: list[str]) -> str:
     return (
         f"{option('future')} names {count:,} series with no history, which got no forecast: {some(series, count)}. "
-        "If one is new, give it a first value in the table."
+        f"If one is new, name it there by every column of {option('by')}, or in {option('attributes')}."
     )
 
 

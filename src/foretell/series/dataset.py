@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats, Integers, spans
+from foretell.arrays import Flags, Floats, Integers, spans
 from foretell.errors import InputError, require_whole_number, subject
 from foretell.notes import Note
 from foretell.series import clock
@@ -44,6 +44,7 @@ class Schema:
     precedent: Precedent = field(default_factory=Precedent)
     trust_end: bool = False  # the last values are taken at face value
     ignored: pl.DataFrame | None = None  # the periods in which the target is unknown; see `read_periods`
+    attributes: pl.DataFrame | None = None  # see `Panel`
 
     @property
     def value_names(self) -> list[str]:
@@ -93,7 +94,7 @@ class Dataset:
         grid_horizon = int(steps.max()) + 1
         if known is not None:
             require_future(known, schema.drivers, panel, steps)
-        panel = replace(panel, drivers=_drivers(schema, known, panel, grid_horizon))
+        panel = replace(panel, drivers=_drivers(schema, known, panel, grid_horizon), attributes=schema.attributes)
         past = dict(zip(schema.past, others, strict=True))
         rest |= {"panel": panel, "past": past, "horizon": horizon, "grid_horizon": grid_horizon}
         return cls(schema, keys, observed, known, repeated_hour=repeated_hour, **rest)
@@ -113,6 +114,11 @@ class Dataset:
             open_rows=None,
             path=None,
         )
+
+    @property
+    def without_history(self) -> Flags:
+        """[series]; the new ones, each of which stands as one unknown step."""
+        return (self.observed.lengths == 1) & np.isnan(self.observed.values[0, self.observed.starts])
 
     @property
     def time(self) -> str:

@@ -47,6 +47,7 @@ class Panel:
     calendar: "Calendar"
     keys: "pl.DataFrame"  # a row per series, holding its `by` values; no columns when there is no `by`
     drivers: Drivers | None = None
+    attributes: "pl.DataFrame | None" = None  # some columns of `keys`, then facts; of these series and perhaps others
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -59,6 +60,13 @@ class Panel:
     def last(self) -> Integers:
         """[series]; the calendar position of each series' last step."""
         return self.first + self.lengths - 1
+
+    def described(self) -> "pl.DataFrame":
+        """`keys`, with each series' attributes."""
+        if self.attributes is None:
+            return self.keys
+        shared = [name for name in self.keys.columns if name in self.attributes.columns]
+        return self.keys.join(self.attributes, on=shared, how="left", nulls_equal=True, maintain_order="left")
 
     def series(self, index: int) -> Floats:
         return self.values[self.starts[index] : self.ends[index]]

@@ -119,6 +119,7 @@ _SCHEMA = Record(
     ),
     trust_end=FLAG,
     ignored=Maybe(_FRAME),
+    attributes=Maybe(_FRAME),
 )
 _GRID = Record(_grid, first=Array("i", "series"), lengths=Array("i", "series"), values=Array("f", None, None))
 _OPEN_ROWS = Converted(

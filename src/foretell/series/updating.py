@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from foretell.arrays import Floats
 from foretell.errors import InputError, option
 from foretell.notes import Note
 from foretell.notes import series as told
 from foretell.series import clock
+from foretell.series.arrivals import present_step, waiting, with_keys
 from foretell.series.cleaning.absences import split_final_rows
 from foretell.series.cleaning.grid import StepGrid, require_room
 from foretell.series.cleaning.regrouping import after_open_rows, open_rows
@@ -23,7 +23,7 @@ from foretell.series.drivers.known_ahead import (
     with_future_notes,
 )
 from foretell.series.history import ends_in_repeated_hour, observe, record_history, without_part_periods
-from foretell.series.keys import conform, find_series, name_point, name_series, series_names
+from foretell.series.keys import find_series, name_point, name_series, series_names
 from foretell.series.layout.roles import with_steps
 from foretell.series.layout.rows import LongRows, read_rows
 from foretell.table.reading import Table, require_columns
@@ -78,11 +78,18 @@ def append(dataset: Dataset, table: Table, future: Table | None = None) -> Datas
         table = with_steps(table, first=int(schema.timeline.calendar.ticks_at(dataset.observed.last + 1)[0]))
     rows = with_one_spelling(_placed_rows(table, schema, notes), notes, dataset.keys)
     before = len(dataset.observed.lengths)
-    dataset = _with_keys(dataset, rows.filter(~np.isnan(rows.columns[0])))
+    awaited = dataset.keys.filter(dataset.without_history) if dataset.keys.width else dataset.keys
+    if dataset.keys.width:
+        dataset = replace(dataset, observed=waiting(dataset.observed, dataset.without_history, None))
+        dataset = with_keys(dataset, rows.keys[clock.distinct(rows.series[~np.isnan(rows.columns[0])])])
     history, final = split_final_rows(rows.among(dataset.keys), schema.roles.wide, dataset.horizon, continued=True)
     history = without_codes(history, schema.value_names, notes, _ranges(dataset.observed))
     observed, held = _extended(dataset, history, schema, notes)
-    if (empty := np.flatnonzero(~observed.valued())).size:
+    new = ~observed.valued()
+    if len(awaited):
+        observed = waiting(observed, new, present_step(observed, dataset.horizon))
+        new[find_series(dataset.keys, awaited)] = False
+    if (empty := np.flatnonzero(new)).size:
         raise InputError(
             f"The new series {name_series(dataset.keys, int(empty[0]))} has no usable value for a whole step. "
             "Add it once it has one."
@@ -125,29 +132,6 @@ def _placed_rows(table: Table, schema: Schema, notes: list[Note]) -> LongRows:
             f"{timeline.calendar.label(rows.positions[row])}. Correct it, or forecast afresh from all the rows."
         )
     return rows
-
-
-def _with_keys(dataset: Dataset, rows: LongRows) -> Dataset:
-    """Make room for the series that are new. The panels are stale until the dataset is reassembled."""
-    if not dataset.keys.width:
-        return dataset
-    given = rows.keys[clock.distinct(rows.series)]
-    new = given.filter(find_series(dataset.keys, given) < 0)
-    if new.is_empty():
-        return dataset
-    if conform(new, dataset.keys).null_count().row(0) != new.null_count().row(0):
-        raise InputError(
-            f"The new rows name a series {new.row(0)}, unlike the history's {dataset.keys.row(0)}. Correct it."
-        )
-    keys = pl.concat([dataset.keys, conform(new, dataset.keys)]).sort(pl.all())
-    numbers = find_series(keys, dataset.keys)
-    return replace(
-        dataset,
-        keys=keys,
-        observed=dataset.observed.renumbered(numbers, keys.height),
-        known=dataset.known and dataset.known.renumbered(numbers, keys.height),
-        open_rows=None if dataset.open_rows is None else dataset.open_rows.among(keys),
-    )
 
 
 def _ranges(grid: StepGrid) -> Floats:

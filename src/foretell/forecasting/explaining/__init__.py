@@ -1,21 +1,27 @@
 """A forecast split into trend, seasons, holidays and drivers, and their effects in words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
+from foretell.errors import InputError
 from foretell.forecasting.explaining.components import Components, decompose
 from foretell.forecasting.explaining.effects import Effects
 from foretell.forecasting.explaining.probing import Probe, ask_what_if, probes_of
+from foretell.forecasting.lookalikes import without_history
 from foretell.forecasting.pipeline import Forecast, chunks
 from foretell.forecasting.window import TrainingWindow
 from foretell.kernels.episodes import HOLIDAYS
 from foretell.kernels.zeros import BY_DRIVER
 from foretell.models.base import Task
 from foretell.models.decomposition.projection import UNEXPLAINED
-from foretell.words import listed, number, percent
+from foretell.series.keys import series_count
+from foretell.words import listed, listing, number, percent
 
 _MOST_PROBED = 8  # columns of one series' drivers
 
@@ -42,17 +48,41 @@ class Explanation:
     def __init__(self, forecast: Forecast, account: Account | None = None, parts: PartsAhead | None = None) -> None:
         self._forecast, self._account, self._parts = forecast, account, parts
 
-    def effects(self, index: int, target: str | None = None) -> list[str]:
+    def effects(self, index: Any = 0, target: str | None = None) -> list[str]:
         """What moves a series, and by how much, in sentences.
 
         Args:
-            index: The series' place in the table, from 0.
+            index: The series' name, a tuple or dict of its `by` values, or else its place in the table, from 0.
             target: What to call its values. By default, the target's name.
         """
+        index = self._place(index)
         if self._account and str(index) in self._account.effects and target in (None, self._forecast.dataset.target):
             return self._account.effects[str(index)]
         chosen = np.array([index])
         return self._sentences(chosen, self._decomposed(chosen), target or self._forecast.dataset.target)[0]
+
+    def _place(self, series: Any) -> int:
+        """A bare whole number is always a place, so a series that is named by a number is asked for as (7,) or "7"."""
+        keys = self._forecast.dataset.panel.keys
+        if isinstance(series, Integral) and -series_count(keys) <= int(series) < series_count(keys):
+            return int(series) % series_count(keys)
+        values = [series.get(name) for name in keys.columns] if isinstance(series, Mapping) else series
+        name = " / ".join(map(str, values)) if isinstance(values, list | tuple) else str(values).replace(" · ", " / ")
+        names = [" / ".join(map(str, row)) for row in keys.iter_rows()]
+        if isinstance(series, Integral) or name not in names:
+            raise InputError(f"There is no series {series!r}. Give a place from 0, or one of: {listing(names, 5)}.")
+        return names.index(name)
+
+    def _history(self) -> tuple[Integers, Integers, dict[str, Floats]]:
+        """The series and position of each step that was decomposed, and its parts, of which UNEXPLAINED is the last."""
+        panel, found = self._forecast.dataset.panel, []
+        old = np.flatnonzero(~without_history(self._forecast.given, self._forecast.hierarchy))
+        for chunk in chunks(panel.take(old), self._forecast.dataset.grid_horizon):
+            components = self._decomposed(old[chunk])
+            found += [components.history(index) for index in range(len(old[chunk]))]
+        names = sorted(dict.fromkeys(name for _, own in found for name in own), key=UNEXPLAINED.__eq__)
+        parts = {name: np.concatenate([own.get(name, np.zeros(len(at))) for at, own in found]) for name in names}
+        return old.repeat([len(at) for at, _ in found]), np.concatenate([at for at, _ in found]), parts
 
     def account(self, series: list[int]) -> Account:
         if self._account is None:
@@ -85,6 +115,10 @@ class Explanation:
         return decompose(panel, mean, options.models or (), judged, options.threads)
 
     def _sentences(self, chosen: Integers, found: Components, target: str) -> list[list[str]]:
+        if (new := without_history(self._forecast.given, self._forecast.hierarchy)[chosen]).any():
+            old = chosen[~new]
+            others = iter(self._sentences(old, self._decomposed(old), target) if len(old) else ())
+            return [["It has no history, and follows the series most like it."] if own else next(others) for own in new]
         judged, drivers, effects = found.judged, found.panel.drivers, []
         for index in range(len(chosen)):
             [batch] = found.alone(index)

@@ -7,6 +7,7 @@ from foretell.arrays import Floats, Integers
 from foretell.errors import InputError, subject
 from foretell.series.calendar import Calendar
 from foretell.series.panel import Panel
+from foretell.table.reading import Table
 
 _MOST_SERIES = 3000
 _LEAST_SERIES = 20
@@ -39,6 +40,19 @@ def choose_series(panel: Panel, horizon: int, seed: int) -> Integers:
 def usual_end(panel: Panel) -> int:
     """The end that most series reach, so that one which runs on later does not leave the others untested."""
     return int(np.quantile(panel.last, 0.5, method="higher"))
+
+
+def read_cutoffs(panel: Panel, written: tuple[str, ...]) -> Integers:
+    """The position of the step that holds each time, ascending."""
+    calendar, times = panel.calendar, Table(pl.DataFrame({"cutoffs": written})).times("cutoffs")
+    low, high = panel.first.min(), panel.last.max() - 1
+    fit = not times.has_nulls() and (times.dtype.is_integer() == (calendar.unit == "step") or calendar.unit == "year")
+    if not fit or not (low <= (cutoffs := np.unique(calendar.positions(times)))[0] <= cutoffs[-1] <= high):
+        raise InputError(
+            f"{subject('cutoffs')} holds {', '.join(written)}. Give times from {calendar.label(low)} to "
+            f"{calendar.label(high)}, so that each has values before and after it."
+        )
+    return cutoffs
 
 
 def choose_cutoffs(panel: Panel, horizon: int, windows: int | None) -> Integers:

@@ -65,8 +65,9 @@ def _beliefs(panel: Panel, traits: Traits, preset: str, horizon: int) -> dict[st
         # Its cost grows with the horizon, which it forecasts whole.
         if points >= _POINTS_FOR_POOLING and horizon <= (100 if len(panel) <= _FEW_SERIES else 200):
             beliefs["neural_window"] = (1.5 if frequent else 1.0, 1.0)
+        described = panel.keys.width > 1 or panel.attributes is not None
         # Trees repay their time only with more to go on than the series' own past.
-        if (drivers and points >= 2 * _POINTS_FOR_TUNING) or (panel.keys.width > 1 and points >= _POINTS_FOR_POOLING):
+        if (drivers and points >= 2 * _POINTS_FOR_TUNING) or (described and points >= _POINTS_FOR_POOLING):
             beliefs["boosted"] = (1.5 if drivers else 1.0, 0.5)
     if panel.drivers is not None:
         # A model that ignores the drivers would water down their effect, and a backtest in which a price happens to

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats, Integers, offsets, spans
+from foretell.arrays import Flags, Floats, Integers, offsets, spans
 from foretell.errors import InputError, option
 from foretell.forecasting.judging.judgement import ended_long_ago
 from foretell.lazy import importing
@@ -46,6 +46,11 @@ class Hierarchy:
 
         cells = self.parents.ravel(), np.tile(np.arange(self.parts), len(self.levels))
         return csr_array((np.ones(self.parents.size), cells), shape=(self.totals, self.parts))
+
+    def only(self, kept: Flags) -> "Hierarchy":
+        """Some stacked series: parts, and every total that any of them adds to."""
+        numbers = np.cumsum(kept[self.parts :]) - 1
+        return Hierarchy(self.keys.filter(kept), self.levels, numbers[self.parents[:, kept[: self.parts]]])
 
     def level_names(self) -> pl.Series:
         """For each stacked series, the columns that tell its level's series apart."""
@@ -126,7 +131,8 @@ def stack_totals(dataset: Dataset, hierarchy: Hierarchy) -> Dataset:
         name: replace(stacked, values=layout.with_means(own.values, own.starts, own.lengths), drivers=None)
         for name, own in dataset.past.items()
     }
-    return replace(dataset, panel=stacked, past=past, notes=[*dataset.notes, *_notes(panel, hierarchy, values)])
+    notes = _notes(panel, hierarchy, values, int(dataset.without_history.sum()))
+    return replace(dataset, panel=stacked, past=past, notes=[*dataset.notes, *notes])
 
 
 class _Layout:
@@ -179,7 +185,7 @@ def _stack_drivers(panel: Panel, drivers: Drivers, hierarchy: Hierarchy, horizon
     return replace(drivers, values=np.column_stack(columns), starts=layout.starts)
 
 
-def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats) -> list[Note]:
+def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats, new: int) -> list[Note]:
     notes = [
         wording.totals_forecast(hierarchy.totals, [" × ".join(each) or "the grand total" for each in hierarchy.levels])
     ]
@@ -187,6 +193,6 @@ def _notes(panel: Panel, hierarchy: Hierarchy, padded: Floats) -> list[Note]:
         notes.append(wording.ended_series_zeroed(int(ended.sum())))
     if early := int(((panel.last < panel.last.max()) & ~ended).sum()):
         notes.append(wording.totals_share_one_end(early))
-    if gaps := int(np.isnan(padded).sum()):
+    if gaps := int(np.isnan(padded).sum() - new):
         notes.append(wording.totals_gaps_carried(gaps))
     return notes

@@ -13,6 +13,7 @@ from foretell.arrays import Flags, Floats, Integers, spans
 from foretell.errors import InputError, option, require_choice, require_whole_number, subject
 from foretell.forecasting import tables
 from foretell.forecasting.judging.judgement import ended_long_ago
+from foretell.forecasting.lookalikes import without_history
 from foretell.forecasting.options import column_list
 from foretell.forecasting.pipeline import Forecast
 from foretell.forecasting.totals.hierarchy import group_numbers, stack_totals
@@ -49,7 +50,9 @@ def paths_table(forecast: Forecast, count: int, seed: int) -> pl.DataFrame:
     cells = np.broadcast_to(np.arange(len(rows)).reshape(len(steps), 1, -1), (len(steps), count, steps.shape[1]))
     paths = np.broadcast_to(np.arange(count)[:, None], cells.shape).ravel()
     names = [free_name("path", [*rows.columns, dataset.target]), free_name(dataset.target, rows.columns)]
-    return rows[cells.ravel()].hstack([pl.Series(names[0], paths), pl.Series(names[1], draws[cells.ravel(), paths])])
+    kept = forecast.current(steps)[cells.ravel()]
+    shown, paths = cells.ravel()[kept], paths[kept]
+    return rows[shown].hstack([pl.Series(names[0], paths), pl.Series(names[1], draws[shown, paths])])
 
 
 def total_table(
@@ -80,6 +83,7 @@ def total_table(
     living = np.pad(~ended_long_ago(forecast.given.panel), (0, len(grid) - len(forecast.given.panel)))
     summed = living if over_series else np.ones(len(grid), dtype=bool)
     added = (summed[:, None] & (np.arange(dataset.horizon) < (steps or dataset.horizon))).ravel()
+    added &= forecast.current(grid) | bool(to_date)  # a landing needs the steps that a late series has yet to report
     series = np.flatnonzero(added) // dataset.horizon
     positions = (dataset.panel.last[:, None] + 1 + grid).ravel()[added]
     rows, actual, ahead = rows.filter(added), np.zeros(len(series)), len(series)
@@ -94,7 +98,7 @@ def total_table(
     if periods:
         period = periods.of(rows[dataset.time])
         rows = rows.with_columns(pl.Series(names["period"], period))
-    totals = group_numbers(rows, labels) if over_series or periods else series
+    totals = group_numbers(rows, labels) if over_series or periods else np.unique(series, return_inverse=True)[1]
     described = [time.min().alias(names["first"]), time.max().alias(names["last"])] if over_time or periods else []
     if not described and totals.max() + 1 > (group_numbers(rows, kept).max() + 1) * (steps or dataset.horizon):
         # Series that end on different dates are forecast for different dates, so a total may hold only some.
@@ -104,7 +108,8 @@ def total_table(
     frame, so_far = frame.sort(number).drop(number), np.bincount(totals, np.nan_to_num(actual)).astype(np.float64)
     if periods:
         # Each series that goes on must be there from the period's first step, or from its own, to the last.
-        opens = (periods.of(dataset.times(series, positions - 1)) < period) | (positions == dataset.panel.first[series])
+        first = dataset.panel.first + without_history(forecast.given, forecast.hierarchy) * bool(to_date)
+        opens = (periods.of(dataset.times(series, positions - 1)) < period) | (positions == first[series])
         closes = periods.of(dataset.times(series, positions + 1)) > period
         group = group_numbers(dataset.panel.keys, groups) if groups else np.zeros(len(grid), dtype=np.int64)
         wanted = np.zeros(len(frame))
@@ -140,9 +145,10 @@ def _so_far(forecast: Forecast, periods: PlanPeriods, living: Flags | None) -> t
     what the others took before they ended."""
     given, panel = forecast.given, forecast.dataset.panel
     count = len(panel) if living is None else len(given.panel)
+    new = without_history(given, forecast.hierarchy)
     ends = panel.last[:count] if living is None else np.full(count, panel.last[living].min())
     starts = np.maximum(ends - periods.most_steps, panel.first[:count])
-    lengths = np.maximum(panel.last[:count] + 1 - starts, 0)
+    lengths = np.maximum(panel.last[:count] + 1 - starts, 0) * ~new[:count]
     series, positions = np.arange(count).repeat(lengths), spans(starts, lengths)
     under_way = periods.of(forecast.dataset.times(np.arange(count), ends + 1))
     kept = periods.of(forecast.dataset.times(series, positions)) >= under_way[series]

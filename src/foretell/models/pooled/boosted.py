@@ -28,7 +28,7 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Boosted(ExampleModel):
-    """LightGBM on scaled lags, rolling statistics, the calendar, drivers and the series' keys, a step a row."""
+    """LightGBM on scaled lags, rolling statistics, the calendar, drivers, keys and attributes, a step a row."""
 
     name: ClassVar[str] = "boosted"
     trains_in_rounds: ClassVar[bool] = True
@@ -45,7 +45,7 @@ class Boosted(ExampleModel):
         )
         if examples.origin_count < _LEAST_ORIGINS or not steps.size:
             return previous or {}
-        keys = _shared_keys(panel.keys)
+        keys = _shared_keys(panel)
         targets, weights = examples.targets(origins, steps)
         table = _table(examples, origins, steps, keys)
         if task.must_stop() and previous:
@@ -70,19 +70,20 @@ class Boosted(ExampleModel):
         return Prediction(examples.restore(examples.latest, np.reshape(scaled, steps.shape)))
 
 
-def _shared_keys(keys: pl.DataFrame) -> dict[str, list[str]]:
-    """The values of the `by` columns that group several series, such as a region. One name a series says nothing."""
+def _shared_keys(panel: Panel) -> dict[str, list[str]]:
+    """The values of the `by` columns and attributes that group several series, such as a region; one name a series
+    says nothing. An attribute that is a number has none, and is used as it is."""
+    keys = panel.described()
     values = {column.name: column.cast(pl.String).drop_nulls().unique().sort().to_list() for column in keys}
-    return {name: found for name, found in values.items() if 1 < len(found) <= min(_MOST_KEY_VALUES, len(keys) // 2)}
+    shared = {name: found for name, found in values.items() if 1 < len(found) <= min(_MOST_KEY_VALUES, len(keys) // 2)}
+    return shared | {column.name: [] for column in keys if column.dtype == pl.Float64 and column.name not in panel.keys}
 
 
 def _table(examples: Examples, origins: Origins, steps: Integers, keys: dict[str, list[str]]) -> Floats:
+    own = examples.panel.described()
     codes = [
-        examples.panel.keys[name]
-        .cast(pl.String)
-        .cast(pl.Enum(values), strict=False)
-        .to_physical()
-        .cast(pl.Float32)
+        (own[name].cast(pl.String).cast(pl.Enum(values), strict=False).to_physical() if values else own[name])
+        .cast(pl.Float32, strict=False)
         .to_numpy()
         for name, values in keys.items()
     ]

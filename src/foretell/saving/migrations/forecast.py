@@ -14,7 +14,8 @@ def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     notes = notes_from_format_1(saved["backtest_notes"])
     return {
         "options": settings
-        | {"models": saved["asked_models"] or None, "hierarchy": saved["hierarchy"], "trust_end": False},
+        | {"models": saved["asked_models"] or None, "hierarchy": saved["hierarchy"], "trust_end": False}
+        | {"cutoffs": None},
         "given": dataset_from_format_1(saved["data"]),
         "past": saved["past_forecasts"],
         "ensemble": {
@@ -66,7 +67,7 @@ def _choices(saved: dict[str, Any]) -> list[str]:
 
 def dataset_from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     dataset = dict(saved)
-    schema = {"date_order": None, "trust_end": False, "ignored": None} | dataset.pop("rules")
+    schema = {"date_order": None, "trust_end": False, "ignored": None, "attributes": None} | dataset.pop("rules")
     schema = with_format_2_times(schema)
     unsaved = dict.fromkeys(("sheet", "table", "encoding", "separator", "decimal", "date_format"))
     schema["precedent"] = unsaved | {"date_order": schema.pop("date_order"), "separator_given": False, "marks": []}

@@ -124,7 +124,7 @@ def with_future_notes(dataset: Dataset) -> Dataset:
         return dataset
     notes = [note for note in dataset.notes if note.code not in ("series_without_future", "driver_outside_history")]
     lacking = lacking_ahead(known, panel.last, np.zeros((len(panel), 1), dtype=np.int64)).any(axis=(0, 2))
-    if (idle := np.flatnonzero(lacking)).size:
+    if (idle := np.flatnonzero(lacking & ~dataset.without_history)).size:
         notes.append(told.series_without_future(idle.size, series_names(panel.keys, *idle[:3])))
     assert panel.drivers is not None
     edges = np.column_stack([panel.drivers.starts, panel.drivers.starts + panel.lengths]).ravel()
