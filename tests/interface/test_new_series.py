@@ -53,6 +53,7 @@ def test_it_is_saved_reported_and_takes_over_its_own_history(result, tmp_path):
     assert_frame_equal(loaded.table, result.table)
     assert NEW in loaded.report(tmp_path / "report.html").read_text(encoding="utf-8")
     assert "no history" in loaded.explanation.effects(NEW)[0]
+    loaded.write(tmp_path / "plan.xlsx")
     assert len(loaded.components) == len(loaded.table)
     january = SALES.filter(month=date(2019, 1, 1))
     waiting = loaded.update(january.filter(pl.col("shop") != NEW))
@@ -113,10 +114,17 @@ def test_bad_attributes_are_refused(facts):
 
 
 @pytest.mark.parametrize("late", [2, 8])
-def test_an_update_gives_no_past_dates(late):
+def test_an_update_gives_no_past_dates(late, tmp_path):
     table, end = shops(4, 40 + late), months(40)[-1]
     first = ft.forecast(table.filter(pl.col("month") <= end), 12, models="naive")
     later = first.update(table.filter(pl.col("month") > end, pl.col("shop") != "s001"))
     for rows in (later.table, later.components, later.paths(2), later.total("series")):
         assert rows["month"].min() == months(41 + late)[-1]
+    later.write(tmp_path / "plan.xlsx"), later.report(tmp_path / "report.html")
     assert later.total()["forecast"].sum() == pytest.approx(later.table["forecast"].sum())
+
+
+def test_series_that_each_keep_their_own_time_all_move_on():
+    table = monthly(a=np.arange(30), b=np.arange(45), c=np.arange(60))
+    latest = pl.col("month") == pl.col("month").max().over("shop")
+    assert len(ft.forecast(table.filter(~latest), 3, models="naive").update(table.filter(latest)).table) == 9

@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -169,3 +169,10 @@ def test_the_command_gives_the_same_totals_and_paths(midyear, tmp_path, capsys):
     assert found.equals(result.total(per="year", to_date=True, quantiles=[0.95], above=800))
     assert "Only a part of 2020" in capsys.readouterr().err
     assert command("--paths", "5").equals(result.paths(5))
+
+
+def test_fiscal_periods_keep_their_own_quarters_and_years():
+    starts = [date(2020, 2, 2) + timedelta(int(day)) for day in np.cumsum([0] + [28, 28, 35] * 14)]
+    result = ft.forecast(pl.DataFrame({"period_start": starts, "sales": np.arange(43.0)}), 5, models="naive")
+    quarters = result.total(per="quarter", to_date=True)
+    assert quarters.select("period", "complete", "actual").rows() == [("FY2024-Q3", True, 42), ("FY2024-Q4", True, 0)]

@@ -112,7 +112,7 @@ def _predict(
     if (attributes := common.pop("attributes")) is not None and (saved.kind != "forecast" or file is None):
         raise InputError("--attributes goes with a saved forecast and a FILE of its latest rows. Leave it out.")
     if scheduler and file is not None:
-        return saved.update(file, future, attributes=attributes, client=scheduler, **common)
+        return saved.update(file, future, client=scheduler, **common)
     if saved.kind == "forecast":
         if file is not None:
             return saved.update(file, future=future, attributes=attributes, **common)

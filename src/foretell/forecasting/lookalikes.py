@@ -111,7 +111,9 @@ def _forecast_new(
     values = np.concatenate([theirs.quantiles, theirs.mean[..., None]], axis=2).reshape(*alike.shape, horizon, -1)
     move = (height[:, None] - heights[chosen.astype(np.int64)])[..., None, None]
     values = np.maximum(values, 0) * np.exp(move) if relative else values + move
-    mean = np.einsum("na,nah->nh", weights, values[..., -1]) * (np.exp(doubt / 2)[:, None] if relative else 1.0)
+    # The mean of a doubtful level lies above its median, though only by as much as levels were seen to differ.
+    skew = np.exp(np.minimum(doubt, heights.var()) / 2)[:, None] if relative else 1.0
+    mean = np.einsum("na,nah->nh", weights, values[..., -1]) * skew
     lift = 0.1 * np.exp(height)[:, None, None] if relative else 0.0  # so that a 0 has a logarithm
     values = np.log(values[..., :-1] + np.expand_dims(lift, -1)) if relative else values[..., :-1]
     pooled = np.einsum("na,nahk->nhk", weights, values)

@@ -36,6 +36,7 @@ from foretell.notes.models import openmp_missing
 from foretell.progress import Progress
 from foretell.series.arrivals import present_step
 from foretell.series.dataset import Dataset
+from foretell.series.keys import find_series
 from foretell.series.panel import Panel
 
 _CHUNK_FORECAST_POINTS = 100_000
@@ -63,8 +64,11 @@ class Forecast:
         panel = self.dataset.panel
         if not self.replaced:
             return np.ones(steps.size, dtype=bool)
-        ahead = panel.last[:, None] + steps >= present_step(self.given.observed, self.given.horizon)
-        return (ahead & ~ended_long_ago(panel)[:, None]).ravel()
+        now = present_step(self.given.observed, self.given.horizon)
+        ahead = (panel.last[:, None] + steps >= now) & ~ended_long_ago(panel)[:, None]
+        if np.mean(panel.last >= now) < 0.5:  # each series keeps its own time, so one that has just moved on is current
+            ahead[find_series(panel.keys, self.replaced[-1].keys)] = True
+        return ahead.ravel()
 
 
 def run(

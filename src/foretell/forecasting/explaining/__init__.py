@@ -91,7 +91,10 @@ class Explanation:
             effects = dict(
                 zip(map(str, series), self._sentences(chosen, found, self._forecast.dataset.target), strict=True)
             )
-            self._account = Account(effects, *found.history(0), {name: part[0] for name, part in found.future.items()})
+            positions, history = found.history(0)
+            if not len(positions):  # a new series has only its one unknown step
+                positions, history = found.panel.last[:1], {name: np.full(1, np.nan) for name in history}
+            self._account = Account(effects, positions, history, {name: part[0] for name, part in found.future.items()})
         return self._account
 
     @cached_property

@@ -65,7 +65,8 @@ class PlanPeriods:
             return str(np.datetime64(period + self.year_start - 1, "M"))
         years, part = divmod(period, round(self.calendar.year) if self.per == "month" else 12 // MONTHS[self.per])
         year = 1970 + years + (self.year_start > 1)
-        if self._fiscal:
-            year = self.calendar.times(np.array([(years + 1) * round(self.calendar.year) - 1]))[0].year
+        if self._fiscal:  # a year of whole weeks may run a few days into January
+            end = self.calendar.period_starts(np.array([(years + 1) * round(self.calendar.year)])) // clock.DAY
+            year = 1970 + int(clock.month_of(end - 10)[0]) // 12
         within = {"month": f"-P{part + 1:02}", "quarter": f"-Q{part + 1}", "year": ""}[self.per]
         return f"{'FY' * (self._fiscal or self.year_start > 1)}{year}{within}"
