@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from foretell.arrays import Integers
 from foretell.forecasting import tables
 from foretell.forecasting.report.charts import time_labels
 from foretell.forecasting.report.sections import ForecastReport
@@ -19,10 +20,12 @@ def planner_sheets(report: ForecastReport, table: pl.DataFrame, notes: list[Note
     forecast, outlook, keys = report.forecast, report.outlook, report.panel.keys
     dataset, summary = forecast.dataset, report.summary()
     sheets = [Sheet("Forecast", table, keys.width + 1)]
-    times = dataset.future()[0][dataset.time]
+    ahead, steps = dataset.future()
+    current = forecast.current(steps)
+    times, series = ahead[dataset.time].filter(current), np.flatnonzero(current) // dataset.horizon
     periods = times.unique().sort()
     if len(periods) <= _MOST_PERIODS and len(periods) * len(report.panel) <= _MOST_CELLS:
-        sheets.append(Sheet("By period", _by_period(report, table, times, periods), max(keys.width, 1)))
+        sheets.append(Sheet("By period", _by_period(report, table, series, times, periods), max(keys.width, 1)))
     if outlook.over_time:
         sheets.append(Sheet("Totals", dataset.as_written(total_table(forecast, "time", None)), keys.width))
     if (total := report.total_rows()) is not None:
@@ -44,11 +47,13 @@ def planner_sheets(report: ForecastReport, table: pl.DataFrame, notes: list[Note
     return [*sheets, Sheet("Notes", pl.DataFrame(rows, ["About", "What to know"], orient="row"))]
 
 
-def _by_period(report: ForecastReport, table: pl.DataFrame, times: pl.Series, periods: pl.Series) -> pl.DataFrame:
+def _by_period(
+    report: ForecastReport, table: pl.DataFrame, series: Integers, times: pl.Series, periods: pl.Series
+) -> pl.DataFrame:
     dataset, count = report.forecast.dataset, len(report.panel)
     keys = report.panel.keys if dataset.by else pl.DataFrame({"series": [dataset.target]})
     values = np.full((count, len(periods)), np.nan)
-    cells = np.arange(count).repeat(dataset.horizon), periods.search_sorted(times).to_numpy()
+    cells = series, periods.search_sorted(times).to_numpy()
     values[cells] = table[tables.column_names(dataset, ())["forecast"]].to_numpy()
     names = unique_names([*keys.columns, *time_labels(dataset.panel.calendar, periods)])[keys.width :]
     return keys.hstack(pl.DataFrame(values, names, orient="row"))
