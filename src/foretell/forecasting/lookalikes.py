@@ -98,8 +98,8 @@ def _forecast_new(
     if panel.drivers and planned:
         rows = (panel.drivers.starts + panel.lengths)[arrivals, None] + np.arange(horizon)
         plans = panel.drivers.values[rows][..., :planned]
-        given = np.isfinite(plans).any(axis=2)
-        launched = (given.cumsum(axis=1) > 0) | ~given.any(axis=1, keepdims=True)
+        given = np.isfinite(plans).sum(axis=2).cumsum(axis=1)
+        launched = (given > 0) | (given[:, -1:] == 0)
         theirs = what_if(alike.ravel(), _under(panel.take(alike.ravel()), plans.repeat(alike.shape[1], axis=0)))
     assert theirs.support is not None
     support = np.zeros((len(arrivals), 3))

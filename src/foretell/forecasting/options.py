@@ -43,7 +43,7 @@ class ForecastOptions:
         require_choice("preset", self.preset, PRESETS)
         if self.time_limit is not None and not (_is_number(self.time_limit) and self.time_limit > 0):
             raise InputError(f"{subject('time_limit')} is {self.time_limit!r}. Give a number of seconds above 0.")
-        checked = {
+        checked: dict[str, Any] = {
             "levels": read_levels(self.levels),
             "bounds": _read_bounds(self.bounds),
             "models": _read_models(self.models),

@@ -70,7 +70,11 @@ def fitted_table(dataset: Dataset, series: Integers, positions: Integers, parts:
     """`parts` add up to the target, and the last of them is what the fit leaves unexplained."""
     rows = pl.DataFrame([*key_columns(dataset.panel.keys, series), dataset.times(series, positions)])
     actual = dataset.panel.values[(dataset.panel.starts - dataset.panel.first)[series] + positions]
-    for name, values in [(dataset.target, actual), ("fitted", sum(list(parts.values())[:-1])), *parts.items()]:
+    for name, values in [
+        (dataset.target, actual),
+        ("fitted", np.sum(list(parts.values())[:-1], axis=0)),
+        *parts.items(),
+    ]:
         rows.hstack([pl.Series(free_name(name, rows.columns), values, nan_to_null=True)], in_place=True)
     return rows
 
