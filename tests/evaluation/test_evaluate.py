@@ -243,3 +243,13 @@ def test_our_own_workbook_is_read_back_after_editing(result, tmp_path):
     assert_frame_equal(
         pl.read_excel(found.write(tmp_path / "scores.xlsx"), sheet_name="By step")[["wape"]], found.by_step[["wape"]]
     )
+
+
+def test_many_rare_categories_are_no_drift_until_they_are_new():
+    random = np.random.default_rng(0)
+    places = [f"place {number}" for number in range(80)]
+    old, new = (houses(seed).with_columns(place=random.choice(places, 400)) for seed in (0, 1))
+    model = ft.fit(old, "price", models="linear")
+    assert not model.evaluate(new).drift["drifted"].any()
+    moved = model.evaluate(new.with_columns(pl.col("place") + " east"))
+    assert moved.drift.filter("drifted")["column"].to_list() == ["place"]

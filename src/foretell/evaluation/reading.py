@@ -111,8 +111,9 @@ def compare(
     notes += left_out(every, outcomes, panel)
     inputs = [actuals.path, *(each.table.path for each in tables.values())]
     inputs += [path for each in own.values() for path in each.inputs]
+    title = f"Forecast against {actuals.name if actuals.path else 'what happened'}"
     library = given.library if given and actuals.path else actuals.library
-    return Evaluation(outcomes, list(dict.fromkeys(notes)), library, f"Forecast against {actuals.name}", inputs)
+    return Evaluation(outcomes, list(dict.fromkeys(notes)), library, title, inputs)
 
 
 def later_actuals(given: Dataset, table: Table, notes: list[Note], time: Names = None, target: Names = None) -> Panel:

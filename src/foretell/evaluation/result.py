@@ -140,7 +140,9 @@ class Evaluation(Result):
         ]
         if outcomes.keys.height > 1:
             series = self._measured("series").sort(pl.col("mae") * pl.col("rows"), descending=True, maintain_order=True)
-            listed = Listing(self._with_keys(_headed(series)), "series", percent=_SHARES)
+            listed = Listing(
+                self._with_keys(_headed(series)), "rows" if len(outcomes.rows) > 1 else "series", percent=_SHARES
+            )
             sections.append(Section("By series", [listed], "Those that add most to the error come first."))
         return sections
 

@@ -72,7 +72,7 @@ class FitEvaluation(Result):
             score, earlier = self._scores[name], f"{shown(self._held_out[name])} held out"
             figures.append(Figure(_LABELS[name], shown(score), earlier, facts={"number": score}))
         verdict = (
-            f"On {counted(self._scores['rows'], 'row')}, the {figures[0].label} is {figures[0].value}, against "
+            f"On {counted(self._scores['rows'], 'row')}, {figures[0].label} is {figures[0].value}, against "
             f"{figures[0].detail}. Of {counted(len(self._drift), 'column')}, {self._drift['drifted'].sum()} drifted."
         )
         return Summary(f"The model on {self._source.name}", verdict, figures, [Grid(self._drift, "Drift", limit=5)])
@@ -133,10 +133,16 @@ def _changes(feature: Feature, values: Any, ends: list[float] | None, trained: i
         angles = 2 * np.arcsin(np.sqrt(np.clip([before, now := holds.mean()], 0, 1)))
         return np.ptp(angles), f"{what} went from {percent(before)} to {percent(now)} of the rows"
 
+    def excess(what: str, by_chance: float, holds: Any) -> tuple[float, str]:
+        size = share(what, by_chance, holds)[0] * (holds.mean() > by_chance)
+        return size, f"{percent(holds.mean())} of the rows hold {what}"
+
     if feature.part == "category":
         for code, (level, before) in enumerate(zip(feature.levels, feature.shares, strict=False)):
             yield share("blanks" if level is None else quoted(level), before, values == code)
-        yield share("rare and new values", max(1 - sum(feature.shares), 0), ~(values < len(feature.shares)))
+        # By chance, no more are new than the share of the training rows that were the first of their kind.
+        unlisted = 1 - sum(feature.shares) if len(feature.levels) == len(feature.shares) else 0
+        yield excess("new values", unlisted + len(feature.levels) / trained, np.isnan(values))
         return
     blank = np.isnan(values)
     if blank.any() and (not feature.has_blanks or blank.all()):
@@ -145,5 +151,5 @@ def _changes(feature: Feature, values: Any, ends: list[float] | None, trained: i
         mean = values[~blank].mean()
         moved = f"the mean went from {number(feature.centre)} to {number(mean)}"
         yield abs(mean - feature.centre) / feature.spread, moved
-    if ends and (outside := (values < ends[0]) | (values > ends[1])).mean() > 2 / trained:
-        yield share("values beyond the training range", 2 / trained, outside)
+    if ends:
+        yield excess("values beyond the training range", 2 / trained, (values < ends[0]) | (values > ends[1]))
