@@ -110,7 +110,7 @@ def test_many_series_are_totalled_and_weighed_by_volume():
     table = monthly(small | {"store": 1000 + 30 * steps + random.normal(0, 200, 48), "closed": [300] * 38})
     result = ft.forecast(table, 12, models=QUICK)
     total, earlier = result.total(["time", "series"]), table.filter(pl.col("month") >= "2018")["sales"].sum()
-    assert "sales over all 6 series in 2019" in result.summary().headline
+    assert "sales over 6 series in 2019" in result.summary().headline
     assert [outlook(result)[name] for name in ("number", "low", "high")] == pytest.approx(
         total.select("forecast", "p10", "p90").row(0)
     )

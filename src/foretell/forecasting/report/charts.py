@@ -137,7 +137,7 @@ def total_chart(
         ),
         band(times, bands[:, 0], bands[:, 1], "80% band", opacity=0.2),
         line(times, mean, "Forecast", color=BLUE, width=2.2),
-        title="All series together",
+        title=f"These {len(parts):,} series together",
         caption="" if known.all() else "The history's total lacks the values that are unknown.",
         y_title=target,
         hovermode="x",

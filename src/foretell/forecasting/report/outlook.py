@@ -136,7 +136,7 @@ class Outlook:
             what = f"About {amount} {self.name}"
         else:
             what = f"{'Total' if self.over_time else 'Expected'} {self.name} of about {amount}"
-        across = f" {'over all' if self.over_series else 'across'} {count:,} series" * (count > 1)
+        across = f" {'over' if self.over_series else 'across'} {count:,} series" * (count > 1)
         band = f" ({ends[0]} to {ends[1]})" * (ends[0] != ends[1])
         look_back, change = self._scores.look_back, ""
         if np.isfinite(self.change):
@@ -145,7 +145,9 @@ class Outlook:
             earlier = "a year" if yearly else span(calendar, look_back)
             change = f"{moved if abs(self.change) >= 0.0005 else 'unchanged'} on {earlier} earlier"
         headline = ", ".join(filter(None, [f"{what}{across} {self._when()}{band}", change]))
-        detail = "; ".join(filter(None, ["on average" if terms > 1 else "in all", change]))
+        each = f", or {number(total / horizon)} per {span(calendar, 1).removeprefix('1 ')}" * (horizon > 1)
+        measure = "on average" if terms > 1 else f"in all{each}"
+        detail = "; ".join(filter(None, [measure, change]))
         facts = {"number": total, "low": low, "high": high, "change": self.change}
         return f"{headline}.", Figure(f"The {next_span(calendar, horizon)}", amount, detail, facts=facts)
 

@@ -60,7 +60,8 @@ def _typical_error(scores: Scores) -> tuple[str, Figure]:
             f"Tested on past values it had not seen, the forecast of a typical series was off by {share or error}."
         )
         detail = f"the median of {counted(int(np.isfinite(scores.error).sum()), 'series')}"
-    return sentence, Figure("Typical error", share or error, detail)
+    exact = float(np.nanmedian(scores.share if share else scores.error))
+    return sentence, Figure("Typical error", share or error, detail, facts={"number": exact})
 
 
 def _against_naive(scores: Scores, versus: float | None) -> tuple[str, Figure]:
@@ -91,4 +92,6 @@ def _band_held(coverage: float, compared: int) -> tuple[str, Figure]:
     else:
         meaning, tone = "about as it should", "good"
     sentence = f"The 80% band held {percent(coverage)} of the time, {meaning}."
-    return sentence, Figure("The 80% band held", percent(coverage), f"of {counted(compared, 'past value')}", tone)
+    return sentence, Figure(
+        "The 80% band held", percent(coverage), f"of {counted(compared, 'past value')}", tone, {"number": coverage}
+    )

@@ -29,7 +29,7 @@ def planner_sheets(report: ForecastReport, table: pl.DataFrame, notes: list[Note
     if outlook.over_time:
         sheets.append(Sheet("Totals", dataset.as_written(total_table(forecast, "time", None)), keys.width))
     if (total := report.total_rows()) is not None:
-        sheets.append(Sheet("All series", total, 1))
+        sheets.append(Sheet("All series", dataset.as_written(total), 1))
     if report.scores.compared:
         columns, shares = report.scores.columns()
         names = dict(zip(columns, unique_names([*keys.columns, *columns])[keys.width :], strict=True))
