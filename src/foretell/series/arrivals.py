@@ -102,6 +102,8 @@ def _read_attributes(table: Table, keys: pl.DataFrame, earlier: pl.DataFrame | N
             f"The table in {option('attributes')} has the columns {listing(table.frame.columns)}, and none of them "
             f"tells the series apart. Give it those of {option('by')}."
         )
+    if earlier is not None and (before := [name for name in keys.columns if name in earlier.columns]) != shared:
+        raise InputError(f"The earlier {option('attributes')} went by {listing(before)}. Give these the same columns.")
     keys, rows = keys.select(shared), _named_rows(table, keys.select(shared))
     facts = [
         column.cast(pl.Float64).fill_nan(None) if column.dtype.is_numeric() else column.cast(pl.String)
@@ -114,6 +116,6 @@ def _read_attributes(table: Table, keys: pl.DataFrame, earlier: pl.DataFrame | N
             f"The table in {option('attributes')} has rows that differ for "
             f"{name_series(found.select(shared), twice[0])}. Give each series one row."
         )
-    if earlier is None or [name for name in earlier.columns if name in shared] != shared:
+    if earlier is None:
         return found
     return pl.concat([earlier, found], how="diagonal_relaxed").unique(shared, keep="last").sort(shared)
