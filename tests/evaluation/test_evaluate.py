@@ -253,3 +253,12 @@ def test_many_rare_categories_are_no_drift_until_they_are_new():
     assert not model.evaluate(new).drift["drifted"].any()
     moved = model.evaluate(new.with_columns(pl.col("place") + " east"))
     assert moved.drift.filter("drifted")["column"].to_list() == ["place"]
+
+
+def test_only_the_rows_that_an_update_showed_are_scored():
+    facts = pl.DataFrame({"shop": ["s000", "s001", "s002", "s003"], "size": [1, 2, 3, 3]})
+    first = ft.forecast(HISTORY, 4, attributes=facts, models="naive")
+    rows = shops(4, 54).filter(pl.col("month") >= date(2019, 1, 1))
+    assert_scores(first.evaluate(rows).scores, first.table, rows)
+    second = first.update(rows.filter(pl.col("shop") < "s002", month=date(2019, 1, 1)))
+    assert_scores(second.evaluate(rows).scores, second.table, rows)

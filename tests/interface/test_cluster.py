@@ -211,3 +211,12 @@ def test_a_series_has_ended_by_the_samples_measure_and_not_its_partitions(large)
     early = sample.given.panel.take(np.flatnonzero(sample.given.panel.last == sample.given.panel.last.min()))
     assert tasks.Learned.of(sample).ended(early).all()
     assert tasks.Learned.of(sample).ended(sample.given.panel).sum() == len(early)
+
+
+def test_an_update_has_no_rows_for_the_past_or_for_series_that_have_ended(large):
+    alone, spread, new = large
+    new = new.filter(pl.col("shop").str.slice(1).cast(int).mod(10).is_in([3, 7]).not_(), month=date(2016, 11, 1))
+    alone, spread = alone.update(new), spread.update(new)
+    assert alone.table["month"].min() == date(2016, 12, 1)
+    assert_frame_equal(collected(spread), alone.table.sort("shop", "month"))
+    assert spread.total("series")["forecast"].tolist() == pytest.approx(alone.total("series")["forecast"].to_list())

@@ -76,6 +76,7 @@ def run(
     options: ForecastOptions,
     learned: tuple[Ensemble, Backtest] | None = None,
     past: Floats | None = None,
+    partition: bool = False,
 ) -> Forecast:
     """With `learned`, nothing is backtested; with `past` too, the past drivers are not forecast again either."""
     task = Task(given.grid_horizon, options.seed, options.threads)
@@ -93,7 +94,8 @@ def run(
         panel, proven = panel.take(np.flatnonzero(~new)), hierarchy and hierarchy.only(~new)
         learned = learned and (learned[0].take(np.flatnonzero(~new)), learned[1])
     ensemble, backtest = learned or learn(panel, task, options, proven, until)
-    ensemble = replace(ensemble, peers=with_shared_end(ensemble.peers, panel, options))
+    if not partition:  # whose end was judged on the cluster's sample
+        ensemble = replace(ensemble, peers=with_shared_end(ensemble.peers, panel, options))
     ensemble, distribution, notes = predict(ensemble, panel, task, options)
     if proven:
         distribution = reconcile(distribution, proven, options.bounds)

@@ -14,6 +14,8 @@ def issued(forecast: Forecast) -> Issued:
     given = slice(forecast.hierarchy.parts if forecast.hierarchy else None)
     panel, own = forecast.dataset.panel.take(given), forecast.distribution.take(given)
     values = np.stack([own.mean, *np.moveaxis(own.band, -1, 0)]).reshape(3, -1)
+    shown = forecast.current(np.indices(forecast.distribution.mean.shape)[1])
+    values[:, ~shown[: own.mean.size]] = np.nan
     return Issued(panel.keys, StepGrid(panel.last + 1, np.full(len(panel), own.mean.shape[1]), values))
 
 
@@ -23,7 +25,7 @@ def with_record(later: Forecast, earlier: Forecast) -> Forecast:
     numbers, grid = last.among(panel), last.grid
     if (moved := (numbers >= 0) & (panel.last[numbers] >= grid.first)).any():
         grid = grid.without(~moved)
-        sizes = np.abs(grid.values[grid.values != 0])
+        sizes = np.abs(grid.values[np.abs(grid.values) > 0])
         if ((sizes > 1e-30) & (sizes < 1e30)).all():
             grid = replace(grid, values=grid.values.astype(np.float32))
         replaced = (*replaced, Issued(last.keys.filter(moved) if last.keys.width else last.keys, grid))

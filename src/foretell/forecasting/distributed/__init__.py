@@ -15,7 +15,7 @@ from foretell.destinations import check_destination
 from foretell.errors import InputError, names_flags, require_keywords
 from foretell.evaluation.outcomes import Outcomes
 from foretell.evaluation.result import Evaluation
-from foretell.forecasting import tables
+from foretell.forecasting import tables, tracking
 from foretell.forecasting.distributed import tasks
 from foretell.forecasting.distributed.folders import replacing
 from foretell.forecasting.distributed.partitions import Partitioned, is_dask_frame
@@ -136,15 +136,19 @@ class DistributedResult(Result):
         rows = Partitioned(new_rows, future, options, before.client if before and client is None else client, True)
         if before and is_location(new_rows) and locate(new_rows) in before.inputs:
             before = None  # the folder has changed, so what it held is no longer to be had
-        if not (found := rows.on_sample(tasks.resume, earlier, before is None, names_flags())):
+        light = replace(earlier, backtest=replace(earlier.backtest, forecasts={}), replaced=())  # to send
+        if not (found := rows.on_sample(tasks.resume, light, before is None, names_flags())):
             if before is None or schema.aggregate or not schema.roles.time:
                 raise InputError(
                     "These rows are only the end of their series, and a cluster keeps no history. "
                     "Give all the rows, such as the folder with the new files added."
                 )
             rows = rows.after(before)
-            found = rows.on_sample(tasks.resume, earlier, False, names_flags())
-        return DistributedResult(ForecastResult(found[0], rows.inputs), found[1], rows)
+            found = rows.on_sample(tasks.resume, light, False, names_flags())
+        later, whole = found
+        backtest = replace(later.backtest, forecasts=later.backtest.forecasts or earlier.backtest.forecasts)
+        later = tracking.with_record(replace(later, backtest=backtest), earlier)
+        return DistributedResult(ForecastResult(later, rows.inputs), whole, rows)
 
     def total(self, over: str | Sequence[str] = "time", by: str | Sequence[str] | None = None, **plan: Any) -> Any:
         """Totals as a pandas frame. `over`, `by` and the rest of the `plan` are as on one machine."""

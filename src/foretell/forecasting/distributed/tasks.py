@@ -20,6 +20,7 @@ from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.pipeline import Forecast
 from foretell.notes import Note
 from foretell.notes import forecasting as wording
+from foretell.series.arrivals import present_step
 from foretell.series.dataset import Dataset
 from foretell.series.keys import find_series, tidy_keys
 from foretell.series.panel import Panel
@@ -37,13 +38,16 @@ class Learned:
     ensemble: Ensemble
     backtest: Backtest  # without its forecasts
     ends: Integers  # the last position of each of the sample's series
+    now: int | None  # after an update, the step that the series have reached, unless each keeps its own time
 
     @classmethod
     def of(cls, sample: Forecast) -> Self:
         ends = sample.given.panel.last
         example, backtest = sample.given.take(ends.argmax(axis=0, keepdims=True)), sample.backtest
         backtest = replace(backtest, cutoffs=backtest.cutoffs[:0], series=backtest.series[:0], forecasts={})
-        return cls(sample.options, example, sample.ensemble.for_other_series(), backtest, ends)
+        now = present_step(sample.given.observed, sample.given.horizon)
+        shared = bool(sample.replaced) and np.mean(ends >= now) >= 0.5
+        return cls(sample.options, example, sample.ensemble.for_other_series(), backtest, ends, now if shared else None)
 
     def forecast(self, rounds: list[Any], future: Any) -> Forecast | None:
         """None for a partition that is empty, or holds only series without a value, which one machine leaves out."""
@@ -53,12 +57,25 @@ class Learned:
             return None
         table = read_rounds(options, rounds, self.example.schema.roles.time)
         given = like(self.example, table, options.read_beside(future))
-        return pipeline.run(given, options, (self.ensemble, self.backtest))
+        return _PartitionForecast(
+            **vars(pipeline.run(given, options, (self.ensemble, self.backtest), partition=True)), learned=self
+        )
 
     def ended(self, panel: Panel) -> Flags:
         """Judged among the sample's ends, many times over, since a partition's own may be few and unusual."""
         last = np.append(panel.last, np.tile(self.ends, 1 + 50 * len(panel) // len(self.ends)))
         return ended_long_ago(replace(panel, first=last, starts=0 * last, ends=0 * last + 1))[: len(panel)]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _PartitionForecast(Forecast):
+    learned: Learned
+
+    def current(self, steps: Integers) -> Flags:
+        panel, now = self.dataset.panel, self.learned.now
+        if now is None:
+            return np.ones(steps.size, dtype=bool)
+        return ((panel.last[:, None] + steps >= now) & ~self.learned.ended(panel)[:, None]).ravel()
 
 
 def learn(options: ForecastOptions, rounds: list[Any], future: Any, name: str, flags: bool) -> tuple[Forecast, bool]:
@@ -98,16 +115,20 @@ def _tested(given: Dataset, rounds: list[pl.DataFrame], options: ForecastOptions
     return given.take(chosen), roomy and len(chosen) == len(given.panel)
 
 
+def _table(forecast: Forecast) -> pl.DataFrame:
+    return tables.forecast_table(forecast).filter(forecast.current(forecast.dataset.future()[1]))
+
+
 def table_part(learned: Learned, rounds: list[Any], future: Any, empty: Any) -> Any:
     forecast = learned.forecast(rounds, future)
-    return to_library(tables.forecast_table(forecast), "pandas") if forecast else empty
+    return to_library(_table(forecast), "pandas") if forecast else empty
 
 
 def write_part(learned: Learned, rounds: list[Any], future: Any, path: str) -> tuple[int, list[Note]]:
     """A partition has one file name, so a task that is run again replaces its rows instead of repeating them."""
     if not (forecast := learned.forecast(rounds, future)):
         return 0, []
-    write_table(tables.forecast_table(forecast), path)
+    write_table(_table(forecast), path)
     panel, notes = forecast.dataset.panel, [note for note in forecast.notes if note.code != "series_ended"]
     if (ended := np.flatnonzero(learned.ended(panel))).size:
         named = [" / ".join(map(str, key)) for key in panel.keys[ended[:3]].rows()]

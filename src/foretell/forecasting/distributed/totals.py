@@ -99,10 +99,14 @@ class _Adder:
             return living
         return _merged([living, self._before_ending(_some(forecast, np.flatnonzero(ended)))], self)
 
-    def _ahead(self, forecast: Forecast, number: int) -> _Sums:
-        totals, (rows, grid) = total_table(forecast, **self.asked), forecast.dataset.future()
+    def _ahead(self, forecast: Forecast, number: int) -> _Sums | None:
+        rows, grid = forecast.dataset.future()
         summed = ~(ended_long_ago(forecast.given.panel) & self.over_series)
         added = (summed[:, None] & (np.arange(grid.shape[1]) < (self.asked.get("steps") or np.inf))).ravel()
+        added &= forecast.current(grid) | bool(self.asked.get("to_date"))
+        if not added.any():
+            return None
+        totals = total_table(forecast, **self.asked)
         own = find_series(totals[list(self.labels)], self._with_periods(rows)) if self.labels else 0
         cells, draws = np.where(added, own, -1), np.zeros((len(totals), _PATHS), np.float32)
         for numbers, sums in _PartitionPaths(forecast, grid, self.sharing, number).sums(cells, _PATHS):
