@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import polars as pl
 from harness import Comparison, main, shared_data, timed
 
@@ -18,7 +19,7 @@ def compare(quick: bool) -> Iterator[Comparison]:
     yield from hierarchy(origins=1 if quick else 4)
     sets = json.loads(shared_data("forecasts", "sets.json").read_text())
     for name in ["hospital"] if quick else ["hospital", "car_parts", "nn5_daily", "electricity_weekly", "m4_hourly"]:
-        yield from bands(name, sets[name]["horizon"])
+        yield from bands(name, sets[name]["horizon"], windows=1 if quick else 3)
 
 
 def hierarchy(origins: int) -> Iterator[Comparison]:
@@ -41,11 +42,19 @@ def hierarchy(origins: int) -> Iterator[Comparison]:
         yield Comparison(f"hierarchy, tourism: {level}", seconds, "bottom-up", plain_seconds, "RMSE", ours, theirs)
 
 
-def bands(name: str, horizon: int) -> Iterator[Comparison]:
-    """The last horizon is held out. Totals over series are of groups of ten, so that there are many to judge."""
+def bands(name: str, horizon: int, windows: int) -> Iterator[Comparison]:
+    """The mean over the last few horizons. Totals over series are of groups of ten, so that there are many to judge."""
     table = pl.read_parquet(shared_data("forecasts", f"{name}.parquet")).sort("series", "time")
     table = table.with_columns(group=(pl.col("series").rank("dense") - 1) // GROUP_SIZE)
-    history = table.filter(pl.int_range(pl.len()).reverse().over("series") >= horizon)
+    left = pl.int_range(pl.len()).reverse().over("series")
+    found = [dict(held_on(table.filter(left >= back * horizon), table, horizon)) for back in range(1, windows + 1)]
+    for over in ("time", "series"):
+        seconds, *scores = np.mean([window[over] for window in found], axis=0)
+        yield Comparison(f"total over {over}, {name}", seconds, "summed quantiles", None, "80% band held", *scores)
+
+
+def held_on(history: pl.DataFrame, table: pl.DataFrame, horizon: int) -> Iterator[tuple[str, tuple[float, ...]]]:
+    """The seconds that each kind of total took, and how often its band and the summed quantiles held."""
     result = ft.forecast(history, horizon, time="time", target="value", by=["group", "series"])
     same_time = pl.col("time").cast(table.schema["time"])
     rows = result.table.with_columns(same_time).join(table, on=["group", "series", "time"])
@@ -57,8 +66,7 @@ def bands(name: str, horizon: int) -> Iterator[Comparison]:
         )
         summed = summed.filter("whole")
         total = total.cast(dict(summed.select(labels).schema)).join(summed.select(*labels, "value"), on=labels)
-        scores = total.select(held).item(), summed.select(held).item()
-        yield Comparison(f"total over {over}, {name}", seconds, "summed quantiles", None, "80% band held", *scores)
+        yield over, (seconds, total.select(held).item(), summed.select(held).item())
 
 
 if __name__ == "__main__":

@@ -111,6 +111,8 @@ class SamplePaths:
             random.integers(0, 2, (len(series), each, _ORIGINS), np.int8) * 2 - 1 for each in (1, horizon, horizon)
         )
         prior = 0.55 * (level + walk.cumsum(axis=1) / np.sqrt(np.arange(1, horizon + 1))[:, None]) + 0.63 * noise
+        # Of a series with no values, it is above all the level that is unknown.
+        prior += 2.0 * level * (window.traits.known == 0)[:, None, None]
         evidence = np.maximum(np.isfinite(shown).sum(axis=1) / horizon - 1, 0)[:, None, None]
         share = np.where(np.isnan(errors), 0.0, evidence / (evidence + _PRIOR_HORIZONS))
         recent = shown[:, -max(36, horizon) :]
