@@ -26,6 +26,7 @@ _PRIOR_SUMS = 4.0  # and so do this many backtested sums
 _LARGEST_ERROR = 4.0  # in standard deviations; a few wild errors must not decide a correlation
 # Series share more than their history shows, since the slow part of it goes out with their trends.
 _UNSEEN_SHARING = 1.5
+_SHARED_MODELS = 0.015  # the correlation that unrelated errors get from being made by the same models
 _DISPERSION_MARGIN = 1.3  # a rate of sale is itself uncertain, and drifts
 _CHUNK_DRAWS, _MOST_COMPARED = 2**23, 20_000
 _GRID = tuple((np.arange(40) + 0.5) / 40)
@@ -176,7 +177,10 @@ def _sharing(errors: Floats, misses: Floats, axis: int, evidence: float, margin:
         """Of a sum's variance, over what independent terms would give."""
         return float((_shared(errors, sharing, axis).sum(axis=axis) ** 2).sum() * _ORIGINS / errors.size)
 
-    expected, seen = min(1 + margin * (growth(0.0) - 1), count), np.clip(1 + (count - 1) * correlation, 0.7, count)
+    expected, seen = (
+        min(1 + margin * (growth(0.0) - 1) + _SHARED_MODELS * (count - 1), count),
+        np.clip(1 + (count - 1) * correlation, 0.7, count),
+    )
     expected = max(expected, 0.5)
     wanted = expected * (seen / expected) ** (evidence / (evidence + _PRIOR_SUMS))
     low, high = np.log(0.3), np.log(30.0)
