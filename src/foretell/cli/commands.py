@@ -111,11 +111,13 @@ def _predict(
         )
     if (attributes := common.pop("attributes")) is not None and (saved.kind != "forecast" or file is None):
         raise InputError("--attributes goes with a saved forecast and a FILE of its latest rows. Leave it out.")
+    if (horizon := common.pop("horizon")) is not None and (saved.kind != "forecast" or file is None):
+        raise InputError("--horizon goes with a forecast saved on one machine and a FILE of new rows. Leave it out.")
     if scheduler and file is not None:
         return saved.update(file, future, client=scheduler, **common)
     if saved.kind == "forecast":
         if file is not None:
-            return saved.update(file, future=future, attributes=attributes, **common)
+            return saved.update(file, future=future, horizon=horizon, attributes=attributes, **common)
         return saved if future is None else saved.predict(future=future, **common)
     if future is not None:
         raise InputError(f"--future is for forecasts, and {model} was saved by `foretell {saved.kind}`. Leave it out.")
@@ -133,6 +135,9 @@ def _predict(
 def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="A file written by --save.")],
     file: Annotated[str | None, Argument(metavar="FILE", help="New rows, or - for standard input.")] = None,
+    horizon: Annotated[
+        int | None, text_option("How many steps a forecast goes on. By default, as before.", "N")
+    ] = None,
     future: Future = None,
     attributes: Attributes = None,
     explain: Annotated[bool, Option("--explain", help="Add each column's share in a prediction from `fit`.")] = False,

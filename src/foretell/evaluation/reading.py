@@ -109,6 +109,7 @@ def compare(
             raise _no_overlap(name, issued[name], panel)
     outcomes = every.shared()
     notes += left_out(every, outcomes, panel)
+    notes += [note for name, each in issued.items() for note in _without_actuals(each, every.rows[name], panel)]
     inputs = [actuals.path, *(each.table.path for each in tables.values())]
     inputs += [path for each in own.values() for path in each.inputs]
     title = f"Forecast against {actuals.name if actuals.path else 'what happened'}"
@@ -291,6 +292,15 @@ def _no_overlap(name: str, issued: Issued, actuals: Panel) -> InputError:
         f"No row of {name!r} has an actual value. It runs {described(issued.keys, issued.grid)}, and the known values "
         f"run {described(actuals.keys, actuals)}. Give actual values for its series and dates."
     )
+
+
+def _without_actuals(issued: Issued, scored: pl.DataFrame, actuals: Panel) -> list[Note]:
+    """An export often lacks what did not sell, and the scores then hide what was forecast for it."""
+    positions, met = scored["position"].to_numpy(), np.zeros(len(actuals) + 1, dtype=bool)  # the last is for -1
+    met[scored["series"].to_numpy()] = True
+    due = (issued.grid.lengths > 0) & (issued.grid.last >= positions.min()) & (issued.grid.first <= positions.max())
+    which = np.flatnonzero(due & ~met[issued.among(actuals)])
+    return [told.series_without_actuals(series_names(issued.keys, *which[:3]), len(which))] if which.size else []
 
 
 def left_out(every: Outcomes, shared: Outcomes, actuals: Panel) -> list[Note]:

@@ -219,9 +219,13 @@ def survey(forecast: Forecast) -> SeriesFindings:
 def resume(earlier: Forecast, given: Dataset, options: ForecastOptions, same_history: bool = False) -> Forecast:
     """Forecast from new rows or other drivers by what `earlier` learned, wherever that still holds."""
     ensemble, backtest = earlier.ensemble, earlier.backtest
-    if ensemble.retired or given.grid_horizon != earlier.given.grid_horizon:
+    other_horizon = given.horizon != earlier.given.horizon
+    if ensemble.retired or other_horizon or given.grid_horizon != earlier.given.grid_horizon:
         # Models are trained for a number of steps on the local clock, which a change of the clock alters.
-        why = wording.design_retired(ensemble.retired) if ensemble.retired else wording.clock_changed()
+        why = (
+            wording.horizon_changed(earlier.given.horizon, given.horizon) if other_horizon else wording.clock_changed()
+        )
+        why = wording.design_retired(ensemble.retired) if ensemble.retired else why
         afresh = run(given, options)
         return replace(afresh, notes=[why, *afresh.notes])
     added = usual_end(given.panel) - ensemble.learned_at

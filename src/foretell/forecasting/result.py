@@ -19,6 +19,7 @@ from foretell.quantiles import quantile_name
 from foretell.report.blocks import Chart, Section, Summary
 from foretell.results import Result
 from foretell.series.arrivals import with_arrivals
+from foretell.series.dataset import require_horizon
 from foretell.series.updating import append, with_future
 from foretell.table.frames import to_library
 from foretell.table.names import free_name
@@ -163,6 +164,7 @@ class ForecastResult(Result):
         new_rows: Any,
         future: Any = None,
         *,
+        horizon: int | None = None,
         attributes: Any = None,
         seed: int | None = None,
         threads: int | None = None,
@@ -174,6 +176,7 @@ class ForecastResult(Result):
         Args:
             new_rows: A path or a table. Rows that hold drivers and no target column are a what-if, as in `predict`.
             future: The drivers for the new horizon.
+            horizon: How many steps to forecast. With another than before, the models are tried afresh.
             attributes: Facts about further series, or corrections to the earlier ones.
             seed: For anything that must be fitted again. By default, the first run's.
             threads: How many cores to use. By default, all.
@@ -187,7 +190,8 @@ class ForecastResult(Result):
         targets = set(schema.roles.targets)
         what_if = future is None and bool(schema.drivers and targets) and targets.isdisjoint(rows.frame.columns)
         ahead = None if future is None else self._read(future, replace(read, sheet=None, table=None))
-        given = with_future(earlier.given, rows) if what_if else append(earlier.given, rows, ahead)
+        given = earlier.given if horizon is None else replace(earlier.given, horizon=require_horizon(horizon))
+        given = with_future(given, rows) if what_if else append(given, rows, ahead)
         facts = None if attributes is None else self._read(attributes, replace(read, sheet=None, table=None))
         given = given if what_if else with_arrivals(given, ahead, facts)
         inputs = [*self.inputs, *(table.path for table in (rows, ahead, facts) if table is not None)]

@@ -24,6 +24,14 @@ def series_not_scored(series: list[str], count: int) -> str:
     )
 
 
+@note
+def series_without_actuals(series: list[str], count: int) -> str:
+    return (
+        f"{counted(count, 'series')} had a forecast for these dates and no actual value, so no part in the scores: "
+        f"{some(series, count)}. Where nothing was sold, give rows with 0."
+    )
+
+
 @warning
 def lasting_bias(series: list[str], count: int, updates: int, bias: float) -> str:
     whose = f" of {some(series, count)}" if series else ""

@@ -231,6 +231,11 @@ def clock_changed() -> str:
 
 
 @note
+def horizon_changed(before: int, now: int) -> str:
+    return f"The horizon went from {before:,} to {counted(now, 'step')}, so the models were tried afresh."
+
+
+@note
 def learned_again(steps: int) -> str:
     return f"The history has grown by {counted(steps, 'step')} since the models were chosen, so they were tried afresh."
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Flags, Floats, Integers
 from foretell.forecasting.distribution import BAND
 from foretell.forecasting.judging.judgement import ended_long_ago
 from foretell.forecasting.pipeline import Forecast
@@ -17,7 +17,7 @@ from foretell.series.calendar import moment, next_span, span
 from foretell.table.names import words_of
 from foretell.words import number, percent
 
-_DRAWS, _FEWEST_PATHS, _MOST_PATHS = 10_000_000, 400, 4000
+_DRAWS = 10_000_000
 _LARGEST = 500  # of very many series, these are drawn in full, beside the backtest's sample of the rest
 _MEASURES = {
     *("average", "avg", "co2", "cpi", "degrees", "height", "humidity", "index", "level", "mean", "median", "pct"),
@@ -25,6 +25,11 @@ _MEASURES = {
     *("close", "temperature"),
 }
 _STOCKS = {"balance", "headcount", "inventory", "kw", "mw", "population", "stock", "subscribers"}
+_AMOUNTS = {
+    *("amount", "cash", "cost", "demand", "earnings", "flow", "income", "net", "orders", "profit", "qty", "quantity"),
+    *("revenue", "sales", "sold", "turnover", "units", "volume"),
+}
+_MOST_BELOW_ZERO = 0.02  # returns are rarer; a scale whose 0 is a mere mark, as a temperature's is, has no total
 
 
 @dataclass(eq=False)
@@ -41,14 +46,21 @@ class Outlook:
     def __init__(self, forecast: Forecast, scores: Scores, heading: Heading) -> None:
         self._forecast, self._scores, self._heading = forecast, scores, heading
         given, self._panel = forecast.given, forecast.dataset.panel
-        living = np.flatnonzero(~ended_long_ago(given.panel))
+        living = np.flatnonzero(~ended_long_ago(given.panel) & self._shown[: len(given.panel)].any(axis=1))
         self.one_unit = len(given.schema.roles.targets) <= 1 or forecast.hierarchy is not None
         self.series = living if self.one_unit else living[[np.abs(scores.outlook[living]).argmax()]]
         self.name = (
             given.target if self.one_unit else str(given.keys[str(given.schema.roles.target_key)][int(self.series[0])])
         )
         words, summed = set(words_of(self.name)), given.schema.aggregate == "sum" or forecast.hierarchy is not None
-        self.over_series = summed or not words & _MEASURES
+        own = (
+            slice(None)
+            if self.one_unit
+            else slice(given.panel.starts[self.series[0]], given.panel.ends[self.series[0]])
+        )
+        values = given.panel.values[own]
+        signed = not words & _AMOUNTS and (values < 0).sum() > _MOST_BELOW_ZERO * np.isfinite(values).sum()
+        self.over_series = summed or not (words & _MEASURES or signed)
         averaged = given.schema.rolling or given.schema.aggregate in ("mean", "last") or words & _STOCKS
         self.over_time = self.over_series and not averaged
         last = self._panel.last[self.series]
@@ -59,9 +71,14 @@ class Outlook:
         return self._forecast.dataset.future()[1]
 
     @cached_property
+    def _shown(self) -> Flags:
+        """[series, horizon]; the table's rows. After an update, a late series has none for dates that are past."""
+        return self._forecast.current(self._steps).reshape(self._steps.shape)
+
+    @cached_property
     def by_step(self) -> Floats:
         """[horizon]; the sum of the series' forecasts."""
-        return at_steps(self._forecast.distribution, self._steps).mean[self.series].sum(axis=0)
+        return (at_steps(self._forecast.distribution, self._steps).mean * self._shown)[self.series].sum(axis=0)
 
     @property
     def heading(self) -> Heading:
@@ -76,6 +93,7 @@ class Outlook:
 
     def _drawn_bands(self) -> Floats:
         from foretell.forecasting.totals.paths import SamplePaths
+        from foretell.forecasting.totals.tables import path_count
 
         forecast, horizon = self._forecast, len(self.by_step)
         if len(self.series) * horizon == 1:
@@ -84,16 +102,16 @@ class Outlook:
         ranked = self.series[np.argsort(-np.abs(self._scores.outlook[self.series]), kind="stable")]
         rest = ranked[min(_LARGEST, len(forecast.backtest.series)) :]
         sample = rest[np.isin(rest, forecast.backtest.series)]
-        groups, steps, weight = np.full(len(self._panel), -1), self._steps, 1.0
+        groups, steps, shown, weight = np.full(len(self._panel), -1), self._steps, self._shown, 1.0
         groups[self.series] = 0
         if 10 <= len(sample) < len(rest):
             groups[rest], weight = -1, len(rest) / len(sample)
             groups[sample] = 1 + np.arange(len(sample)) % 2
             kept = np.union1d(np.flatnonzero(groups >= 0), forecast.backtest.series)
-            forecast, groups, steps = _only(forecast, kept), groups[kept], steps[kept]
+            forecast, groups, steps, shown = _only(forecast, kept), groups[kept], steps[kept], shown[kept]
         width = horizon if self.lined_up else 1
-        totals = np.where(groups[:, None] < 0, -1, groups[:, None] * width + np.arange(horizon) % width)
-        count = int(np.clip(_DRAWS // totals.size, _FEWEST_PATHS, _MOST_PATHS))
+        totals = np.where((groups[:, None] < 0) | ~shown, -1, groups[:, None] * width + np.arange(horizon) % width)
+        count = path_count(totals.size, _DRAWS)
         draws: Floats = np.zeros((3 * width, count))
         for numbers, sums in SamplePaths(forecast, steps, forecast.options.seed).sums(totals.ravel(), count):
             draws[numbers] = sums
@@ -119,6 +137,8 @@ class Outlook:
             earlier[(positions < own.first[:, None]) & (positions >= own.first.min())] = 0.0
             ended = panel.take(np.flatnonzero(ended_long_ago(panel)))
             gone = float(np.nansum(ended.at(own.last.max() + ahead - scores.look_back)))
+        if (shown := self._shown[self.series]).shape == earlier.shape:  # a change of the clock adds or takes a step
+            earlier[~shown] = np.nan
         known, before = np.isfinite(earlier), np.nansum(earlier) + gone
         if known.mean() <= 0.5 or before <= 0 or (np.nansum(earlier, axis=0) < 0).any():
             return np.nan
@@ -127,7 +147,7 @@ class Outlook:
     def told(self) -> tuple[str, Figure]:
         """The headline, and the same as a figure."""
         calendar, horizon, count = self._panel.calendar, len(self.by_step), len(self.series)
-        terms = (1 if self.over_time else horizon) * (1 if self.over_series else count)
+        terms = 1 if self.over_time else horizon if self.over_series else int(self._shown[self.series].sum())
         total, low, high = np.array([self.by_step.sum(), *self.bands[0]]) / terms
         amount, *ends = _rounded(total, low, high)
         if terms > 1:

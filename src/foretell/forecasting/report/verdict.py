@@ -11,7 +11,7 @@ from foretell.report.blocks import Figure, Tone
 from foretell.series.calendar import naive_rule
 from foretell.words import MISSING, counted, number, percent
 
-BAND = 0.8
+_AIM = 0.8  # the share of values that the band should hold
 _TIE = 0.02  # errors this close to the naive forecast's count as the same
 _FEW_VALUES = 12
 
@@ -83,11 +83,11 @@ def _against_naive(scores: Scores, versus: float | None) -> tuple[str, Figure]:
 
 def _band_held(coverage: float, compared: int) -> tuple[str, Figure]:
     # Neighbouring errors move together, so chance alone takes the share further than independent values would.
-    leeway = min(0.15, max(0.05, 2 * math.sqrt(BAND * (1 - BAND) / compared)))
+    leeway = min(0.15, max(0.05, 2 * math.sqrt(_AIM * (1 - _AIM) / compared)))
     tone: Tone
-    if coverage < BAND - leeway:
+    if coverage < _AIM - leeway:
         meaning, tone = "so expect more surprises than it shows", "caution"
-    elif coverage > BAND + leeway:
+    elif coverage > _AIM + leeway:
         meaning, tone = "so it errs on the safe side", "neutral"
     else:
         meaning, tone = "about as it should", "good"

@@ -5,6 +5,7 @@ import polars as pl
 
 from foretell.arrays import Integers
 from foretell.forecasting import tables
+from foretell.forecasting.distribution import BAND
 from foretell.forecasting.report.charts import time_labels
 from foretell.forecasting.report.sections import ForecastReport
 from foretell.forecasting.totals.tables import total_table
@@ -29,6 +30,10 @@ def planner_sheets(report: ForecastReport, table: pl.DataFrame, notes: list[Note
     if outlook.over_time:
         sheets.append(Sheet("Totals", dataset.as_written(total_table(forecast, "time", None)), keys.width))
     if (total := report.total_rows()) is not None:
+        sheets.append(Sheet("All series", dataset.as_written(total), 1))
+    elif outlook.over_series and len(outlook.series) > 1:  # some series are late, so the sum goes by date
+        total = total_table(forecast, "series", quantiles=BAND)
+        total.columns = ["When", *["Series counted"] * (total.width > 4), "Forecast", "Band from", "Band to"]
         sheets.append(Sheet("All series", dataset.as_written(total), 1))
     if report.scores.compared:
         columns, shares = report.scores.columns()

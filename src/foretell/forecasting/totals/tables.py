@@ -1,7 +1,6 @@
 """`result.total(...)` and `result.paths(...)`: which forecasts add to which total, and the tables of the answers."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -23,18 +22,22 @@ from foretell.notes import forecasting as wording
 from foretell.quantiles import read_levels
 from foretell.report.blocks import Grid, Section, Summary
 from foretell.results import Result
+from foretell.series.calendar import Calendar
+from foretell.series.calendar.spacing import infer_calendar
 from foretell.series.dataset import Dataset, panels_of
 from foretell.series.keys import conform, matching_series
+from foretell.series.layout.roles import Names
 from foretell.series.layout.time_columns import infer_time, read_times
 from foretell.table.names import free_name, require_columns
 from foretell.table.reading import ReadOptions, read_table
 from foretell.words import counted, listing
 
-Names = str | Sequence[str] | None
-
-
 _MOST_PATH_ROWS = 200_000_000
 _DRAWS, _FEWEST_PATHS, _MOST_PATHS = 50_000_000, 400, 4000
+
+
+def path_count(forecasts: int, draws: int = _DRAWS) -> int:
+    return int(np.clip(draws // forecasts, _FEWEST_PATHS, _MOST_PATHS))
 
 
 def paths_table(forecast: Forecast, count: int, seed: int) -> pl.DataFrame:
@@ -100,9 +103,12 @@ def total_table(
         rows = rows.with_columns(pl.Series(names["period"], period))
     totals = group_numbers(rows, labels) if over_series or periods else np.unique(series, return_inverse=True)[1]
     described = [time.min().alias(names["first"]), time.max().alias(names["last"])] if over_time or periods else []
-    if not described and totals.max() + 1 > (group_numbers(rows, kept).max() + 1) * (steps or dataset.horizon):
+    if not described:
         # Series that end on different dates are forecast for different dates, so a total may hold only some.
-        described.append(pl.len().alias(names["series_counted"]))
+        group = group_numbers(rows, kept)
+        members = np.bincount(group[np.unique(series, return_index=True)[1]])
+        if (np.bincount(totals)[totals] < members[group]).any():
+            described.append(pl.len().alias(names["series_counted"]))
     number = free_name("total", {*rows.columns, *names.values()})
     frame = rows.group_by(pl.Series(number, totals)).agg(*(pl.col(label).first() for label in labels), *described)
     frame, so_far = frame.sort(number).drop(number), np.bincount(totals, np.nan_to_num(actual)).astype(np.float64)
@@ -127,7 +133,7 @@ def total_table(
     cells[added] = totals[:ahead]
     mean = np.bincount(cells[added], shown.mean.ravel()[added], len(frame)).astype(np.float64)
     found, chance = np.zeros((len(mean), len(levels))), (so_far > limits).astype(np.float64)
-    count = int(np.clip(_DRAWS // len(added), _FEWEST_PATHS, _MOST_PATHS))
+    count = path_count(len(added))
     for numbers, sums in SamplePaths(forecast, grid, forecast.options.seed).sums(cells, count):
         found[numbers] = np.quantile(sums, levels, axis=1, method="inverted_cdf").T
         chance[numbers] = (sums > (limits - so_far)[numbers, None]).mean(axis=1)
@@ -187,7 +193,7 @@ def _limits(
         )
     keys = totals.select(name for name in groups if name in rows.columns)
     asked = conform(rows, keys) if keys.width else pl.DataFrame()
-    spanned = None
+    spanned, covered = None, np.ones(len(totals), dtype=bool)
     if labelled:
         keys, asked = (
             pl.DataFrame([*own, of[timed[0]].cast(pl.String)]) for own, of in ((keys, totals), (asked, rows))
@@ -197,25 +203,43 @@ def _limits(
         if times.has_nulls() or (calendar.unit == "step" and not times.dtype.is_integer()):
             raise InputError(f"Some rows in {option('above')} have no time like the history's. Give each one.")
         edges = [totals[names[end] if names[end] in totals.columns else dataset.time] for end in ("first", "last")]
-        spanned = calendar.positions(times), *map(calendar.positions, edges)
+        spanned, covered = _spans(times, edges, calendar)
         if periods:
             own = periods.of(times)
             keys = pl.DataFrame([*keys, pl.Series(names["period"], periods.of(edges[0]))])
             asked = pl.DataFrame([*asked, pl.Series(names["period"], own)])
             # One date to a period stands for all of it. Finer rows count only for the part that the total covers.
-            spanned = spanned if len(np.unique(own)) < times.n_unique() else None
+            if len(np.unique(own)) == times.n_unique():
+                spanned, covered = None, np.ones_like(covered)
     values = table.numbers(amounts[0]).to_numpy()
     row, total = matching_series(asked, keys) if keys.width else np.indices((len(rows), len(totals))).reshape(2, -1)
-    kept = np.isfinite(values[row])
+    kept = np.isfinite(values[row]) & covered[total]
     if spanned:
         kept &= (spanned[1][total] <= spanned[0][row]) & (spanned[0][row] <= spanned[2][total])
     if not kept.any():
         raise InputError(
             f"No row of the table in {option('above')} falls to any total, such as {totals.row(0, named=True)}. "
-            "Give it the same series and periods."
+            "Give it the same series, and periods that cover the totals and do not reach beyond them."
         )
     sums = np.bincount(total[kept], values[row[kept]], len(totals))
     return np.where(np.bincount(total[kept], minlength=len(totals)) > 0, sums, np.nan)
+
+
+def _spans(times: pl.Series, edges: list[pl.Series], calendar: Calendar) -> tuple[list[Integers] | None, Flags]:
+    """The positions of a budget's rows and of the totals' first and last steps, and which totals its rows make up.
+
+    A budget for two months is none for their quarter, nor a month's for some of its days.
+    """
+    ends, own = [calendar.positions(edge) for edge in edges], None
+    if times.n_unique() > 1 and calendar.unit != "step":
+        own = infer_calendar(times.unique().sort())
+    if own is None or own.duration < 1.5 * calendar.duration:
+        rows, (first, last), whole = calendar.positions(times), ends, np.ones(len(ends[0]), dtype=bool)
+    else:
+        rows, first, last = map(own.positions, (times, *edges))
+        before, after = (own.positions(calendar.times(end + step)) for end, step in zip(ends, (-1, 1), strict=True))
+        whole = (before < first) & (last < after)
+    return [rows, first, last], whole & (rows.min() <= first) & (last <= rows.max())
 
 
 class ForecastTable(Result):
