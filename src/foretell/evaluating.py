@@ -42,6 +42,8 @@ def evaluate(
     given = forecast if isinstance(forecast, Mapping) else {LONE: forecast}
     if not given:
         raise InputError("The dict holds no forecast. Give at least one, under its name.")
+    if isinstance(actuals, Result) or _is_saved(actuals):
+        raise InputError("What was given as the actual values is a result of Foretell's. Give the actual values last.")
     named = {str(name): opened(each, trusted) for name, each in given.items()}
     stated = {"time": time, "target": target, "by": by, "columns": columns, "aggregate": aggregate}
     for name, each in named.items():
@@ -61,13 +63,19 @@ def evaluate(
 
 def opened(forecast: Any, trusted: Columns) -> Any:
     """A saved file as its result. All else stays; the table reader names what is wrong with a file."""
-    if not is_location(forecast) or not (path := locate(forecast)).is_file():
+    if not _is_saved(forecast):
         return forecast
+    result = load(forecast, trusted)
+    result.inputs = [locate(forecast)]
+    return result
+
+
+def _is_saved(data: Any) -> bool:
+    if not is_location(data) or not (path := locate(data)).is_file():
+        return False
     try:
         with as_os_errors(path), path.open("rb") as file, zipfile.ZipFile(file) as archive:
             archive.getinfo("manifest.json")
     except (OSError, KeyError, zipfile.BadZipFile):
-        return forecast
-    result = load(forecast, trusted)
-    result.inputs = [path]
-    return result
+        return False
+    return True

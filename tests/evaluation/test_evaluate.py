@@ -262,3 +262,19 @@ def test_only_the_rows_that_an_update_showed_are_scored():
     assert_scores(first.evaluate(rows).scores, first.table, rows)
     second = first.update(rows.filter(pl.col("shop") < "s002", month=date(2019, 1, 1)))
     assert_scores(second.evaluate(rows).scores, second.table, rows)
+
+
+def test_capitals_do_not_matter_between_tables(result):
+    shouted = pl.col("shop").str.to_uppercase()
+    assert LATER.select(shouted != pl.col("shop")).to_series().all()
+    exported = LATER.with_columns(shouted).rename(str.upper)
+    assert_scores(ft.evaluate(result.table, exported).scores, result.table, LATER)
+    both = ft.evaluate({"ours": result, "typed": result.table.with_columns(shouted)}, LATER)
+    assert_scores(both.scores[1], result.table, LATER)
+
+
+def test_a_forecast_in_the_place_of_the_actual_values_is_named(result, tmp_path):
+    result.save(tmp_path / "plan.foretell")
+    for last in (result, tmp_path / "plan.foretell"):
+        with pytest.raises(ft.InputError, match="Give the actual values last"):
+            ft.evaluate(LATER, last)

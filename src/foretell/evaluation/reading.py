@@ -20,6 +20,7 @@ from foretell.series.calendar.spacing import infer_calendar
 from foretell.series.calendar.timeline import SeriesTimeline, find_timeline
 from foretell.series.cleaning.grid import AGGREGATES, to_grid
 from foretell.series.cleaning.regrouping import measure_coverage
+from foretell.series.cleaning.suspects import with_one_spelling
 from foretell.series.dataset import Dataset, Schema, panels_of
 from foretell.series.history import record_history
 from foretell.series.keys import name_series, series_names
@@ -83,6 +84,8 @@ def compare(
 
     notes: list[Note] = []
     if given is None:
+        stated = (*as_names(time), *as_names(target), *as_names(by))
+        actuals = _headed_like(actuals, next(iter(tables.values())).table, stated)
         roles = _roles(list(tables.values()), actuals, time, target, by, notes)
         rows = {name: each.rows(_key_columns(roles), notes) for name, each in tables.items()}
         first = next(iter(tables))
@@ -90,9 +93,9 @@ def compare(
         panel, timeline = _first_actuals(actuals, roles, rows[first], written, aggregate, notes)
     else:
         if by is not None or aggregate is not None:
-            stated = option("by" if by is not None else "aggregate")
-            raise InputError(f"Actual values are read as the forecast's history was. Leave {stated} out.")
-        rows = {name: each.rows(given.by, notes) for name, each in tables.items()}
+            needless = option("by" if by is not None else "aggregate")
+            raise InputError(f"Actual values are read as the forecast's history was. Leave {needless} out.")
+        rows = {name: with_one_spelling(each.rows(given.by, notes), notes, given.keys) for name, each in tables.items()}
         panel, timeline, time_name = (
             later_actuals(given, actuals, notes, time, target),
             given.schema.timeline,
@@ -109,7 +112,8 @@ def compare(
             raise _no_overlap(name, issued[name], panel)
     outcomes = every.shared()
     notes += left_out(every, outcomes, panel)
-    notes += [note for name, each in issued.items() for note in _without_actuals(each, every.rows[name], panel)]
+    first = next(iter(issued))
+    notes += _without_actuals(issued[first], every.rows[first], panel)
     inputs = [actuals.path, *(each.table.path for each in tables.values())]
     inputs += [path for each in own.values() for path in each.inputs]
     title = f"Forecast against {actuals.name if actuals.path else 'what happened'}"
@@ -169,6 +173,19 @@ def _open(
         with suppress(InputError):
             return read(options)
     return read(replace(reading, sheet=None, table=None))
+
+
+def _headed_like(actuals: Table, forecast: Table, stated: Sequence[str]) -> Table:
+    """`Store` in one system's export is `store` in another's."""
+    own, theirs = actuals.frame.columns, forecast.frame.columns
+    lacking = {name.casefold(): name for name in theirs if name not in own}
+    names = {
+        name: lacking.pop(name.casefold())
+        for name in own
+        if name.casefold() in lacking and name not in (*theirs, *stated)
+    }
+    text = frozenset(names.get(name, name) for name in actuals.text_columns)
+    return replace(actuals, frame=actuals.frame.rename(names), text_columns=text)
 
 
 def _roles(
@@ -232,7 +249,7 @@ def _first_actuals(
 ) -> tuple[Panel, SeriesTimeline]:
     """On the forecast's calendar; a forecast for one date takes the actuals'."""
     notes += table.notes
-    rows = read_rows(table, roles, (), notes)
+    rows = with_one_spelling(read_rows(table, roles, (), notes), notes, forecast.keys)
     if np.isnan(rows.columns[0]).all():
         raise InputError(f"Column {roles.target_name!r} of {table.name} is blank. Give the actual values.")
     telling = next((each for each in (forecast, rows) if each.times.min() != each.times.max()), None)
