@@ -157,7 +157,8 @@ class DistributedResult(Result):
 
         data, sample = self._data, self._forecast
         require_keywords("total", plan, list(signature(ForecastResult.total).parameters)[1:])
-        totals = total_table(sample, over, by, **plan) if self._whole else cluster_totals(data, sample, over, by, plan)
+        plan |= {"over": over, "by": by}
+        totals = total_table(sample, **plan) if self._whole else cluster_totals(data, sample, plan)
         return to_library(sample.given.as_written(totals), "pandas")
 
     @takes_read_keywords

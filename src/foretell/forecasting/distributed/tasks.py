@@ -13,7 +13,7 @@ from foretell.evaluation.reading import later_actuals, left_out
 from foretell.forecasting import pipeline, tables, tracking
 from foretell.forecasting.distributed.partitions import read_rounds
 from foretell.forecasting.ensemble import Ensemble
-from foretell.forecasting.judging.judgement import ended_long_ago
+from foretell.forecasting.judging.judgement import earliest_living_end
 from foretell.forecasting.learning.backtest import Backtest
 from foretell.forecasting.learning.cutoffs import choose_series, sample_series
 from foretell.forecasting.options import ForecastOptions
@@ -61,10 +61,13 @@ class Learned:
             **vars(pipeline.run(given, options, (self.ensemble, self.backtest), partition=True)), learned=self
         )
 
+    @property
+    def earliest_end(self) -> int:
+        """Of a series that has not ended. The sample says, since a partition's own series may be few and unusual."""
+        return earliest_living_end(self.ends, self.example.panel.calendar)
+
     def ended(self, panel: Panel) -> Flags:
-        """Judged among the sample's ends, many times over, since a partition's own may be few and unusual."""
-        last = np.append(panel.last, np.tile(self.ends, 1 + 50 * len(panel) // len(self.ends)))
-        return ended_long_ago(replace(panel, first=last, starts=0 * last, ends=0 * last + 1))[: len(panel)]
+        return panel.last < self.earliest_end
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -47,9 +47,13 @@ def patience(calendar: Calendar, power: float = _ZERO_POWER) -> float:
     return max(_PATIENCE * per_month**power, 1.6)
 
 
+def earliest_living_end(ends: Integers, calendar: Calendar) -> int:
+    return int(np.quantile(ends, 0.75, method="higher")) - int(2 * patience(calendar))
+
+
 def ended_long_ago(panel: Panel) -> Flags:
     """Series whose rows stop while others go on, for longer than a pause or a late report would last."""
-    return np.quantile(panel.last, 0.75, method="higher") - panel.last > 2 * patience(panel.calendar)
+    return panel.last < earliest_living_end(panel.last, panel.calendar)
 
 
 def _chance_to_last(steps: Floats | Integers, even_odds: Floats | float) -> Floats:

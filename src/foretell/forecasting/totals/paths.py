@@ -6,6 +6,7 @@ set how much the steps, and the series, share.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,15 +33,27 @@ _CHUNK_DRAWS, _MOST_COMPARED = 2**23, 20_000
 _GRID = tuple((np.arange(40) + 0.5) / 40)
 
 
+class Sharing(NamedTuple):
+    """How much the steps, and the series, move together beyond what their past errors show."""
+
+    across_steps: float
+    common: Floats  # [horizon, origins]; added to every series' errors
+
+
 class SamplePaths:
     """Cells are the rows of the forecast's table: by series, then step."""
 
-    def __init__(self, forecast: Forecast, steps: Integers, seed: int) -> None:
-        """`steps` [series, horizon] is the step of the grid that each row takes."""
-        self._forecast, self._steps, self._seed = forecast, steps, seed
+    def __init__(
+        self, forecast: Forecast, steps: Integers, seed: int, sharing: Sharing | None = None, part: int = 0
+    ) -> None:
+        """`steps` [series, horizon] is the step of the grid that each row takes.
+
+        The paths of a panel's parts add up if all have one `seed` and `sharing`, and each its own number as `part`.
+        """
+        self._forecast, self._steps, self._part = forecast, steps, part
+        self._weights_seed, self._seed = seed, seed + part  # only the weights are the same in every part
         self._panel, self._horizon = forecast.dataset.panel, forecast.dataset.grid_horizon
-        self._across_steps, self._common = 0.0, np.zeros((self._horizon, _ORIGINS), np.float32)
-        self._calibrate()
+        self.sharing = sharing or self._calibrated()
 
     def sums(self, totals: Integers, count: int) -> Iterator[tuple[Integers, Floats]]:
         """Piece by piece, some totals and their draws [totals, count]. `totals` [cells] says which each cell adds to,
@@ -48,7 +61,7 @@ class SamplePaths:
         totals = totals.reshape(self._steps.shape)
         last = np.zeros(totals.max() + 2, np.int64)
         np.maximum.at(last, totals, np.arange(len(totals))[:, None])
-        weights = _path_weights(count, np.random.default_rng([self._seed, 1]))
+        weights = _path_weights(count, np.random.default_rng([self._weights_seed, 1]))
         waiting, sums = np.zeros(0, np.int64), np.zeros((0, count))
         for chunk in blocks(len(totals), max(_CHUNK_DRAWS // (self._horizon * max(count, 4 * _ORIGINS)), 1)):
             own = totals[chunk].ravel()
@@ -65,7 +78,8 @@ class SamplePaths:
         window = self._window(series)
         errors, dispersions = self._past_errors(window, series[0])
         cells = np.arange(len(series))[:, None], self._steps[series]
-        scores = _unit(_shared(errors, self._across_steps, 1) + self._common)[cells].reshape(-1, _ORIGINS) @ weights
+        across_steps, common = self.sharing
+        scores = _unit(_shared(errors, across_steps, 1) + common)[cells].reshape(-1, _ORIGINS) @ weights
         own = self._forecast.distribution.take(series)
         assert own.support is not None
         support, dispersions = (np.repeat(each, self._steps.shape[1], axis=0) for each in (own.support, dispersions))
@@ -79,7 +93,7 @@ class SamplePaths:
                 own.take(index),
                 scores.reshape(*slots.shape, -1)[index],
                 self._steps[series[index]],
-                series[index],
+                int(series[index]) + (self._part << 32),
             )
             np.add.at(sums, slots[index][slots[index] >= 0], draws[slots[index] >= 0])
             slots[index] = -1
@@ -123,24 +137,24 @@ class SamplePaths:
         mixed = np.sqrt(share) * np.nan_to_num(errors) + np.sqrt(1 - share) * prior
         return _unit(mixed.astype(np.float32)), _DISPERSION_MARGIN * np.nan_to_num(dispersion)
 
-    def _calibrate(self) -> None:
+    def _calibrated(self) -> Sharing:
         """Have sums of steps, and then of series, vary as much beside their terms as they did in the backtest."""
         backtest = self._forecast.backtest
         chosen = np.flatnonzero(backtest.series < len(self._forecast.given.panel))
         chosen = chosen[:: max(len(chosen) * self._horizon // _MOST_COMPARED, 1)]
         if not len(chosen) or not len(backtest.cutoffs):
-            return
+            return Sharing(0.0, np.zeros((self._horizon, _ORIGINS), np.float32))
         held_out = backtest.forecasts[ENSEMBLE].take(np.s_[:, chosen])
         deviation = np.diff(held_out.band)[..., 0] / 2.56
         misses = (backtest.actual[:, chosen] - held_out.mean) / np.where(deviation > 0, deviation, np.nan)
         misses = np.clip(misses, -_LARGEST_ERROR, _LARGEST_ERROR).transpose(1, 2, 0)
         errors = self._past_errors(self._window(backtest.series[chosen]), 0)[0]
         windows = 1 + np.minimum(np.diff(backtest.cutoffs) / self._horizon, 1).sum()  # overlaps count once
-        self._across_steps = _sharing(errors, misses, 1, windows * min(len(chosen), 10))
-        errors = _shared(errors, self._across_steps, 1)
+        across_steps = _sharing(errors, misses, 1, windows * min(len(chosen), 10))
+        errors = _shared(errors, across_steps, 1)
         # The steps of one window share much of their error, so they count as fewer.
         sharing = _sharing(errors, misses, 0, windows * np.sqrt(self._horizon) / 3, _UNSEEN_SHARING)
-        self._common = sharing * errors.mean(axis=0)
+        return Sharing(across_steps, sharing * errors.mean(axis=0))
 
 
 def _in_doubt(judged: Judgement, index: int, own: Distribution, scores: Floats, steps: Integers, seed: int) -> Floats:

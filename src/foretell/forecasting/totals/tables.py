@@ -1,7 +1,7 @@
 """`result.total(...)` and `result.paths(...)`: which forecasts add to which total, and the tables of the answers."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -58,7 +58,47 @@ def paths_table(forecast: Forecast, count: int, seed: int) -> pl.DataFrame:
     return rows[shown].hstack([pl.Series(names[0], paths), pl.Series(names[1], draws[shown, paths])])
 
 
+@dataclass(frozen=True, eq=False)
+class TotalPlan:
+    """All that is known of some totals before any path is drawn."""
+
+    frame: pl.DataFrame  # the labels and descriptions of each total
+    cells: Integers  # [forecasts]; the total that each adds to, or -1
+    steps: Integers  # as in `SamplePaths`
+    so_far: Floats  # [totals]; what has happened already
+    mean: Floats  # [totals]; of what is ahead
+    exact: Floats  # [totals, levels]; a total of one forecast has that one's own quantiles, and any other NaN
+    going_on: Flags  # [totals]; whether any of its series has not ended
+    over_series: bool
+    groups: tuple[str, ...]
+    labels: tuple[str, ...]  # the columns that tell totals apart
+    periods: PlanPeriods | None
+    levels: tuple[float, ...]
+    names: dict[str, str]
+
+
 def total_table(
+    forecast: Forecast, over: Names = "time", by: Names = None, *, above: Any = None, **asked: Any
+) -> pl.DataFrame:
+    plan = plan_totals(forecast, over, by, **asked)
+    frame, so_far, levels, names = plan.frame, plan.so_far, plan.levels, plan.names
+    limits = np.full(len(frame), np.nan)
+    if above is not None:
+        limits = read_limits(above, frame, forecast.dataset, plan.groups, plan.periods, names)
+    found, chance = np.zeros((len(frame), len(levels))), (so_far > limits).astype(np.float64)
+    count = path_count(len(plan.cells))
+    for numbers, sums in SamplePaths(forecast, plan.steps, forecast.options.seed).sums(plan.cells, count):
+        found[numbers] = np.quantile(sums, levels, axis=1, method="inverted_cdf").T
+        chance[numbers] = (sums > (limits - so_far)[numbers, None]).mean(axis=1)
+    found = np.where(np.isnan(plan.exact), found, plan.exact)
+    columns = tables.value_columns(plan.mean + so_far, found + so_far[:, None], levels, names)
+    if above is not None:
+        answers = {"above": limits, "chance_above": np.where(np.isnan(limits), np.nan, chance)}
+        columns += [pl.Series(names[name], values, nan_to_null=True) for name, values in answers.items()]
+    return frame.hstack(columns)
+
+
+def plan_totals(
     forecast: Forecast,
     over: Names = "time",
     by: Names = None,
@@ -68,8 +108,9 @@ def total_table(
     to_date: bool = False,
     steps: int | None = None,
     quantiles: Any = None,
-    above: Any = None,
-) -> pl.DataFrame:
+    among: tuple[Flags, int] | None = None,
+) -> TotalPlan:
+    """For part of a panel, `among` says which series have ended, and the earliest end that any other could have."""
     dataset, levels = forecast.dataset, forecast.options.levels if quantiles is None else read_levels(quantiles)
     over_time, over_series, kept = _read_arguments(over, by, dataset.panel.keys)
     periods = None if per is None else PlanPeriods(dataset.panel.calendar, per, year_start)
@@ -83,7 +124,9 @@ def total_table(
     shown = tables.at_steps(forecast.distribution, grid)
 
     # A hierarchy's own totals come after the given series, and must not be added again.
-    living = np.pad(~ended_long_ago(forecast.given.panel), (0, len(grid) - len(forecast.given.panel)))
+    given = forecast.given.panel
+    ended = among[0] if among else ended_long_ago(given)
+    living, earliest = np.pad(~ended, (0, len(grid) - len(given))), among[1] if among else given.last[~ended].min()
     summed = living if over_series else np.ones(len(grid), dtype=bool)
     added = (summed[:, None] & (np.arange(dataset.horizon) < (steps or dataset.horizon))).ravel()
     added &= forecast.current(grid) | bool(to_date)  # a landing needs the steps that a late series has yet to report
@@ -91,7 +134,7 @@ def total_table(
     positions = (dataset.panel.last[:, None] + 1 + grid).ravel()[added]
     rows, actual, ahead = rows.filter(added), np.zeros(len(series)), len(series)
     if periods and to_date:
-        whose, when, values = _so_far(forecast, periods, living if over_series else None)
+        whose, when, values = _so_far(forecast, periods, earliest if over_series else None)
         earlier = pl.DataFrame([*tables.key_columns(dataset.panel.keys, whose), dataset.times(whose, when)])
         rows = pl.concat([rows, earlier.cast(rows.schema)])
         series, positions, actual = np.append(series, whose), np.append(positions, when), np.append(actual, values)
@@ -128,31 +171,24 @@ def total_table(
             *[pl.Series(names["actual"], so_far)] * bool(to_date),
         )
 
-    limits = np.full(len(frame), np.nan) if above is None else _limits(above, frame, dataset, groups, periods, names)
     cells = np.full(len(added), -1)
     cells[added] = totals[:ahead]
     mean = np.bincount(cells[added], shown.mean.ravel()[added], len(frame)).astype(np.float64)
-    found, chance = np.zeros((len(mean), len(levels))), (so_far > limits).astype(np.float64)
-    count = path_count(len(added))
-    for numbers, sums in SamplePaths(forecast, grid, forecast.options.seed).sums(cells, count):
-        found[numbers] = np.quantile(sums, levels, axis=1, method="inverted_cdf").T
-        chance[numbers] = (sums > (limits - so_far)[numbers, None]).mean(axis=1)
-    if (alone := added & (np.bincount(cells[added]) == 1)[cells]).any():
-        found[cells[alone]] = shown.at(levels).reshape(len(added), len(levels))[alone]
-    columns = tables.value_columns(mean + so_far, found + so_far[:, None], levels, names)
-    if above is not None:
-        answers = {"above": limits, "chance_above": np.where(np.isnan(limits), np.nan, chance)}
-        columns += [pl.Series(names[name], values, nan_to_null=True) for name, values in answers.items()]
-    return frame.hstack(columns)
+    exact, going_on = np.full((len(frame), len(levels)), np.nan), np.bincount(totals, summed[series]) > 0
+    if (alone := added & (np.bincount(cells[added], minlength=1) == 1)[cells]).any():
+        exact[cells[alone]] = shown.at(levels).reshape(len(added), len(levels))[alone]
+    return TotalPlan(
+        frame, cells, grid, so_far, mean, exact, going_on, over_series, groups, labels, periods, levels, names
+    )
 
 
-def _so_far(forecast: Forecast, periods: PlanPeriods, living: Flags | None) -> tuple[Integers, Integers, Floats]:
-    """The series, position and value of each step of the period under way. A sum over the `living` series also has
-    what the others took before they ended."""
+def _so_far(forecast: Forecast, periods: PlanPeriods, earliest: int | None) -> tuple[Integers, Integers, Floats]:
+    """The series, position and value of each step of the period under way. In a sum over series that is the period
+    after the `earliest` end of those that go on, and it also has what the others took before they ended."""
     given, panel = forecast.given, forecast.dataset.panel
-    count = len(panel) if living is None else len(given.panel)
+    count = len(panel) if earliest is None else len(given.panel)
     new = without_history(given, forecast.hierarchy)
-    ends = panel.last[:count] if living is None else np.full(count, panel.last[living].min())
+    ends = panel.last[:count] if earliest is None else np.full(count, earliest)
     starts = np.maximum(ends - periods.most_steps, panel.first[:count])
     lengths = np.maximum(panel.last[:count] + 1 - starts, 0) * ~new[:count]
     series, positions = np.arange(count).repeat(lengths), spans(starts, lengths)
@@ -166,7 +202,7 @@ def _so_far(forecast: Forecast, periods: PlanPeriods, living: Flags | None) -> t
     return series, positions, own.take(series).at(positions[:, None])[:, 0]
 
 
-def _limits(
+def read_limits(
     above: Any,
     totals: pl.DataFrame,
     dataset: Dataset,
