@@ -193,7 +193,7 @@ def test_totals_agree_with_one_machine(large, plan):
     assert_frame_equal(spread.cast(alone.schema).drop(drawn), alone.drop(drawn))
     width = (alone["p90"] - alone["p10"]).to_numpy()
     for edge in ("p10", "p90"):
-        assert np.mean(np.abs(spread[edge] - alone[edge]).to_numpy() / width) < 0.1
+        assert np.mean(np.abs(spread[edge] - alone[edge]).to_numpy() / width) < 0.05
     if "above" in plan:
         assert_frame_equal(spread[["chance_above"]], alone[["chance_above"]], abs_tol=0.1)
 
@@ -220,3 +220,79 @@ def test_an_update_has_no_rows_for_the_past_or_for_series_that_have_ended(large)
     assert alone.table["month"].min() == date(2016, 12, 1)
     assert_frame_equal(collected(spread), alone.table.sort("shop", "month"))
     assert spread.total("series")["forecast"].tolist() == pytest.approx(alone.total("series")["forecast"].to_list())
+
+
+@pytest.mark.parametrize("spread_future", [False, True])
+def test_a_series_that_stopped_or_ended_needs_no_future_even_alone_in_a_partition(client, spread_future):
+    shop, month, table = pl.col("shop"), pl.col("month"), shops(5, 39)
+    table = table.with_columns(price=np.random.default_rng(0).uniform(2, 4, len(table)))
+    history, future = split(table, date(2018, 1, 1))
+    history = history.with_columns(pl.col("sales") * ((shop != "s000") | (month < date(2017, 1, 1))))
+    history, future = history.filter((shop != "s001") | (month < date(2017, 1, 1))), future.drop("sales")
+    options, future = {"by": "shop", "target": "sales", "models": "linear"}, future.filter(shop > "s001")
+    alone = ft.forecast(history, 3, future=future, **options)
+    future = dd.from_pandas(future.to_pandas(), npartitions=2) if spread_future else future
+    rows = dd.from_pandas(history.to_pandas(), npartitions=16)
+    assert_frame_equal(collected(ft.forecast(rows, 3, future=future, client=client, **options)), alone.table)
+
+
+@pytest.fixture
+def small_sample(client, monkeypatch):
+    """Of 20 series, here and on the workers."""
+
+    def hold(count):
+        from foretell.forecasting.learning import cutoffs
+
+        cutoffs._MOST_SERIES = count
+
+    usual = cutoffs._MOST_SERIES
+    monkeypatch.setattr(cutoffs, "_MOST_SERIES", 20)
+    client.run(hold, 20)
+    yield
+    client.run(hold, usual)
+
+
+@pytest.mark.parametrize("spread_future", [False, True])
+def test_only_a_series_without_history_is_warned_of(client, small_sample, spread_future):
+    table = shops(30, 27)
+    history, future = split(table.with_columns(price=np.arange(len(table)) % 7), date(2017, 1, 1))
+    rows, future = dd.from_pandas(history.filter(pl.col("shop") != "s029").to_pandas(), 3), future.drop("sales")
+    future = dd.from_pandas(future.to_pandas(), npartitions=2) if spread_future else future
+    result = ft.forecast(rows, 3, by="shop", target="sales", models="linear", future=future, client=client)
+    told = [(note.code, note.series) for note in result.warnings if "no history" in note]
+    assert told == [("new_series_not_forecast", ["s029"])]
+    assert result.summary().figures[-1].label == "The next 3 months, for a sample of 20 series only"
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_landing_has_every_series_in_the_period_that_a_late_one_has_yet_to_close(client, small_sample, late):
+    shop, month = pl.col("shop"), pl.col("month")
+    last = pl.when(shop < "s003").then(date(2017, 1, 1)).when((shop == "s007") & late).then(date(2017, 11, 1))
+    table = shops(30, 36).filter(month <= last.otherwise(month))
+    spread = ft.forecast(dd.from_pandas(table.to_pandas(), npartitions=12), 3, by="shop", models="naive", client=client)
+    plan = {"over": "series", "per": "year", "to_date": True}
+    alone, found = ft.forecast(table, 3, models="naive").total(**plan), pl.from_pandas(spread.total(**plan))
+    assert len(alone) == 1 + late
+    assert_frame_equal(found.cast(alone.schema).drop("p10", "p50", "p90"), alone.drop("p10", "p50", "p90"))
+
+
+def test_a_part_period_at_the_end_is_left_out_of_every_partition(client):
+    table = shops(12, 48)
+    noise = np.random.default_rng(0).lognormal(0, 0.25, len(table))
+    table = table.with_columns(pl.col("sales") * noise * pl.when(month=date(2018, 12, 1)).then(0.4).otherwise(1))
+    alone = ft.forecast(table, 3, preset="fast")
+    assert alone._forecast.ensemble.peers.odd_steps == 1
+    spread = ft.forecast(dd.from_pandas(table.to_pandas(), npartitions=6), 3, by="shop", preset="fast", client=client)
+    assert_frame_equal(collected(spread), alone.table)
+
+
+def test_actuals_that_no_forecast_of_a_partition_meets_are_passed_over(client, small_sample):
+    history, actuals = split(shops(30, 38), date(2018, 1, 1))
+    history = history.filter(pl.col("shop") != "s029")
+    late = pl.col("month") > date(2017, 6, 1)
+    actuals = pl.concat([actuals.filter(pl.col("shop").is_in(["s003", "s029"])), history.filter(late, shop="s004")])
+    spread = ft.forecast(
+        dd.from_pandas(history.to_pandas(), npartitions=12), 3, by="shop", models="naive", client=client
+    )
+    expected = ft.forecast(history, 3, models="naive").evaluate(actuals)
+    assert_frame_equal(pl.from_pandas(spread.evaluate(actuals).scores), expected.scores)

@@ -284,6 +284,14 @@ def cluster_sampled(count: int) -> str:
     return f"The scores, the report and these notes describe a sample of {count:,} series."
 
 
+@warning
+def new_series_not_forecast(series: list[str], count: int) -> str:
+    return (
+        f"{option('future')} names {_which(series, count)} with no history, and a cluster forecasts no such series. "
+        "Its totals leave them out. Forecast them on one machine, with some series like them."
+    )
+
+
 @note
 def forecasts_written(count: int) -> str:
     return f"Wrote the forecasts of {count:,} series."

@@ -72,6 +72,7 @@ class Dataset:
     library: str
     name: str
     path: Path | None = None
+    table_end: int | None = None  # the last position of all its series, when these are only some of them
 
     @classmethod
     def assemble(
@@ -93,7 +94,7 @@ class Dataset:
             steps = _real_steps(panel, horizon, repeated_hour)[1]
         grid_horizon = int(steps.max()) + 1
         if known is not None:
-            require_future(known, schema.drivers, panel, steps)
+            require_future(known, schema.drivers, panel, steps, rest.get("table_end"))
         panel = replace(panel, drivers=_drivers(schema, known, panel, grid_horizon), attributes=schema.attributes)
         past = dict(zip(schema.past, others, strict=True))
         rest |= {"panel": panel, "past": past, "horizon": horizon, "grid_horizon": grid_horizon}
@@ -113,6 +114,7 @@ class Dataset:
             known=self.known and self.known.without(dropped),
             open_rows=None,
             path=None,
+            table_end=int(self.observed.last.max()) if self.table_end is None else self.table_end,
         )
 
     @property

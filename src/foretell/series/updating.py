@@ -29,8 +29,8 @@ from foretell.series.layout.rows import LongRows, read_rows
 from foretell.table.reading import Table, require_columns
 
 
-def like(dataset: Dataset, table: Table, future: Table | None = None) -> Dataset:
-    """Other series, read by this dataset's schema."""
+def like(dataset: Dataset, table: Table, future: Table | None = None, beside: bool = False) -> Dataset:
+    """Other series, read by this dataset's schema. They may stand `beside` its own, in one table."""
     schema = replace(dataset.schema, missing=dataset.schema.missing or "unknown")
     notes = list(table.notes)
     history, final = split_history(_placed_rows(table, schema, notes), schema, future, dataset.horizon, notes)
@@ -51,6 +51,7 @@ def like(dataset: Dataset, table: Table, future: Table | None = None) -> Dataset
         library=table.library,
         name=table.name,
         path=table.path,
+        table_end=dataset.table_end if beside else None,
     )
     return with_future_notes(other)
 

@@ -21,6 +21,7 @@ from foretell.forecasting.distributed.folders import replacing
 from foretell.forecasting.distributed.partitions import Partitioned, is_dask_frame
 from foretell.forecasting.ensemble import Member
 from foretell.forecasting.options import ForecastOptions
+from foretell.forecasting.pipeline import Forecast
 from foretell.forecasting.result import ForecastResult
 from foretell.kernels.threads import usable_threads
 from foretell.locations import is_location, locate
@@ -55,7 +56,12 @@ class DistributedResult(Result):
     def _learn(cls, data: Any, future: Any, options: ForecastOptions, client: Any) -> Self:
         rows = Partitioned(data, future, options, client)
         forecast, whole = rows.on_sample(tasks.learn, rows.name, names_flags())
-        return cls(ForecastResult(forecast, rows.inputs), whole, rows)
+        return cls._of(forecast, whole, rows)
+
+    @classmethod
+    def _of(cls, sample: Forecast, whole: bool, rows: Partitioned) -> Self:
+        sample = replace(sample, notes=[*sample.notes, *rows.only_in_future()])
+        return cls(ForecastResult(sample, rows.inputs), whole, rows)
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(ForecastResult, name):
@@ -148,7 +154,7 @@ class DistributedResult(Result):
         later, whole = found
         backtest = replace(later.backtest, forecasts=later.backtest.forecasts or earlier.backtest.forecasts)
         later = tracking.with_record(replace(later, backtest=backtest), earlier)
-        return DistributedResult(ForecastResult(later, rows.inputs), whole, rows)
+        return self._of(later, whole, rows)
 
     def total(self, over: str | Sequence[str] = "time", by: str | Sequence[str] | None = None, **plan: Any) -> Any:
         """Totals as a pandas frame. `over`, `by` and the rest of the `plan` are as on one machine."""
@@ -188,9 +194,11 @@ class DistributedResult(Result):
 
     def summary(self) -> Summary:
         summary = self.sample.summary()
-        if summary.headline and not self._whole:  # its total is not that of all the series
-            count = len(self._forecast.dataset.panel)
-            summary = replace(summary, headline=f"For a sample of {count:,} series only: {summary.headline}")
+        if not self._whole:  # the headline and the last figure are totals, and not of all the series
+            only = f"a sample of {len(self._forecast.dataset.panel):,} series only"
+            *scores, total = summary.figures
+            figures = [*scores, replace(total, label=f"{total.label}, for {only}")]
+            summary = replace(summary, headline=summary.headline and f"For {only}: {summary.headline}", figures=figures)
         return replace(summary, subtitle=f"A sample from the cluster · {summary.subtitle}")
 
     def sections(self) -> list[Section]:

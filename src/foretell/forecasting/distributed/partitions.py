@@ -15,6 +15,8 @@ from foretell.errors import InputError, import_extra, option, subject
 from foretell.forecasting.learning.cutoffs import sample_series
 from foretell.forecasting.options import ForecastOptions
 from foretell.locations import as_os_errors, is_location, locate
+from foretell.notes import Note
+from foretell.notes import forecasting as wording
 from foretell.series.cleaning.ignoring import period_tables
 from foretell.series.keys import find_series, tidy_keys
 from foretell.table.frames import from_library
@@ -116,6 +118,25 @@ class Partitioned:
         future = _by_series(self._future, by, count) if shared_out else [self.constant(self._future)] * count
         return list(zip(rounds, future, *(_by_series(frame, by, count) for frame in beside), strict=True))
 
+    def only_in_future(self) -> list[Note]:
+        """A warning, if the future names series in full that have no rows."""
+        by = self.options.by
+        future: Any = self._future
+        if future is None:
+            return []
+        if not is_dask_frame(future):
+            if not set(by) <= set(future.frame.columns):
+                return []
+            future = self.open(future.frame.select(by).unique())
+        count = sum(rows.npartitions for rows in self._rounds)
+        shares = (
+            _by_series(frame[by].map_partitions(_distinct, meta=frame[by]._meta), by, count)
+            for frame in (future, *self._rounds)
+        )
+        new = pl.concat(self.compute([self._dask.delayed(_not_among)(*part) for part in zip(*shares, strict=True)]))
+        named = [" / ".join(map(str, key)) for key in new.sort(by).head(3).rows()]
+        return [wording.new_series_not_forecast(named, len(new))] if len(new) else []
+
     def constant(self, value: Any) -> Any:
         """Sent once, and not taken apart in search of tasks."""
         return self._dask.delayed(value, traverse=False)
@@ -193,6 +214,15 @@ def _open(data: Any, by: list[str]) -> Any:
 
 def _text_keys(part: Any) -> pl.DataFrame:
     return tidy_keys(from_library(part.reset_index(drop=True))[0]).cast(pl.String)
+
+
+def _distinct(part: Any) -> Any:
+    return part.drop_duplicates()
+
+
+def _not_among(planned: Any, *rounds: Any) -> pl.DataFrame:
+    keys = _text_keys(planned).filter(pl.any_horizontal(pl.all().is_not_null())).unique()
+    return keys.join(pl.concat(map(_text_keys, rounds)), keys.columns, "anti", nulls_equal=True)
 
 
 def _keys_of(part: Any, seed: int) -> pl.DataFrame:

@@ -26,6 +26,7 @@ from foretell.series.keys import find_series, tidy_keys
 from foretell.series.panel import Panel
 from foretell.series.updating import like
 from foretell.table.frames import to_library
+from foretell.table.reading import Table
 from foretell.table.writing import write_table
 
 
@@ -56,7 +57,9 @@ class Learned:
         if not any(rows[target].notna().any() if target in rows.columns else len(rows) for rows in rounds):
             return None
         table = read_rounds(options, rounds, self.example.schema.roles.time)
-        given = like(self.example, table, options.read_beside(future))
+        # A share of the future is empty where all its series have stopped or ended.
+        ahead = options.read_beside(future) if isinstance(future, Table | None) or len(future) else None
+        given = like(self.example, table, ahead, beside=True)
         return _PartitionForecast(
             **vars(pipeline.run(given, options, (self.ensemble, self.backtest), partition=True)), learned=self
         )
@@ -115,7 +118,9 @@ def _tested(given: Dataset, rounds: list[pl.DataFrame], options: ForecastOptions
     keys = pl.concat(tidy_keys(rows[options.by]).cast(pl.String) for rows in rounds).unique()
     # The sample is all there is if it would have had room for more.
     roomy = len(sample_series(pl.concat([keys, keys.head(1)]), options.seed)) > len(keys)
-    return given.take(chosen), roomy and len(chosen) == len(given.panel)
+    # The future also names the series outside the sample, so `Partitioned.only_in_future` tells which have no history.
+    notes = [note for note in given.notes if note.code != "series_only_in_future"]
+    return replace(given.take(chosen), notes=notes), roomy and len(chosen) == len(given.panel)
 
 
 def _table(forecast: Forecast) -> pl.DataFrame:

@@ -178,12 +178,16 @@ def _has_stopped(values: Floats) -> bool:
     return not pauses.size or bool(pauses[-1] >= max(3, 1.5 * pauses[:-1].max(initial=0)))
 
 
-def require_future(known: StepGrid, drivers: Sequence[Driver], panel: Panel, steps: Integers) -> None:
-    """Every driver must have a value at each of the steps, for each series that has not ended or stopped."""
+def require_future(known: StepGrid, drivers: Sequence[Driver], panel: Panel, steps: Integers, end: int | None) -> None:
+    """Every driver must have a value at each of the steps, for each series that has not ended or stopped.
+
+    `end` is that of the whole table, if the panel is only part of it.
+    """
     keys, last = panel.keys, panel.last
+    latest = last.max() if end is None else max(last.max(), end)
     lacking = lacking_ahead(known, last, steps)
-    for index in np.flatnonzero(lacking.any(axis=(0, 2)) & (len(panel) > 1)).tolist():
-        ended = last[index] < last.max() and lacking[:, index, 0].all()
+    for index in np.flatnonzero(lacking.any(axis=(0, 2)) & (len(panel) > 1 or end is not None)).tolist():
+        ended = last[index] < latest and lacking[:, index, 0].all()
         lacking[:, index] &= not (ended or _has_stopped(panel.series(index)))
     series, rows = np.nonzero(lacking.any(axis=0))
     if not series.size:
