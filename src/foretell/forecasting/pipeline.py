@@ -192,8 +192,11 @@ def predict(
             states.append([state for state, *_ in answers])
             findings.add(chunk, window, finished, dict(zip(ensemble.members, failed, strict=True)))
             progress.advance("Forecasting", len(window.panel))
+    same_series = ensemble.signatures is not None and np.array_equal(signatures, ensemble.signatures)
     fitted = {
-        name: member if member.model.pooled else replace(member, state=join_states(list(own)))
+        name: member
+        if member.model.pooled or (same_series and member.state is not None)
+        else replace(member, state=join_states(list(own)))
         for (name, member), own in zip(ensemble.members.items(), zip(*states, strict=True), strict=True)
     }
     notes = [note for note, _ in findings.told()]
