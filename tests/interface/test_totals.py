@@ -167,7 +167,9 @@ def test_the_command_gives_the_same_totals_and_paths(midyear, tmp_path, capsys):
     result.save(tmp_path / "saved")
     found = command("--per", "year", "--to-date", "--quantiles", "0.95", "--above", "800")
     assert found.equals(result.total(per="year", to_date=True, quantiles=[0.95], above=800))
-    assert "Only a part of 2020" in capsys.readouterr().err
+    told = capsys.readouterr().err
+    assert "Only a part of 2020" in told
+    assert "--to-date" not in told
     assert command("--paths", "5").equals(result.paths(5))
 
 

@@ -169,7 +169,8 @@ def _total(model: str, trusted: Texts, paths: int | None, above: str | None, pro
         raise InputError("--paths writes every step of every series, and takes no option of a total. Give it alone.")
     forecast = saved._forecast
     table = total_table(forecast, **asked) if paths is None else paths_table(forecast, paths, forecast.options.seed)
-    return ForecastTable("Totals" if paths is None else "Sample paths", forecast.given.as_written(table))
+    title = "Totals" if paths is None else "Sample paths"
+    return ForecastTable(title, forecast.given.as_written(table), bool(asked.get("to_date")))
 
 
 @job(_total, without=("save", "seed", "threads", *READING))

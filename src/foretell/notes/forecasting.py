@@ -272,10 +272,11 @@ def totals_gaps_carried(count: int) -> str:
 
 
 @note
-def part_periods(periods: list[str]) -> str:
+def part_periods(periods: list[str], to_date: bool) -> str:
+    first = "" if to_date else f" {option('to_date', True)} adds the actual values of the period under way."
     return (
-        f"Only a part of {', '.join(periods)} is covered: see the column complete. {option('to_date', True)} adds the "
-        "actual values of the period under way, and a longer horizon completes the last."
+        f"Only a part of {', '.join(periods)} is covered: see the column complete.{first} "
+        "A longer horizon completes the last period."
     )
 
 

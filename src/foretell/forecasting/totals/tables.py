@@ -281,10 +281,10 @@ def _spans(times: pl.Series, edges: list[pl.Series], calendar: Calendar) -> tupl
 class ForecastTable(Result):
     """Totals or sample paths, as `foretell total` hands them over."""
 
-    def __init__(self, title: str, table: pl.DataFrame) -> None:
+    def __init__(self, title: str, table: pl.DataFrame, to_date: bool) -> None:
         self._title, self.table = title, table
         parts = table.filter(~table["complete"]) if table.schema.get("complete") == pl.Boolean else table.clear()
-        self.notes = [wording.part_periods(parts["period"].unique().sort().to_list())] if len(parts) else []
+        self.notes = [wording.part_periods(parts["period"].unique().sort().to_list(), to_date)] if len(parts) else []
 
     def summary(self) -> Summary:
         return Summary(self._title, f"{counted(len(self.table), 'row')}.", grids=[Grid(self.table, limit=24)])
