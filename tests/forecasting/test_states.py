@@ -193,3 +193,11 @@ def test_any_series_is_judged_and_put_back_whole(runs, unit):
     np.testing.assert_allclose(
         back[seen], judged.panel.values[seen], atol=1e-6 * np.abs(judged.panel.values[seen]).max()
     )
+
+
+def test_a_day_whose_shape_keeps_moving_has_no_disruptions():
+    hours = np.arange(960)
+    phase = hours + np.maximum(hours - 820, 0) / 23  # an hour earlier each day
+    values = 21 + 7 * np.sin(2 * np.pi * phase / 24) + np.random.default_rng(0).normal(0, 0.05, len(hours))
+    result = run(values, 48, "1h")
+    assert not {"disruption_left_out", "end_left_out", "spikes_left_out"} & set(codes(result))

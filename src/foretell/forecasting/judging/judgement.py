@@ -35,6 +35,7 @@ from foretell.series.clock import DAY
 from foretell.series.panel import Drivers, Panel
 
 _SLIP = 2.0  # in logarithms; a named model gets the last values as they are, unless they are this far out
+_RECENT_SEASONS = 4
 _SURE = 0.15  # a chance this near to 0 or 1 would not show in the 80% band, and is taken as certain
 # After so many months, a run is as likely to last as to pass. On a finer calendar that takes more steps and less time,
 # by these powers; sales come back from zero after longer than a level does.
@@ -318,7 +319,11 @@ class Judgement:
             *self._drivers,
         )
         outputs = (calendar.season if calendar.months else 1, self.marks, self.patterns, ending)
+        before = self.marks.copy()
         self._in_threads(judge_runs, panel, chosen, *arguments, *outputs)
+        if (changing := self._upset_every_season(self.marks != before, ending[:, 0] > 0)).any():
+            cells = np.repeat(changing, np.diff(self.rows))
+            self.marks[cells], self.patterns[SHIFT, cells], ending[changing, 0] = before[cells], 0.0, 0
         judged = self._end_in(
             ending[:, 0].astype(np.int64), ending[:, 1], ending[:, 2] * patience(calendar, _LEVEL_POWER)
         )
@@ -335,6 +340,16 @@ class Judgement:
         as_they_are = ~doubtful & (self._running | (not self.reshaping))
         self.patterns[SHIFT, np.repeat(as_they_are, np.diff(self.rows))] = 0.0
         self.ending[lasting & self._running] = self.lasting[lasting & self._running] = 0
+
+    def _upset_every_season(self, upset: Flags, ends_in_run: Flags) -> Flags:
+        """Disruptions are rare. Where they come as often as the day or week does, its shape is changing instead."""
+        season = self.panel.calendar.season
+        if season == 1 or season >= self.panel.calendar.year - 1:
+            return np.zeros(len(self.panel), dtype=bool)
+        begins = np.flatnonzero(upset & ~np.roll(upset, 1))
+        series = np.searchsorted(self.rows, begins, side="right") - 1
+        recent = self.ahead[series, 0] - begins <= _RECENT_SEASONS * season
+        return np.bincount(series[recent], minlength=len(self.panel)) + ends_in_run >= _RECENT_SEASONS
 
     def _find_patterns(self, chosen: Integers, usual: Traits) -> None:
         panel, calendar, found = fill_gaps(self._unexplained()), self.panel.calendar, np.zeros((len(self.panel), 2))
