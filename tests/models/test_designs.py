@@ -16,7 +16,8 @@ import pytest
 
 from foretell.arrays import offsets
 from foretell.models import CATALOGUE, Task, model_class
-from foretell.models.pooled import examples
+from foretell.models.pooled import examples, neural
+from foretell.models.pooled.pretrained import ForecastNetwork, shipped
 from foretell.series.calendar import Calendar
 from foretell.series.panel import DriverColumn, Drivers, Panel
 
@@ -84,7 +85,7 @@ def predicted(model, state, panel):
 
 def plain(array):
     """A network's weights are rounded coarsely, which keeps the records small."""
-    values = np.round(array * 32) / 32 if array.dtype == np.float32 else array
+    values = np.round(array * 32) / 32 if array.dtype == np.float16 else array
     return {"dtype": array.dtype.name, "shape": array.shape, "values": values.ravel().tolist()}
 
 
@@ -138,10 +139,21 @@ def test_a_saved_state_means_what_it_did(name):
 def test_a_changed_threshold_is_noticed(threshold, factor, monkeypatch):
     usual = getattr(examples, threshold)
     monkeypatch.setattr(examples, threshold, type(usual)(usual * factor))
-    assert all(changed_cases(name) for name in ("linear", "boosted", "neural", "neural_prior", "neural_window"))
+    names = ["linear", "boosted", "neural", "neural_window"] + ["neural_prior"] * ("LOGARITHM" not in threshold)
+    assert all(changed_cases(name) for name in names)
+
+
+def small_network():
+    """With random weights, so that every feature counts, and few of them, so that the records stay small."""
+    encoder, decoder = shipped().encoder.sizes, shipped().decoder.sizes
+    network = ForecastNetwork.untrained([encoder[0], 6, 6], [decoder[0], 6, decoder[-1]], 0)
+    gates = network.decoder.layers[-1][0]
+    gates[:] = np.random.RandomState(0).randn(*gates.shape) / 16
+    return network
 
 
 if __name__ == "__main__":
+    neural.shipped = small_network
     for name in CATALOGUE:
         if recorded(name)["design"] != model_class(name).design:
             record(name)

@@ -8,11 +8,8 @@ import pytest
 from made_series import panel_of, run, sales
 from numpy.testing import assert_allclose, assert_array_equal
 
-from foretell.kernels.training import pinball_gradient
-from foretell.metrics import pinball
 from foretell.models import Boosted, Intermittent, SeasonalNaive, Task, model_class
-from foretell.models.base import LEVELS, fill_gaps
-from foretell.models.pooled.examples import Examples
+from foretell.models.base import fill_gaps
 from foretell.series.panel import DriverColumn, Drivers
 
 POOLED = ["linear", "boosted", "neural", "neural_prior", "neural_window"]
@@ -45,33 +42,6 @@ def test_trees_see_keys_that_group_series():
     assert state["keys"] == {"region": ["north", "south"]}
     unknown = replace(panel, keys=panel.keys.with_columns(region=pl.lit("east")))
     assert np.isfinite(Boosted().predict(state, unknown, Task(3)).mean).all()
-
-
-def test_examples_restore_the_values_they_were_cut_from():
-    examples = Examples(panel_of(sales(60), sales(60, 1) - 300), 1)
-    origins = examples.sample(50, np.random.default_rng(0))
-    targets, _ = examples.targets(origins, examples.every_step(origins))
-    assert_allclose(examples.restore(origins, targets)[:, 0], examples.panel.values[origins.at + 1], atol=1e-3)
-
-
-def test_the_quick_seasonal_moves_match_the_echoes():
-    examples = Examples(panel_of(sales(200), sales(30, 1)), 12)
-    origins = examples.sample(50, np.random.default_rng(0))
-    usual_move = examples._echoes(origins, examples.every_step(origins))[0][..., 4]
-    young = examples._ages(origins) < 80  # further back, the two stop at slightly different seasons
-    assert_allclose(examples._moves(origins)[0][young], usual_move[young], atol=1e-4)
-
-
-def test_the_loss_gradient_matches_finite_differences():
-    random = np.random.default_rng(0)
-    outputs, shared, targets, weights = (
-        random.normal(size=shape).astype(np.float32) for shape in ((5, len(LEVELS), 3), (5, 3), (5, 3), (5, 3))
-    )
-    misses = (targets - shared)[:, None].astype(float) - outputs
-    expected = weights[:, None] * (pinball(misses - 1e-7, LEVELS[:, None]) - pinball(misses, LEVELS[:, None])) / 1e-7
-    pinball_gradient(outputs, shared, targets, weights, LEVELS.astype(np.float32))
-    assert_allclose(outputs, expected, atol=1e-4)
-    assert_allclose(shared, expected.sum(axis=1), atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["croston", "tsb", "aggregation", "auto"])

@@ -31,16 +31,15 @@ def test_adam_follows_its_formula_compiled_or_not(update):
 
 def test_the_gradient_agrees_with_finite_differences():
     random, sizes, found = np.random.default_rng(0), [3, 4, 4, 2], []
-    inputs, error, skip_error = (random.normal(size=(6, width)).astype(np.float32) for width in (3, 2, 1))
-    network = Network(sizes, random.normal(size=49), skips=1)
+    inputs, error = (random.normal(size=(6, width)).astype(np.float32) for width in (3, 2))
+    network, shifts = Network(sizes, random.normal(size=46)), random.normal(size=(2, 4)).astype(np.float32)
 
     def loss(weights):
-        moved = Network(sizes, weights, skips=1)
-        return (moved.forward(inputs.astype(float))[-1] * error).sum() + (inputs @ moved.skip * skip_error).sum()
+        return (Network(sizes, weights).forward(inputs.astype(float), shifts)[-1] * error).sum()
 
     adam = Adam(network, 0.01, update=lambda weights, anchor, slope, *rest: found.append(slope))
-    adam.step(network.forward(inputs), error, 0.1, 0.0, skip_error)
-    expected = [(loss(network.weights + step) - loss(network.weights - step)) / 2e-3 for step in np.eye(49) * 1e-3]
+    adam.step(network.forward(inputs, shifts), error, 0.1, 0.0)
+    expected = [(loss(network.weights + step) - loss(network.weights - step)) / 2e-3 for step in np.eye(46) * 1e-3]
     assert_allclose(found[0], expected, atol=0.01)
 
 

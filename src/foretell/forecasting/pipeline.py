@@ -141,11 +141,12 @@ def learn(
 
     with serial_blas(), Progress(options.progress, len(candidates) * (len(cutoffs) + 1)) as progress:
         runner = Runner(options, began, len(panel) / len(sample), progress)
+        idle = runner.audition(candidates, windows) if options.models is None else {}
         trials = runner.backtest(candidates, windows)
         blend = windows.learn(list(trials.values()), present).for_kinds(present.kinds)
         kept = {name: candidates[name].model for name, needed in zip(trials, blend.needs, strict=True) if needed}
         states = runner.fit_pooled(kept, present)
-        held_out = windows.replay_all(trials, options.threads)
+        held_out = windows.replay_all(trials, options.threads, list(idle.values()))
         for name in trials:
             for setting, model in candidates[name].model.sweep().items():  # scored, and no part of the ensemble
                 label = f"{name} ({setting})"

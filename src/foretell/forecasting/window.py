@@ -18,8 +18,7 @@ from foretell.series.panel import Panel
 
 # A forecast this many times the history's range outside it, per history's length ahead, has exploded.
 _PLAUSIBLE_REACH = 25.0
-
-
+_LONGEST_HISTORY = 20_000  # steps; over two years of hours
 _NOT_AGAIN = 0.2  # the chance, for the band, that what was seen in one year was a one-off
 _FEW_VALUES = 12  # with fewer, a series' own spread is mixed with its peers'
 
@@ -33,13 +32,21 @@ def with_shared_end(peers: Peers, panel: Panel, options: ForecastOptions) -> Pee
     return replace(peers, odd_steps=int(judged.ending[0]) * passing, end=int(typical.last[0]))
 
 
+def _useful_length(panel: Panel, horizon: int, options: ForecastOptions) -> int:
+    """Older steps change no forecast, unless they show an event's effect or a model that the user named reads them."""
+    events = panel.drivers is not None and any(column.kind != "number" for column in panel.drivers.columns)
+    if events or options.models is not None:
+        return int(panel.lengths.max(initial=1))
+    return int(max(_LONGEST_HISTORY, 4 * horizon, 4 * max(panel.calendar.seasons, default=0)))
+
+
 class TrainingWindow:
     """A copy of the window's values alone, so that no slip in a model can read the future."""
 
     def __init__(self, panel: Panel, task: Task, options: ForecastOptions, peers: Peers | None = None) -> None:
         """`peers` are learned from the panel itself, unless it is only a part of what is forecast."""
         self.task, self.options = task, options
-        panel = panel if options.window_length is None else panel.tail(options.window_length)
+        panel = panel.tail(options.window_length or _useful_length(panel, task.horizon, options))
         self.traits = measure_traits(panel)
         # A series that has not begun stands as one zero, so that rows line up from window to window.
         self.panel = replace(panel, ends=np.maximum(panel.ends, panel.starts + 1)).compact()

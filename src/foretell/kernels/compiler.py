@@ -44,6 +44,11 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
     return compiled
 
 
+def lean_kernel(function: Function) -> Any:
+    """A kernel that makes no array. It counts no references either, which halves the time to compile a long one."""
+    return kernel(function, _nrt=False)
+
+
 class _DispensableCache(FunctionCache):
     """A cache that was emptied, damaged or filled up costs a compilation, and no more."""
 

@@ -1,29 +1,10 @@
-"""The element-by-element parts of training a network, fused so that the matrix products dominate."""
+"""Adam's update, fused so that the matrix products dominate a network's training."""
 
 from typing import Any
-
-import numpy as np
 
 from foretell.arrays import Floats
 from foretell.kernels.adam import adam_update
 from foretell.kernels.compiler import kernel
-
-
-@kernel
-def pinball_gradient(outputs: Floats, shared: Floats, targets: Floats, weights: Floats, levels: Floats) -> None:
-    """Replace `outputs` [rows, levels, steps] and `shared` [rows, steps], which add up, with the loss's gradient."""
-    misses = np.empty(outputs.shape[2], dtype=np.float32)
-    for row in range(outputs.shape[0]):
-        for step in range(len(misses)):
-            misses[step] = targets[row, step] - shared[row, step]
-            shared[row, step] = 0
-        for index in range(len(levels)):
-            level = levels[index]
-            for step in range(len(misses)):
-                gradient = weights[row, step] * (np.float32(outputs[row, index, step] > misses[step]) - level)
-                outputs[row, index, step] = gradient
-                shared[row, step] += gradient
-
 
 _adam_update = kernel(adam_update, inline="always")
 

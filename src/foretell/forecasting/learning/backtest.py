@@ -1,6 +1,6 @@
 """Rolling-origin backtests: each member forecasts from each cutoff, having seen nothing after it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -65,6 +65,10 @@ class BacktestWindows:
         self.actual[~self._tested] = np.nan
 
     def trial(self, candidate: ForecastCandidate, answers: list[tuple[Distribution, Flags]]) -> ForecastTrial:
+        """In the windows after its last answer, the candidate counts as failed."""
+        answers = answers + [(own, np.ones_like(failed)) for own, failed in answers[-1:]] * (
+            len(self.pasts) - len(answers)
+        )
         failed = np.array([failed for _, failed in answers], dtype=bool).reshape(self.actual.shape[:2])
         return ForecastTrial(
             candidate, Distribution.stack([forecast for forecast, _ in answers], self.actual.shape), failed
@@ -79,11 +83,16 @@ class BacktestWindows:
         counts = emphasis(self._calendar, self.cutoffs, min(cutoff, self._end), self.actual.shape[2])
         return learn_blend(trials, usable, counts, self._changes, self._kinds, now)
 
-    def replay_all(self, trials: dict[str, ForecastTrial], threads: int) -> dict[str, Distribution]:
-        """The held-out forecasts of the ensemble, of each member alone, and of the baseline."""
+    def replay_all(
+        self, trials: dict[str, ForecastTrial], threads: int, idle: Sequence[ForecastTrial] = ()
+    ) -> dict[str, Distribution]:
+        """The held-out forecasts of the ensemble, of each member alone, and of the baseline.
+
+        `idle` members were dropped for what the first window showed, so in that window they are still in the ensemble.
+        """
         teams = {name: [trial] for name, trial in trials.items()}
-        if len(trials) > 1:
-            teams = {ENSEMBLE: list(trials.values())} | teams
+        if len(trials) > 1 or idle:
+            teams = {ENSEMBLE: [*trials.values(), *idle]} | teams
         finishes = [TrainingWindow.finish] * len(teams)
         if BASELINE not in teams:
             answers = [(past.yardstick(), np.zeros(len(past.panel), bool)) for past in self.pasts]

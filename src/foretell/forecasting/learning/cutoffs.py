@@ -14,6 +14,7 @@ _LEAST_SERIES = 20
 _ALIKE = 0.6  # of a window's times of year
 _MOST_FORECAST_POINTS = 150_000  # per window, which bounds the stored backtest
 _MOST_HISTORY_POINTS = 4_000_000
+_WINDOW_POINTS = 600_000  # of history, in all windows together
 
 
 def _by_hash(keys: pl.DataFrame, seed: int) -> Integers:
@@ -74,6 +75,8 @@ def choose_cutoffs(panel: Panel, horizon: int, windows: int | None) -> Integers:
         return np.zeros(0, dtype=np.int64)
     # Few series or a short horizon give little evidence per window, so they get more windows.
     wanted = int(np.clip(np.ceil(max(200 / len(panel), 600 / (len(panel) * horizon))), 2, 6))
+    # Each window reads the whole history again, so long ones get fewer.
+    wanted = min(wanted, max(3, _WINDOW_POINTS // int(panel.lengths.sum())))
     count = windows or min(wanted, room)
     nearest = min(horizon, max(room - count + 1, 1), max(room * 2 // 3, 1))
     stride = min(horizon, max((room - nearest) // max(count - 1, 1), 1))

@@ -1,19 +1,29 @@
 """Which models run on a panel, and how much each is believed before the backtest speaks."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
+from importlib import resources
 
 import numpy as np
 
+from foretell.arrays import Floats
 from foretell.forecasting.window import TrainingWindow
 from foretell.models import model_class
 from foretell.models.base import Model
-from foretell.models.traits import Traits
-from foretell.series.panel import Panel
 
-# How many values it takes for training to improve the shipped network, and to train a model from nothing.
-_POINTS_FOR_TUNING, _POINTS_FOR_POOLING = 500, 5000
-_FEW_SERIES = 10
+# The quickest first.
+MEMBERS = ("neural_prior", "theta", "ets", "mstl", "intermittent", "neural", "decomposition", "boosted")
+CIRCUMSTANCES = (
+    "always", "no_season", "one_short_season", "one_long_season", "two_seasons", "within_day",
+    "series", "length", "reach", "drivers",
+)  # fmt: skip
+# How many values it takes for tuning to improve the shipped network, and for trees to learn anything.
+_POINTS_FOR_TUNING, _POINTS_FOR_TREES = 500, 1000
+_POINTS_FOR_DESCRIPTIONS = 5000
+_MOST_READINGS = 30_000  # beyond so many within the day, a decomposition takes longer than all the rest
+_LEAST_PRIOR = 0.04  # a model with a smaller share cannot repay its time
 
 
 @dataclass(frozen=True)
@@ -25,60 +35,63 @@ class ForecastCandidate:
 
 def choose_candidates(window: TrainingWindow) -> dict[str, ForecastCandidate]:
     """By leaderboard name, the quickest first."""
-    traits, options = window.shown_traits, window.options
-    if options.models is not None:
-        return _named(options.models)
-    beliefs = _beliefs(window.panel, traits, options.preset, window.task.horizon)
-    kinds = np.array([not traits.sparse.all(), traits.sparse.any()])
-    return {
-        name: ForecastCandidate(model_class(name)(), *weights)
-        for name, weights in beliefs.items()
-        if kinds @ weights > 0
+    if window.options.models is not None:
+        return _named(window.options.models)
+    priors = np.exp(_coefficients() @ circumstances(window)) * eligibility(window)
+    priors /= priors.sum(axis=1, keepdims=True)
+    kinds = np.bincount(window.kinds, minlength=len(priors)) > 0
+    candidates = {
+        name: ForecastCandidate(model_class(name)(), *own)
+        for name, own in zip(MEMBERS, priors.T, strict=True)
+        if own[kinds].max() >= _LEAST_PRIOR or name == MEMBERS[0]
     }
+    if window.options.preset == "best":
+        candidates["chronos"] = ForecastCandidate(model_class("chronos")(), 0.7, 0.7)
+    return candidates
 
 
-def _beliefs(panel: Panel, traits: Traits, preset: str, horizon: int) -> dict[str, tuple[float, float]]:
-    """Prior weights for dense and for sparse series. A model is left out where it cannot repay its time."""
-    seasons, drivers = panel.calendar.seasons, panel.drivers is not None
-    points = int(traits.known.sum())
-    # Hourly, daily and weekly data have seasons that ETS and Theta cannot hold: two of them, or a long one.
-    frequent = len(seasons) > 1 or panel.calendar.season > 24
-    length = np.median(traits.known)
+@cache
+def _coefficients() -> Floats:
+    """[KINDS, MEMBERS, CIRCUMSTANCES], of the logarithms of the prior weights. They are learned by tools/priors.py."""
+    priors = json.loads(resources.files(__package__).joinpath("priors.json").read_bytes())
+    return np.array([[[own[name][each] for each in CIRCUMSTANCES] for name in MEMBERS] for own in priors.values()])
+
+
+def circumstances(window: TrainingWindow) -> Floats:
+    """[CIRCUMSTANCES], each between -2 and 2. No value has a say, since earlier cutoffs share these priors."""
+    panel, length = window.panel, max(float(np.median(window.traits.known)), 1.0)
+    calendar, seasons = panel.calendar, len(panel.calendar.seasons)
+    long = seasons == 1 and calendar.season > 24
+    kinds = np.array([seasons == 0, seasons == 1 and not long, long, seasons > 1, calendar.within_day])
+    sizes = np.log([len(panel) / 10, length / (20 * calendar.season), 20 * window.task.horizon / length]) / 2
+    return np.array([1.0, *kinds, *np.clip(sizes, -2, 2), panel.drivers is not None])
+
+
+def eligibility(window: TrainingWindow) -> Floats:
+    """[MEMBERS]; a factor on each prior weight. It is 0 where a model cannot hold the data, or repay its time."""
+    panel, traits, horizon = window.panel, window.shown_traits, window.task.horizon
+    calendar, seasons, drivers = panel.calendar, panel.calendar.seasons, panel.drivers is not None
+    points, length, thorough = traits.known.sum(), np.median(traits.known), window.options.preset != "fast"
+    # ETS and Theta hold one season, and not a long one.
     misses_a_season = len(seasons) > 1 and horizon > seasons[1] / 4 and length > 1.5 * seasons[1]
-    smoothing = (
-        0.0 if misses_a_season or (panel.calendar.within_day and length > 3 * panel.calendar.season > 3) else 1.0
-    )
-    beliefs = {
-        "neural_prior": (1.5 if frequent else 2.5, 1.5),
-        "theta": (smoothing * (0.5 if frequent else 1.2), 0.0),
-        "ets": (smoothing * (0.4 if frequent else 0.8), 0.0),
-        "mstl": (2.0 if frequent else 1.2 if seasons else 0.5, 0.5),
-        "intermittent": (0.0, 1.0),
+    smoothing = not (misses_a_season or (calendar.within_day and length > 3 * calendar.season > 3))
+    # Trees repay their time only with more to go on than the series' own past.
+    described = (panel.keys.width > 1 or panel.attributes is not None) and points >= _POINTS_FOR_DESCRIPTIONS
+    affordable = not calendar.within_day or points <= _MOST_READINGS or window.options.preset == "best"
+    eligible = {
+        "theta": smoothing,
+        "ets": smoothing,
+        "intermittent": traits.sparse.any(),
+        "neural": thorough and points >= _POINTS_FOR_TUNING,
+        "decomposition": drivers or (thorough and affordable),
+        "boosted": thorough and (described or (drivers and points >= _POINTS_FOR_TREES)),
     }
-    if preset != "fast" or drivers:
-        beliefs["decomposition"] = (2.5 if drivers else 2.0 if seasons else 1.0, 1.0 if drivers or frequent else 0.0)
-    if preset != "fast":
-        if frequent and len(panel) <= _FEW_SERIES and (panel.calendar.within_day or not misses_a_season):
-            beliefs["arima"] = (0.6, 0.0)
-        if points >= _POINTS_FOR_TUNING:
-            beliefs["neural"] = (2.5 if frequent else 1.2, 2.0)
-        # Its cost grows with the horizon, which it forecasts whole.
-        if points >= _POINTS_FOR_POOLING and horizon <= (100 if len(panel) <= _FEW_SERIES else 200):
-            beliefs["neural_window"] = (1.5 if frequent else 1.0, 1.0)
-        described = panel.keys.width > 1 or panel.attributes is not None
-        # Trees repay their time only with more to go on than the series' own past.
-        if (drivers and points >= 2 * _POINTS_FOR_TUNING) or (described and points >= _POINTS_FOR_POOLING):
-            beliefs["boosted"] = (1.5 if drivers else 1.0, 0.5)
+    # A model that ignores the drivers would water down their effect, and a backtest in which a price happens to stand
+    # still cannot show that. Events touch few steps, so they leave such models more of a say.
+    blind = 1.0
     if panel.drivers is not None:
-        # A model that ignores the drivers would water down their effect, and a backtest in which a price happens to
-        # stand still cannot show that. Events touch few steps, so they leave such models more of a say.
-        share = 0.3 if all(column.kind == "event" for column in panel.drivers.columns) else 0.12
-        for name, (dense, sparse) in beliefs.items():
-            if not model_class(name).uses_drivers:
-                beliefs[name] = (share * dense, share * sparse)
-    if preset == "best":
-        beliefs["chronos"] = (5.0 if frequent else 3.0, 3.0)
-    return beliefs
+        blind = 0.3 if all(column.kind == "event" for column in panel.drivers.columns) else 0.12
+    return np.array([eligible.get(name, True) * (1.0 if model_class(name).uses_drivers else blind) for name in MEMBERS])
 
 
 def _named(models: tuple[Model, ...]) -> dict[str, ForecastCandidate]:

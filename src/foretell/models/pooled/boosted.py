@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from foretell.arrays import Floats, Integers
+from foretell.arrays import Floats
 from foretell.learners.boosting import BoostedTrees
 from foretell.models.base import Prediction, State, Task
 from foretell.models.pooled.examples import ExampleModel, Examples, Origins
@@ -40,21 +40,19 @@ class Boosted(ExampleModel):
 
         # Trees find the drivers' effects themselves, and so make other mistakes than the networks.
         examples = Examples(panel, task.horizon, linear_effects=False)
-        origins, steps = examples.sample_steps(
-            min(_MOST_ROWS, 4 * examples.origin_count), 2, np.random.default_rng(task.seed)
-        )
-        if examples.origin_count < _LEAST_ORIGINS or not steps.size:
+        origins = examples.sample(min(_MOST_ROWS // 2, 2 * examples.origin_count), 2, np.random.default_rng(task.seed))
+        if examples.origin_count < _LEAST_ORIGINS or not origins.steps.size:
             return previous or {}
         keys = _shared_keys(panel)
-        targets, weights = examples.targets(origins, steps)
-        table = _table(examples, origins, steps, keys)
+        targets, usable = examples.targets(origins)
+        table = _table(examples, origins, keys)
         if task.must_stop() and previous:
             return previous
         trees = BoostedTrees.grow(
             _SETTINGS | {"seed": task.seed},
             100,
             (table, targets.ravel()),
-            weights=weights.ravel(),
+            weights=(usable * examples.importance(origins)).ravel(),
             stop=lambda tried, grown: grown < tried or task.must_stop(),
         )
         return {"trees": trees.text, "keys": keys}
@@ -64,10 +62,9 @@ class Boosted(ExampleModel):
             return Prediction(np.full((len(panel), task.horizon), np.nan))
 
         examples = Examples(panel, task.horizon, linear_effects=False)
-        steps = examples.every_step(examples.latest)
-        table = _table(examples, examples.latest, steps, state["keys"])
-        scaled = BoostedTrees(state["trees"]).predict(table)
-        return Prediction(examples.restore(examples.latest, np.reshape(scaled, steps.shape)))
+        origins = examples.latest()
+        corrections = BoostedTrees(state["trees"]).predict(_table(examples, origins, state["keys"]))
+        return Prediction(examples.restore(origins, np.reshape(corrections, origins.steps.shape)))
 
 
 def _shared_keys(panel: Panel) -> dict[str, list[str]]:
@@ -79,7 +76,7 @@ def _shared_keys(panel: Panel) -> dict[str, list[str]]:
     return shared | {column.name: [] for column in keys if column.dtype == pl.Float64 and column.name not in panel.keys}
 
 
-def _table(examples: Examples, origins: Origins, steps: Integers, keys: dict[str, list[str]]) -> Floats:
+def _table(examples: Examples, origins: Origins, keys: dict[str, list[str]]) -> Floats:
     own = examples.panel.described()
     codes = [
         (own[name].cast(pl.String).cast(pl.Enum(values), strict=False).to_physical() if values else own[name])
@@ -87,5 +84,5 @@ def _table(examples: Examples, origins: Origins, steps: Integers, keys: dict[str
         .to_numpy()
         for name, values in keys.items()
     ]
-    series = np.repeat(origins.series, steps.shape[1])
-    return np.column_stack([examples.step_table(origins, steps, waves=False), *(code[series] for code in codes)])
+    series = np.repeat(origins.series, origins.steps.shape[1])
+    return np.column_stack([examples.table(origins, examples.phases(origins)), *(code[series] for code in codes)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from foretell.arrays import Floats, Integers
 from foretell.models.base import Prediction, State, Task
-from foretell.models.pooled.examples import ExampleModel, Examples
+from foretell.models.pooled.examples import ExampleModel, Examples, Origins
 from foretell.series.panel import Panel
 
 _MOST_ROWS = 120_000
@@ -23,12 +23,13 @@ class Linear(ExampleModel):
 
     def fit(self, panel: Panel, task: Task, previous: State | None = None) -> State:
         examples = Examples(panel, task.horizon)
-        origins, steps = examples.sample_steps(_MOST_ROWS, 4, np.random.default_rng(task.seed))
-        table = _with_intercept(examples.step_table(origins, steps))
-        targets, weights = (array.ravel() for array in examples.targets(origins, steps))
+        origins = examples.sample(min(_MOST_ROWS // 4, 3 * examples.origin_count), 4, np.random.default_rng(task.seed))
+        table = _table(examples, origins)
+        targets, usable = (array.ravel() for array in examples.targets(origins))
+        weights = usable * examples.importance(origins).ravel()
         # Origins are drawn with replacement, and a repeat is no new evidence.
         weights *= min(1.0, 2 * examples.origin_count / max(len(weights), 1))
-        bands = _band(steps.ravel())
+        bands = _band(origins.steps.ravel())
         coefficients = np.zeros((_band(np.array(task.horizon)) + 1, table.shape[1]))
         for band in range(len(coefficients)):
             rows = bands == band
@@ -40,10 +41,9 @@ class Linear(ExampleModel):
 
     def predict(self, state: State, panel: Panel, task: Task) -> Prediction:
         examples = Examples(panel, task.horizon)
-        steps = examples.every_step(examples.latest)
-        table = _with_intercept(examples.step_table(examples.latest, steps)).reshape(*steps.shape, -1)
-        scaled = np.einsum("shf,hf->sh", table, state["coefficients"][_band(steps[0])])
-        return Prediction(examples.restore(examples.latest, scaled))
+        origins, coefficients = examples.latest(), state["coefficients"][_band(np.arange(1, task.horizon + 1))]
+        table = _table(examples, origins).reshape(*origins.steps.shape, -1)
+        return Prediction(examples.restore(origins, np.einsum("shf,hf->sh", table, coefficients)))
 
 
 def _band(steps: Integers) -> Integers:
@@ -51,7 +51,9 @@ def _band(steps: Integers) -> Integers:
     return np.log2(steps).astype(np.int64)
 
 
-def _with_intercept(table: Floats) -> Floats:
+def _table(examples: Examples, origins: Origins) -> Floats:
+    """With an intercept."""
+    table = examples.table(origins, examples.waves(origins))
     return np.hstack([table, np.ones((len(table), 1), dtype=table.dtype)])
 
 

@@ -39,6 +39,8 @@ class MSTL(PerSeriesModel):
         return prepare_history(panel, max(_LONGEST_HISTORY, int(_LONGEST_CYCLES * longest)))
 
     def _fit(self, history: History, horizon: int, previous: State | None) -> State:
+        if previous and history.lengths.min() >= _LONGEST_HISTORY:  # a few more steps would change no choice
+            return previous
         state: State = {"logged": history.lowest >= 0}
         adjusted, _ = _split_seasons(_take_logarithms(history, state["logged"]), horizon, state)
         state["rules"], state["errors"] = _fit_rules(adjusted, horizon)

@@ -1,0 +1,1 @@
+"""Pretraining of the forecasting network, on generated series alone. `python -m tools.pretraining --help`."""
