@@ -66,7 +66,7 @@ def batches(panels, random):
         filled = 0
         for index in random.permutation(len(panels))[:PANELS]:
             examples = Examples(*panels[index], logarithms=random.random() < 0.6)
-            origins = examples.sample(ORIGINS, STEPS, random)
+            origins = examples.sample(ORIGINS, STEPS, random, skew=1.5)
             own = slice(filled, filled := filled + len(origins.series))
             tables = zip((context, features), (origins.context, origins.features), strict=True)
             for (table, values), columns in zip(tables, feature_columns(examples.chains), strict=True):

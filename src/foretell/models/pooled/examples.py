@@ -103,14 +103,17 @@ class Examples:
             ages[index] -= np.argmin(np.isnan(panel.series(series[index])[::-1]))
         return self._describe(series, ages, (panel.lengths[series] - ages)[:, None] + np.arange(self.horizon))
 
-    def sample(self, count: int, steps: int, random: np.random.Generator) -> Origins:
-        """Up to `count` origins, each with `steps` steps after it. Short series and recent times are favoured."""
+    def sample(self, count: int, steps: int, random: np.random.Generator, skew: float = 1.0) -> Origins:
+        """Up to `count` origins, each with `steps` steps after it. Short series are favoured.
+
+        So are recent times, where `skew` is above 1.
+        """
         panel = self.panel
         least = np.minimum(np.maximum(self._level, 3), np.maximum(panel.lengths // 3, 2))
         room = np.where(np.isfinite(self.traits.scale), np.maximum(panel.lengths - least, 0), 0)
         chances = np.sqrt(room) if room.any() else np.ones(len(panel))
         series = random.choice(len(panel), count * room.any(), p=chances / chances.sum())
-        at = panel.ends[series] - 2 - (room[series] * random.random(len(series)) ** 1.5).astype(np.int64)
+        at = panel.ends[series] - 2 - (room[series] * random.random(len(series)) ** skew).astype(np.int64)
         at = np.sort(at[~self._gaps[at]])
         series = np.searchsorted(panel.starts, at, side="right") - 1
         most = np.minimum(panel.ends[series] - 1 - at, self.horizon)

@@ -54,6 +54,7 @@ class Neural(NeuralPrior):
     trains_in_rounds: ClassVar[bool] = True
     _most_rounds: ClassVar[int] = 150
     _rate: ClassVar[float] = 3e-4
+    _decay: ClassVar[float] = 30.0
 
     def _examples(self, panel: Panel, task: Task) -> Examples:
         """In logarithms where it can, so that it errs otherwise than the network as it ships."""
@@ -79,7 +80,7 @@ class Neural(NeuralPrior):
         if len(features):
             targets, usable = examples.targets(origins)
             outcomes = np.stack([targets, examples.floors(origins), usable * examples.importance(origins)])
-            plan = TuningPlan(rounds, _BATCH, self._rate, 1.0, task.must_stop)
+            plan = TuningPlan(rounds, _BATCH, self._rate, self._decay, task.must_stop)
             network.tune(Lessons(origins.context, features, outcomes), plan, anchor, random)
         return network.state()
 
@@ -91,6 +92,7 @@ class NeuralWindow(Neural):
     name: ClassVar[str] = "neural_window"
     _most_rounds: ClassVar[int] = 600
     _rate: ClassVar[float] = 1e-3
+    _decay: ClassVar[float] = 1.0
 
     def _start(self, task: Task) -> ForecastNetwork:
         return ForecastNetwork.untrained(shipped().encoder.sizes, shipped().decoder.sizes, task.seed)
