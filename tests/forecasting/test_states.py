@@ -201,3 +201,37 @@ def test_a_day_whose_shape_keeps_moving_has_no_disruptions():
     values = 21 + 7 * np.sin(2 * np.pi * phase / 24) + np.random.default_rng(0).normal(0, 0.05, len(hours))
     result = run(values, 48, "1h")
     assert not {"disruption_left_out", "end_left_out", "spikes_left_out"} & set(codes(result))
+
+
+def queue(weeks, irregular, seed=0):
+    """By the hour: it builds up from Monday, drains by the weekend, and may also be empty at other times."""
+    random, hour = np.random.default_rng(seed), np.arange(168 * weeks) % 168
+    values = 40 * np.maximum(np.sin(np.pi * hour / 125), 0) ** 2 * (hour < 125) * random.lognormal(0, 0.1, len(hour))
+    for start in random.integers(len(hour) - 200, size=12 * irregular):
+        values[start : start + 9] = 0
+    return values
+
+
+@pytest.mark.parametrize("irregular", [False, True])
+@pytest.mark.parametrize("hours", [3, 14, 118, 150])
+def test_a_queue_that_climbs_from_zero_has_no_new_level_and_no_growth(hours, irregular):
+    values, known = queue(12, irregular), 168 * 9 + hours
+    result = run(values[:known], 336, "1h")
+    assert mean(result).sum() / queue(12, False)[known : known + 336].sum() == pytest.approx(0.95, abs=0.15)
+    assert not {"new_level", "growth_continued", "end_in_doubt", "spikes_left_out"} & set(codes(result))
+
+
+def test_a_shop_keeps_its_closed_hours_and_passes_over_an_outage():
+    hours = np.arange(24 * 42)
+    opened = (hours % 24 >= 9) & (hours % 24 < 18)
+    values = np.random.default_rng(0).poisson(60 * opened).astype(float)
+    values[-48:] = 0
+    result = run(values, 48, "1h")
+    assert not mean(result)[~opened[:48]].any()
+    assert mean(result)[opened[:48]].mean() == pytest.approx(60, abs=4)
+    assert "end_left_out" in codes(result)
+
+
+def test_a_queue_that_has_been_empty_for_weeks_has_stopped():
+    result = run(np.append(queue(9, True), np.zeros(168 * 4)), 48, "1h")
+    assert "series_stopped" in codes(result) and not mean(result).any()

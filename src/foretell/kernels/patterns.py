@@ -116,7 +116,7 @@ def find_patterns(
         found[index, 0] = period * (period != periods[index])
         while may_grow[index]:
             rate = _steady_growth(series[-span:], period)
-            if rate or span < 48:
+            if rate or span < max(48, 4 * period):  # within a season or two, a rise may be the season's own
                 break
             span //= 2
         found[index, 1], grown = rate, 0.0

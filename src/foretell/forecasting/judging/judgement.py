@@ -31,11 +31,12 @@ from foretell.kernels.zeros import (
 from foretell.models.base import Task, fill_gaps
 from foretell.models.traits import Traits, measure_traits
 from foretell.series.calendar import Calendar
-from foretell.series.clock import DAY
+from foretell.series.clock import DAY, HOUR
 from foretell.series.panel import Drivers, Panel
 
 _SLIP = 2.0  # in logarithms; a named model gets the last values as they are, unless they are this far out
 _RECENT_SEASONS = 4
+_IDLE_SPELL, _IDLE_SPELLS, _IDLE_SHARE = 3 * HOUR, 4, 0.03
 _SURE = 0.15  # a chance this near to 0 or 1 would not show in the 80% band, and is taken as certain
 # After so many months, a run is as likely to last as to pass. On a finer calendar that takes more steps and less time,
 # by these powers; sales come back from zero after longer than a level does.
@@ -100,7 +101,7 @@ class Judgement:
         if reshaping:
             self._borrow_seasons(usual)
             self._take_out_effects(living & ~usual.sparse)
-        self._judge_runs(np.flatnonzero(living & ~usual.sparse))
+        self._judge_runs(np.flatnonzero(living & ~usual.sparse & ~self._rests))
         self._share_odd_end()
         self.ceiling = np.full(count, np.inf)
         if reshaping:
@@ -124,7 +125,9 @@ class Judgement:
         if (changed := np.flatnonzero(pattern)).size:
             values[changed] = self.moved(values[changed], -pattern[changed], self.series[changed])
         marks = self.marks[self.past]
-        values[(marks == SUSPECT) | ((marks >= BY_SEASON) & self.reshaping)] = np.nan
+        # Closed hours stay: the models hold them as part of the day's shape, and learn from the hours around them.
+        closed = marks >= (BY_YEAR if self.panel.calendar.within_day else BY_SEASON)
+        values[(marks == SUSPECT) | (closed & self.reshaping)] = np.nan
         return replace(self.panel, values=values)
 
     def restored(self, forecasts: Floats) -> Floats:
@@ -203,7 +206,7 @@ class Judgement:
         self._lay_out()
         self.marks = np.zeros(self.rows[-1], np.int16)
         self.marks[self.past[np.isnan(panel.values)]] = UNKNOWN
-        self.launched_late = np.zeros(len(panel), dtype=bool)
+        self.launched_late, self._rests = np.zeros((2, len(panel)), dtype=bool)
         # A few negative values among zeros are returns, which say nothing of whether there are sales.
         zeros, negatives = (
             np.add.reduceat(cells, panel.starts, dtype=np.int64) for cells in (panel.values == 0, panel.values < 0)
@@ -219,6 +222,7 @@ class Judgement:
         self.marks[returns] = UNKNOWN
         self._in_threads(judge_zeros, panel, chosen, *seasons, *self._drivers, self.marks, self.closed, runs)
         self.marks[returns[self.marks[returns] == UNKNOWN]] = ORDINARY
+        self._let_idle(runs)
         self.closed = np.where(self.closed < _SURE, 0.0, np.where(self.closed > 1 - _SURE, 1.0, self.closed))
         self.closed *= self.reshaping
         # A series that has come back from long pauses gets the more patience.
@@ -232,6 +236,28 @@ class Judgement:
         if waiting.any():
             self.panel, self.marks = panel.tail(panel.lengths - waiting).compact(), self.marks[self.marks != UNLAUNCHED]
             self._lay_out()
+
+    def _let_idle(self, runs: Integers) -> None:
+        """Find the readings that rest at 0. They climb from it and fall to it, so no ratio tells of a disruption.
+
+        One that often rests for hours, and not by the clock, is a queue or a machine with nothing to do. Its zeros
+        are values like any other, unless it has stopped for good.
+        """
+        panel, marks = self.panel, self.marks[self.past]
+        if not panel.calendar.within_day:
+            return
+        unexplained = np.zeros(len(self.marks) + 1, np.int8)  # the horizon parts each series from the next
+        unexplained[self.past + 1] = (panel.values == 0) & np.isin(marks, (ORDINARY, SUSPECT))
+        begins, ends = np.flatnonzero(np.diff(unexplained)).reshape(-1, 2).T
+        long = (ends - begins) * panel.calendar.duration >= _IDLE_SPELL
+        series = np.searchsorted(self.rows, begins[long], side="right") - 1
+        spells, steps = (np.bincount(series, sizes, len(panel)) for sizes in (None, (ends - begins)[long]))
+        idles = (spells >= _IDLE_SPELLS) & (steps >= _IDLE_SHARE * panel.lengths)
+        idles &= _chance_to_last(runs[:, 0], np.maximum(patience(panel.calendar), 1.5 * runs[:, 2])) < 1
+        cells = np.repeat(idles, np.diff(self.rows)) & np.isin(self.marks, (SUSPECT, BY_SEASON))
+        self.closed[cells[self.ahead]] = 0.0
+        self.marks[cells], runs[idles] = ORDINARY, 0
+        self._rests = idles | np.logical_or.reduceat(self.marks == BY_SEASON, self.rows[:-1])
 
     def _end_in(self, steps: Integers, size: Floats, even_odds: Floats | float) -> Flags:
         lasting = _chance_to_last(steps, even_odds)

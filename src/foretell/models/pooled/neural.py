@@ -53,7 +53,7 @@ class Neural(NeuralPrior):
     name: ClassVar[str] = "neural"
     trains_in_rounds: ClassVar[bool] = True
     _most_rounds: ClassVar[int] = 150
-    _rate: ClassVar[float] = 3e-4
+    _rate: ClassVar[float] = 4e-4
     _decay: ClassVar[float] = 30.0
 
     def _examples(self, panel: Panel, task: Task) -> Examples:
