@@ -63,7 +63,7 @@ def test_pretraining_writes_a_network_that_has_learned(torch, tmp_path):
 def test_prior_weights_go_to_the_model_that_is_right_in_each_circumstance():
     random, cases = np.random.default_rng(0), []
     for turn in range(20):
-        within_day, errors = turn % 2, random.normal(1, 1, (len(MEMBERS), 50, len(LEVELS))).astype("f")
+        within_day, errors = turn % 2, random.normal(1, 1, (len(MEMBERS), 50, len(LEVELS) + 1)).astype("f")
         errors[within_day] = 0
         circumstances = np.array([name == "always" or (name == "within_day" and within_day) for name in CIRCUMSTANCES])
         cases.append(priors.Case("table", "dense", circumstances.astype(float), np.ones(len(MEMBERS)), errors))

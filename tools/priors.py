@@ -39,7 +39,9 @@ class Case:
     kind: str
     circumstances: np.ndarray  # [CIRCUMSTANCES]
     eligibility: np.ndarray  # [MEMBERS]
-    errors: np.ndarray  # [MEMBERS, rows, LEVELS]; each quantile less the truth, in units of MASE
+    errors: (
+        np.ndarray
+    )  # [MEMBERS, rows, LEVELS + 1]; each quantile, and then the mean, less the truth, in units of MASE
 
 
 def read_panel(path, horizon, unseen):
@@ -76,22 +78,28 @@ def cases_of(source, panel, horizon, random):
     past = replace(panel, ends=panel.ends - horizon)
     window = TrainingWindow(past, Task(horizon), ForecastOptions(threads=1))
     truth = panel.at(past.last[:, None] + np.arange(1, horizon + 1))
-    eligible, errors = eligibility(window), np.zeros((len(MEMBERS), *truth.shape, len(LEVELS)), dtype=np.float32)
-    for index in np.flatnonzero(eligible):
-        quantiles = window.finish(forecast(window, MEMBERS[index])).quantiles
-        errors[index] = (quantiles - truth[..., None]) / window.traits.scale[:, None, None]
+    eligible, errors = eligibility(window), np.zeros((len(MEMBERS), *truth.shape, len(LEVELS) + 1), dtype=np.float32)
+    for index in np.flatnonzero(eligible[window.kinds].any(axis=0)):
+        finished = window.finish(forecast(window, MEMBERS[index]))
+        errors[index] = (np.dstack([finished.quantiles, finished.mean]) - truth[..., None]) / window.traits.scale[
+            :, None, None
+        ]
     for number, kind in enumerate(("dense", "sparse")):
         own = errors[:, np.isfinite(errors).all(axis=(0, 3)) & (window.kinds == number)[:, None]]
         if own.shape[1] >= truth.size / 5:
-            yield Case(source, kind, circumstances(window), eligible, own[:, random.permutation(own.shape[1])[:_ROWS]])
+            yield Case(
+                source, kind, circumstances(window), eligible[number], own[:, random.permutation(own.shape[1])[:_ROWS]]
+            )
 
 
 def losses(case, weights):
-    """The blend's absolute error plus its quantile loss, and the gradient with respect to the weights."""
+    """The blend's quantile loss, its median's error and its mean's, and the gradient with respect to the weights."""
     errors = np.tensordot(weights.astype(np.float32), case.errors, 1)
-    slopes = ((errors > 0) - LEVELS.astype(np.float32)) / len(errors)
+    slopes, means = np.empty_like(errors), errors[:, -1]
+    slopes[:, :-1] = (errors[:, :-1] > 0) - LEVELS
     slopes[:, MIDDLE] *= 6
-    return float((errors * slopes).sum()), np.tensordot(case.errors, slopes, 2)
+    slopes[:, -1] = 2 * means / (np.sqrt(np.mean(means**2)) + 1e-9)
+    return float((errors * slopes).sum()) / len(errors), np.tensordot(case.errors, slopes, 2) / len(errors)
 
 
 def learn(cases):

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from made_series import learned, panel_of, sales
-from numpy.testing import assert_array_equal
+from made_series import forecast_of, learned, panel_of, sales
+from numpy.testing import assert_allclose, assert_array_equal
 
 from foretell.forecasting import pipeline
 from foretell.forecasting.learning.presets import ForecastCandidate, choose_candidates
@@ -45,13 +45,14 @@ def asked(monkeypatch):
             return Prediction(mean, mean)
 
     candidates = {model.name: ForecastCandidate(model) for model in (ETS(), Theta(), Hopeless())}
-    monkeypatch.setattr(pipeline, "choose_candidates", lambda window: dict(candidates))
+    monkeypatch.setattr(pipeline, "choose_candidates", lambda windows: dict(candidates))
     return lengths
 
 
 def test_a_model_that_the_first_window_leaves_idle_runs_in_no_other(asked):
     ensemble, backtest = learned(panel_of(*(sales(72, seed) for seed in range(40))), 6, windows=3)
     assert asked == [54]
+    assert [note.facts for note in backtest.notes if note.code == "models_idle"] == [{"models": ["hopeless"]}]
     assert "hopeless" not in {*ensemble.members, *backtest.leaderboard["model"]}
 
 
@@ -73,5 +74,22 @@ def test_old_steps_are_read_only_where_they_can_matter():
 
 def test_many_readings_get_a_decomposition_only_for_their_drivers():
     few, many = (panel_of(*(sales(2000, seed, 24) for seed in range(count)), calendar=HOURLY) for count in (1, 20))
-    runs = ["decomposition" in choose_candidates(window_of(panel)) for panel in (few, many, with_driver(many, "number"))]
+    runs = [
+        "decomposition" in choose_candidates([window_of(panel)]) for panel in (few, many, with_driver(many, "number"))
+    ]
     assert runs == [True, False, True]
+
+
+def test_slow_demand_keeps_its_rate():
+    histories = [np.random.default_rng(seed).poisson(0.2, 300) for seed in range(12)]
+    means = [forecast_of(panel_of(values, calendar=Calendar("day")), 14).forecasts.mean.mean() for values in histories]
+    assert np.mean(means) == pytest.approx(0.2, abs=0.035)
+
+
+def test_turning_sparse_later_changes_no_earlier_window():
+    values = np.random.default_rng(0).poisson(3, 60) + 1.0
+    values[:48:3] = 0
+    turned = np.append(values[:-6], np.zeros(6))
+    assert [window_of(panel_of(each), trust_end=True).kinds[0] for each in (values, turned)] == [0, 1]
+    clean, changed = (learned(panel_of(each), 6, trust_end=True)[1].forecasts["ensemble"] for each in (values, turned))
+    assert_allclose(changed.mean, clean.mean, atol=1e-3)

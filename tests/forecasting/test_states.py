@@ -221,14 +221,16 @@ def test_a_queue_that_climbs_from_zero_has_no_new_level_and_no_growth(hours, irr
     assert not {"new_level", "growth_continued", "end_in_doubt", "spikes_left_out"} & set(codes(result))
 
 
-def test_a_shop_keeps_its_closed_hours_and_passes_over_an_outage():
-    hours = np.arange(24 * 42)
-    opened = (hours % 24 >= 9) & (hours % 24 < 18)
-    values = np.random.default_rng(0).poisson(60 * opened).astype(float)
-    values[-48:] = 0
-    result = run(values, 48, "1h")
-    assert not mean(result)[~opened[:48]].any()
-    assert mean(result)[opened[:48]].mean() == pytest.approx(60, abs=4)
+@pytest.mark.parametrize("days_open", [6, 7])
+@pytest.mark.parametrize(("hours", "factor"), [(48, 0), (24, 10)])
+def test_a_shop_keeps_its_closed_hours_and_passes_over_a_wild_end(hours, factor, days_open):
+    steps = np.arange(24 * 140)
+    opened = (steps % 24 >= 9) & (steps % 24 < 18) & ((steps // 24 + 3) % 7 < days_open)
+    values = np.random.default_rng(0).poisson(40 * opened).astype(float)
+    values[-hours:] *= factor
+    result = run(values, 168, "1h")
+    assert mean(result)[~opened[:168]].max() < 1
+    assert mean(result)[opened[:168]].mean() == pytest.approx(40, abs=3)
     assert "end_left_out" in codes(result)
 
 

@@ -135,11 +135,11 @@ def test_a_saved_state_means_what_it_did(name):
 
 
 @pytest.mark.parametrize("factor", [0.9, 1.1])
-@pytest.mark.parametrize("threshold", ["_LEAST_SHARE_FOR_LOGARITHM", "_LONGEST_HISTORY"])
+@pytest.mark.parametrize("threshold", ["_LEAST_SHARE_FOR_LOGARITHM", "LONGEST_HISTORY"])
 def test_a_changed_threshold_is_noticed(threshold, factor, monkeypatch):
     usual = getattr(examples, threshold)
     monkeypatch.setattr(examples, threshold, type(usual)(usual * factor))
-    names = ["linear", "boosted", "neural", "neural_window"] + ["neural_prior"] * ("LOGARITHM" not in threshold)
+    names = ["linear", "boosted", "neural", "neural_window"] + ["neural_prior"] * ("HISTORY" in threshold)
     assert all(changed_cases(name) for name in names)
 
 

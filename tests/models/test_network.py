@@ -113,7 +113,8 @@ def test_tuning_descends_the_quantile_loss(monkeypatch):
 def test_tuning_learns_what_the_shipped_network_cannot_know():
     random, steps = np.random.default_rng(0), np.arange(120)
     # A cycle of five months is in no calendar.
-    panel = panel_of(*(50 + 5 * np.sin(2 * np.pi * (steps / 5 + random.random())) + random.normal(size=120) for _ in range(80)))  # fmt: skip
+    waves = 5 * np.sin(2 * np.pi * (steps / 5 + random.random((80, 1))))
+    panel = panel_of(*(50 + waves + random.normal(size=waves.shape)))
     past = panel.until(int(panel.last[0]) - 3)
     tuned, as_shipped = (
         np.abs(run(model, past, 3).mean - panel.recent(3)).mean() for model in (Neural(), NeuralPrior())
@@ -135,3 +136,9 @@ def test_a_series_gets_the_same_forecast_whatever_the_threads(threads):
 
 def test_the_weights_are_small_enough_to_ship():
     assert len(resources.files("foretell.models.pooled").joinpath("pretrained.npz").read_bytes()) < 8e6
+
+
+def test_a_large_offset_hides_nothing():
+    values = np.arange(72.0) + 5 * (np.arange(72) % 12)
+    near, far = (run(NeuralPrior(), panel_of(offset + values), 12).mean - offset for offset in (1e5, 1e11))
+    assert_allclose(far, near, atol=0.01)

@@ -52,7 +52,7 @@ def forecast(
     hierarchy: Annotated[bool, Option("--hierarchy", help="Also forecast totals over --by, adding up.")] = False,
     windows: Annotated[int | None, text_option("How many cutoffs to backtest.", "N")] = None,
     cutoffs: Annotated[Texts, text_option("The backtest's own dates: the last that each fit sees.", "DATE...")] = None,
-    window_length: Annotated[int | None, text_option("Fit on only the last N steps. By default, all.", "N")] = None,
+    window_length: Annotated[int | None, text_option("Fit on the last N steps. By default, up to 20,000.", "N")] = None,
     time_limit: TimeLimit = None,
     scheduler: Scheduler = None,
     components: Components = None,

@@ -75,7 +75,7 @@ def forecast(
         hierarchy: Also forecast the totals over `by`, so that all levels add up.
         windows: How many cutoffs to backtest.
         cutoffs: The backtest's own dates: the last that each of its fits may see.
-        window_length: How many steps each fit may see (a sliding window). By default, all.
+        window_length: How many steps each fit may see (a sliding window). A preset reads about 20,000 at most.
         time_limit: Seconds after which slow models are left out.
         client: A Dask client or scheduler address, to spread a Dask frame or a folder of Parquet files over.
         seed, threads: The same data and seed give the same result for any number of threads.

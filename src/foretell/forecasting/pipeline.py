@@ -134,7 +134,7 @@ def learn(
     views = [*((until(sample, cutoff), replace(task, rehearsal=True)) for cutoff in cutoffs), (sample, task)]
     *pasts, present = map_in_threads(lambda view: TrainingWindow(*view, options), views, options.threads)
     windows = BacktestWindows(sample, cutoffs, pasts, task.horizon)
-    candidates = choose_candidates(present)
+    candidates = choose_candidates([*pasts, present])
     lacks_trees = options.models is None and "boosted" in candidates and not lightgbm_loads()
     if lacks_trees:
         del candidates["boosted"]

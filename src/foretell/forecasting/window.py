@@ -11,14 +11,13 @@ from foretell.forecasting.judging.judgement import Judgement
 from foretell.forecasting.judging.peers import LEADS, Peers, learn_peers, typical_series
 from foretell.forecasting.options import ForecastOptions
 from foretell.kernels.episodes import YEARLY
-from foretell.models.base import MIDDLE, Model, State, Stop, Task, fill_gaps
+from foretell.models.base import LONGEST_HISTORY, MIDDLE, Model, State, Stop, Task, fill_gaps
 from foretell.models.statistical.baselines import SeasonalNaive
 from foretell.models.traits import measure_traits
 from foretell.series.panel import Panel
 
 # A forecast this many times the history's range outside it, per history's length ahead, has exploded.
 _PLAUSIBLE_REACH = 25.0
-_LONGEST_HISTORY = 20_000  # steps; over two years of hours
 _NOT_AGAIN = 0.2  # the chance, for the band, that what was seen in one year was a one-off
 _FEW_VALUES = 12  # with fewer, a series' own spread is mixed with its peers'
 
@@ -33,11 +32,11 @@ def with_shared_end(peers: Peers, panel: Panel, options: ForecastOptions) -> Pee
 
 
 def _useful_length(panel: Panel, horizon: int, options: ForecastOptions) -> int:
-    """Older steps change no forecast, unless they show an event's effect or a model that the user named reads them."""
+    """Older steps cost more than they tell, unless they show a rare event's effect, or the user named the models."""
     events = panel.drivers is not None and any(column.kind != "number" for column in panel.drivers.columns)
     if events or options.models is not None:
         return int(panel.lengths.max(initial=1))
-    return int(max(_LONGEST_HISTORY, 4 * horizon, 4 * max(panel.calendar.seasons, default=0)))
+    return int(max(LONGEST_HISTORY, 4 * horizon, 4 * max(panel.calendar.seasons, default=0)))
 
 
 class TrainingWindow:

@@ -34,6 +34,7 @@ _DRIFTS = 9
 # Each table has its common columns, and then a block for each chain of the calendar.
 ORIGIN_COMMON, ORIGIN_BLOCK = 2 * _LAGS + 2 * _BLOCKS + 4 * _OCTAVES + 33, 4 * PROFILES + 2
 STEP_COMMON, STEP_BLOCK = _OCTAVES + _DRIFTS + 14, 2 * PROFILES + 7
+# For models that read a step a row: the change over 1 to 4 steps, the last four values, and the closing facts.
 SUMMARY = [*range(1, 9), *range(4 * _OCTAVES, 4 * _OCTAVES + 4), *range(ORIGIN_COMMON - 12, ORIGIN_COMMON)]
 LEAST_SCALE = 1e-7
 # Rows of running sums; after them come those of the absolute change over each octave.

@@ -198,7 +198,7 @@ def score_rules(
     for row in range(len(starts)):
         origins = ends[row] - lead - starts[row]
         count = min(origins, MOST_ORIGINS)
-        loss = losses[row]
+        loss, share = losses[row], 1 / count
         for origin in range(count):
             point = ends[row] - lead - 1 - origin * origins // count
             for lane in range(len(errors)):
@@ -208,4 +208,4 @@ def score_rules(
                 for lane in range(len(errors)):
                     errors[lane] -= track * rule[lane]
             for lane in range(len(errors)):
-                loss[lane] += abs(errors[lane]) / count
+                loss[lane] += abs(errors[lane]) * share

@@ -21,6 +21,9 @@ MIDDLE = len(LEVELS) // 2
 # The mean of a distribution from those quantiles, joined by straight lines against the normal score.
 _MEAN_WEIGHTS = np.array([0.0698, 0.0979, 0.2026, 0.2594, 0.2026, 0.0979, 0.0698])
 
+# Steps that a preset, or a pooled model, reads of a series: over two years of hours.
+LONGEST_HISTORY = 20_000
+
 # What a model learned, as arrays and text, so that it can be saved. Only a user's own estimator is anything else.
 State: TypeAlias = dict[str, Any]
 # Whether time is up, or Ctrl-C was pressed. A model that works for seconds at a stretch asks often.
@@ -136,7 +139,11 @@ def fill_gaps(panel: Panel) -> Panel:
 
     panel = panel.compact()
     filled = panel.values.copy()
-    fill(panel.values, panel.starts, panel.ends, panel.calendar.season, filled)
+    # A week of readings, where there are a few, tells a Monday from a Sunday; a day would blur the two.
+    longest = max((int(season) for season in panel.calendar.seasons if season.is_integer()), default=1)
+    weekly = (panel.lengths > 4 * longest) & (longest > panel.calendar.season)
+    for chosen, season in ((weekly, longest), (~weekly, panel.calendar.season)):
+        fill(panel.values, panel.starts[chosen], panel.ends[chosen], season, filled)
     return replace(panel, values=filled)
 
 

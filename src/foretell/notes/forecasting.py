@@ -20,6 +20,11 @@ def models_skipped(models: list[str], seconds: float) -> str:
 
 
 @note
+def models_idle(models: list[str]) -> str:
+    return f"These earned no weight in the first backtest window, and ran no further: {', '.join(models)}."
+
+
+@note
 def models_cut_short(models: list[str]) -> str:
     return f"To stay near the time limit, these stopped training early: {', '.join(models)}."
 

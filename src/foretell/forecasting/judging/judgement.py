@@ -36,7 +36,8 @@ from foretell.series.panel import Drivers, Panel
 
 _SLIP = 2.0  # in logarithms; a named model gets the last values as they are, unless they are this far out
 _RECENT_SEASONS = 4
-_IDLE_SPELL, _IDLE_SPELLS, _IDLE_SHARE = 3 * HOUR, 4, 0.03
+_RAMP = 0.2  # of the usual value; a shop's first and last hours are busier than this
+_LONG_REST, _LEAST_RESTS = 3 * HOUR, 4
 _SURE = 0.15  # a chance this near to 0 or 1 would not show in the 80% band, and is taken as certain
 # After so many months, a run is as likely to last as to pass. On a finer calendar that takes more steps and less time,
 # by these powers; sales come back from zero after longer than a level does.
@@ -101,7 +102,7 @@ class Judgement:
         if reshaping:
             self._borrow_seasons(usual)
             self._take_out_effects(living & ~usual.sparse)
-        self._judge_runs(np.flatnonzero(living & ~usual.sparse & ~self._rests))
+        self._judge_runs(np.flatnonzero(living & ~usual.sparse & ~self._ramps))
         self._share_odd_end()
         self.ceiling = np.full(count, np.inf)
         if reshaping:
@@ -126,7 +127,7 @@ class Judgement:
             values[changed] = self.moved(values[changed], -pattern[changed], self.series[changed])
         marks = self.marks[self.past]
         # Closed hours stay: the models hold them as part of the day's shape, and learn from the hours around them.
-        closed = marks >= (BY_YEAR if self.panel.calendar.within_day else BY_SEASON)
+        closed = (marks >= BY_SEASON) & ~((marks == BY_SEASON) & self.panel.calendar.within_day)
         values[(marks == SUSPECT) | (closed & self.reshaping)] = np.nan
         return replace(self.panel, values=values)
 
@@ -206,7 +207,7 @@ class Judgement:
         self._lay_out()
         self.marks = np.zeros(self.rows[-1], np.int16)
         self.marks[self.past[np.isnan(panel.values)]] = UNKNOWN
-        self.launched_late, self._rests = np.zeros((2, len(panel)), dtype=bool)
+        self.launched_late, self._ramps = np.zeros((2, len(panel)), dtype=bool)
         # A few negative values among zeros are returns, which say nothing of whether there are sales.
         zeros, negatives = (
             np.add.reduceat(cells, panel.starts, dtype=np.int64) for cells in (panel.values == 0, panel.values < 0)
@@ -222,7 +223,7 @@ class Judgement:
         self.marks[returns] = UNKNOWN
         self._in_threads(judge_zeros, panel, chosen, *seasons, *self._drivers, self.marks, self.closed, runs)
         self.marks[returns[self.marks[returns] == UNKNOWN]] = ORDINARY
-        self._let_idle(runs)
+        self._find_ramps(runs)
         self.closed = np.where(self.closed < _SURE, 0.0, np.where(self.closed > 1 - _SURE, 1.0, self.closed))
         self.closed *= self.reshaping
         # A series that has come back from long pauses gets the more patience.
@@ -237,27 +238,35 @@ class Judgement:
             self.panel, self.marks = panel.tail(panel.lengths - waiting).compact(), self.marks[self.marks != UNLAUNCHED]
             self._lay_out()
 
-    def _let_idle(self, runs: Integers) -> None:
-        """Find the readings that rest at 0. They climb from it and fall to it, so no ratio tells of a disruption.
+    def _find_ramps(self, runs: Integers) -> None:
+        """Find the readings that climb from 0 or sink to it by degrees, in which no ratio tells of a disruption.
 
-        One that often rests for hours, and not by the clock, is a queue or a machine with nothing to do. Its zeros
-        are values like any other, unless it has stopped for good.
+        One that also rests for hours at other times than the week before is a queue or a machine with nothing to do.
+        Its zeros are values like any other, unless it has stopped for good.
         """
-        panel, marks = self.panel, self.marks[self.past]
-        if not panel.calendar.within_day:
+        panel, calendar = self.panel, self.panel.calendar
+        if not calendar.within_day:
             return
-        unexplained = np.zeros(len(self.marks) + 1, np.int8)  # the horizon parts each series from the next
-        unexplained[self.past + 1] = (panel.values == 0) & np.isin(marks, (ORDINARY, SUSPECT))
-        begins, ends = np.flatnonzero(np.diff(unexplained)).reshape(-1, 2).T
-        long = (ends - begins) * panel.calendar.duration >= _IDLE_SPELL
-        series = np.searchsorted(self.rows, begins[long], side="right") - 1
-        spells, steps = (np.bincount(series, sizes, len(panel)) for sizes in (None, (ends - begins)[long]))
-        idles = (spells >= _IDLE_SPELLS) & (steps >= _IDLE_SHARE * panel.lengths)
-        idles &= _chance_to_last(runs[:, 0], np.maximum(patience(panel.calendar), 1.5 * runs[:, 2])) < 1
-        cells = np.repeat(idles, np.diff(self.rows)) & np.isin(self.marks, (SUSPECT, BY_SEASON))
+        values = np.full(len(self.marks), np.nan)  # laid out as the marks, where the horizon parts the series
+        values[self.past] = panel.values
+        owners = np.repeat(np.arange(len(panel)), np.diff(self.rows))
+
+        def totals(cells: Flags, sizes: Floats | None = None) -> Floats:
+            return np.bincount(owners[cells], sizes, len(panel))
+
+        usual = totals(values > 0, values[values > 0]) / np.maximum(totals(values > 0), 1)
+        for side in (1, -1):
+            edges = (values > 0) & (np.roll(values, side) == 0)
+            gentle = totals(edges & (values < _RAMP * usual[owners]))
+            self._ramps |= (gentle >= _LEAST_RESTS) & (2 * gentle > totals(edges))
+        untimely = (values == 0) & (np.roll(values, round(max(calendar.seasons, default=1))) > 0)
+        begins, ends = np.flatnonzero(np.diff(untimely, prepend=False, append=False)).reshape(-1, 2).T
+        rests = np.bincount(owners[begins[(ends - begins) * calendar.duration >= _LONG_REST]], minlength=len(panel))
+        idles = self._ramps & (rests >= _LEAST_RESTS)
+        idles &= _chance_to_last(runs[:, 0], np.maximum(patience(calendar), 1.5 * runs[:, 2])) < 1
+        cells = idles[owners] & np.isin(self.marks, (SUSPECT, BY_SEASON))
         self.closed[cells[self.ahead]] = 0.0
         self.marks[cells], runs[idles] = ORDINARY, 0
-        self._rests = idles | np.logical_or.reduceat(self.marks == BY_SEASON, self.rows[:-1])
 
     def _end_in(self, steps: Integers, size: Floats, even_odds: Floats | float) -> Flags:
         lasting = _chance_to_last(steps, even_odds)

@@ -9,6 +9,7 @@ from importlib import resources
 import numpy as np
 
 from foretell.arrays import Floats
+from foretell.forecasting.ensemble import KINDS
 from foretell.forecasting.window import TrainingWindow
 from foretell.models import model_class
 from foretell.models.base import Model
@@ -33,17 +34,20 @@ class ForecastCandidate:
     sparse: float = 1.0
 
 
-def choose_candidates(window: TrainingWindow) -> dict[str, ForecastCandidate]:
-    """By leaderboard name, the quickest first."""
+def choose_candidates(windows: list[TrainingWindow]) -> dict[str, ForecastCandidate]:
+    """By leaderboard name, the quickest first. The last of the `windows` is the present."""
+    window = windows[-1]
     if window.options.models is not None:
         return _named(window.options.models)
     priors = np.exp(_coefficients() @ circumstances(window)) * eligibility(window)
     priors /= priors.sum(axis=1, keepdims=True)
-    kinds = np.bincount(window.kinds, minlength=len(priors)) > 0
+    priors[:, 1:] *= priors[:, 1:] >= _LEAST_PRIOR
+    # Every window gets the members for its own kinds of series, or what a series later became would shape its past.
+    kinds = np.unique(np.concatenate([each.kinds for each in windows]))
     candidates = {
         name: ForecastCandidate(model_class(name)(), *own)
         for name, own in zip(MEMBERS, priors.T, strict=True)
-        if own[kinds].max() >= _LEAST_PRIOR or name == MEMBERS[0]
+        if own[kinds].any()
     }
     if window.options.preset == "best":
         candidates["chronos"] = ForecastCandidate(model_class("chronos")(), 0.7, 0.7)
@@ -54,7 +58,12 @@ def choose_candidates(window: TrainingWindow) -> dict[str, ForecastCandidate]:
 def _coefficients() -> Floats:
     """[KINDS, MEMBERS, CIRCUMSTANCES], of the logarithms of the prior weights. They are learned by tools/priors.py."""
     priors = json.loads(resources.files(__package__).joinpath("priors.json").read_bytes())
-    return np.array([[[own[name][each] for each in CIRCUMSTANCES] for name in MEMBERS] for own in priors.values()])
+    return np.array(
+        [
+            [[own[name][each] for each in CIRCUMSTANCES] for name in MEMBERS]
+            for own in (priors["dense"], priors["sparse"])
+        ]
+    )
 
 
 def circumstances(window: TrainingWindow) -> Floats:
@@ -68,8 +77,8 @@ def circumstances(window: TrainingWindow) -> Floats:
 
 
 def eligibility(window: TrainingWindow) -> Floats:
-    """[MEMBERS]; a factor on each prior weight. It is 0 where a model cannot hold the data, or repay its time."""
-    panel, traits, horizon = window.panel, window.shown_traits, window.task.horizon
+    """[KINDS, MEMBERS]; a factor on each prior weight: 0 where a model cannot hold the data, or repay its time."""
+    panel, traits, horizon = window.panel, window.traits, window.task.horizon
     calendar, seasons, drivers = panel.calendar, panel.calendar.seasons, panel.drivers is not None
     points, length, thorough = traits.known.sum(), np.median(traits.known), window.options.preset != "fast"
     # ETS and Theta hold one season, and not a long one.
@@ -77,13 +86,14 @@ def eligibility(window: TrainingWindow) -> Floats:
     smoothing = not (misses_a_season or (calendar.within_day and length > 3 * calendar.season > 3))
     # Trees repay their time only with more to go on than the series' own past.
     described = (panel.keys.width > 1 or panel.attributes is not None) and points >= _POINTS_FOR_DESCRIPTIONS
-    affordable = not calendar.within_day or points <= _MOST_READINGS or window.options.preset == "best"
+    affordable = not calendar.within_day or points <= _MOST_READINGS
+    dense = np.array([1.0, 0.0])
     eligible = {
-        "theta": smoothing,
-        "ets": smoothing,
-        "intermittent": traits.sparse.any(),
+        "theta": smoothing * dense,
+        "ets": smoothing * dense,
+        "intermittent": 1 - dense,
         "neural": thorough and points >= _POINTS_FOR_TUNING,
-        "decomposition": drivers or (thorough and affordable),
+        "decomposition": (drivers or affordable) if thorough else (drivers and affordable),
         "boosted": thorough and (described or (drivers and points >= _POINTS_FOR_TREES)),
     }
     # A model that ignores the drivers would water down their effect, and a backtest in which a price happens to stand
@@ -91,7 +101,8 @@ def eligibility(window: TrainingWindow) -> Floats:
     blind = 1.0
     if panel.drivers is not None:
         blind = 0.3 if all(column.kind == "event" for column in panel.drivers.columns) else 0.12
-    return np.array([eligible.get(name, True) * (1.0 if model_class(name).uses_drivers else blind) for name in MEMBERS])
+    heed = [1.0 if model_class(name).uses_drivers else blind for name in MEMBERS]
+    return np.column_stack([eligible.get(name, 1.0) * np.ones(KINDS) for name in MEMBERS]) * heed
 
 
 def _named(models: tuple[Model, ...]) -> dict[str, ForecastCandidate]:

@@ -111,6 +111,7 @@ class Runner:
 
     def notes(self) -> list[Note]:
         skipped = [wording.models_skipped(self._skipped, self._limit)] if self._skipped else []
+        skipped += [wording.models_idle(self._idle)] if self._idle else []
         return skipped + ([wording.models_cut_short(self._cut_short)] if self._cut_short else [])
 
     def _stopper(self, share: float) -> Stop:

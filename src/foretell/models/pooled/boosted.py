@@ -12,7 +12,7 @@ from foretell.models.base import Prediction, State, Task
 from foretell.models.pooled.examples import ExampleModel, Examples, Origins
 from foretell.series.panel import Panel
 
-_MOST_ROWS = 60_000
+_MOST_ROWS = 24_000
 _LEAST_ORIGINS = 10
 _MOST_KEY_VALUES = 60
 _SETTINGS = {

@@ -7,7 +7,7 @@ from foretell.metrics import mean_of_known
 from foretell.series.panel import Panel
 
 _STEPS_FOR_STANDARDISING = 256
-_STEPS_FOR_EFFECTS = 2000
+_STEPS_FOR_EFFECTS, _MEMORY = 2000, 500
 # Ridge penalties: a number's spread may move the series by about half its noise, and a rare event by more.
 _NUMBER_PENALTY, _FLAG_PENALTY = 6.0, 1.5
 _NOISE_MARGIN = 4.0  # neighbouring changes share their errors, so they are less evidence than they seem
@@ -57,7 +57,10 @@ class DriverFeatures:
             design = self.design(np.array([index]), np.arange(length + horizon)[None])[0].astype(np.float64)
             later = np.arange(max(lag, length - _STEPS_FOR_EFFECTS), length)
             moves = values[start + later] - values[start + later - lag]
-            slopes = _ridge(design[later] - design[later - lag], moves, penalties) if len(later) else 0 * penalties
+            # The response to a number drifts, while a rare event needs every time that it has come.
+            weights = np.exp((later - length) / (np.inf if len(self._flags) else _MEMORY))
+            changes = design[later] - design[later - lag]
+            slopes = _huber(changes, moves, weights, penalties) if len(later) else 0 * penalties
             effects.append(design @ slopes)
         return np.concatenate(effects)
 
@@ -78,6 +81,17 @@ class DriverFeatures:
         same_phase = ahead + self._season * (-steps // self._season)
         changes = [now - self._standardised(series, then) for then in (ahead - 1, same_phase)]
         return np.concatenate([design, *changes], axis=2)
+
+
+def _huber(changes: Floats, moves: Floats, weights: Floats, penalties: Floats) -> Floats:
+    """Huber's loss by reweighting, so that a spike which no driver explains does not set the slopes."""
+    trust = np.ones(len(moves))
+    for _ in range(3):
+        roots = np.sqrt(weights * trust)
+        slopes = _ridge(changes * roots[:, None], moves * roots, penalties * trust.mean())
+        misses = np.abs(moves - changes @ slopes) + 1e-9
+        trust = np.minimum(1.2 * np.median(misses) / misses, 1.0)
+    return slopes
 
 
 def _ridge(changes: Floats, moves: Floats, penalties: Floats) -> Floats:

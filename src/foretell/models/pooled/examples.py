@@ -8,15 +8,15 @@ import numpy as np
 from foretell.arrays import Flags, Floats, Integers, offsets, spans
 from foretell.kernels import examples as kernels
 from foretell.kernels.profiles import CHAINS, LONG, SHORT, WORKDAY, YEAR_OF_DATES, YEAR_OF_WEEKS
-from foretell.models.base import Model, fill_gaps
+from foretell.models.base import LONGEST_HISTORY, Model, fill_gaps
 from foretell.models.pooled.drivers import DriverFeatures
-from foretell.models.traits import measure_traits
+from foretell.models.traits import measure_traits, spare_offset
 from foretell.series.calendar import Calendar
 from foretell.series.panel import Panel
 
 # A positive series is modelled in logarithms, unless it comes so near 0 that they would make a spike of it.
 _LEAST_SHARE_FOR_LOGARITHM = 0.01
-_LONGEST_HISTORY, _LONGEST_YEAR = 20_000, 9000
+_LONGEST_YEAR = 9000  # steps; the history holds two years of hours, and not of anything finer
 _LARGEST_FEATURE, _LARGEST_TARGET = 30.0, 60.0
 
 
@@ -71,11 +71,13 @@ class Examples:
     """
 
     def __init__(self, panel: Panel, horizon: int, linear_effects: bool = True, logarithms: bool = True) -> None:
-        self.panel = panel = panel.tail(_LONGEST_HISTORY).compact()
+        self.panel = panel = panel.tail(LONGEST_HISTORY).compact()
         self.horizon = horizon
         self.traits = measure_traits(panel)
         self._periods, self._days = chain_periods(panel.calendar)
         self._gaps, filled = np.isnan(panel.values), fill_gaps(panel).values
+        self._offset = np.nan_to_num(spare_offset(self.traits.low, self.traits.high))
+        filled = filled - np.repeat(self._offset, panel.lengths)
         self._size = size = np.maximum(np.add.reduceat(np.abs(filled), panel.starts) / panel.lengths, 1e-300)
         self.logged = (np.minimum.reduceat(filled, panel.starts) > _LEAST_SHARE_FOR_LOGARITHM * size) & logarithms
         self._grains = ~np.logical_or.reduceat(np.abs(panel.values - np.rint(panel.values)) > 0, panel.starts) / size
@@ -177,6 +179,7 @@ class Examples:
         logged, low = self.logged[series], np.expand_dims(self.traits.low[series, None], more)
         values[logged] = np.exp(np.minimum(values[logged], 50))
         values *= np.expand_dims(self._size[series, None], more)
+        values += np.expand_dims(self._offset[series, None], more)
         flat = (self.traits.low == self.traits.high)[series]
         values[flat] = low[flat]
         return np.maximum(values, np.where(low >= 0, 0.0, -np.inf))

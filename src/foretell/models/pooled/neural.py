@@ -1,4 +1,4 @@
-"""The pretrained network as a model: as it ships, tuned on the user's series, or trained on them from nothing."""
+"""The pretrained network as a model: as it ships, tuned on the user's series, or trained on them alone."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -23,7 +23,8 @@ class NeuralPrior(ExampleModel):
     name: ClassVar[str] = "neural_prior"
 
     def _examples(self, panel: Panel, task: Task) -> Examples:
-        return Examples(panel, task.horizon, logarithms=False)
+        """In logarithms only for the drivers of sales, which act as factors."""
+        return Examples(panel, task.horizon, logarithms=panel.drivers is not None and not panel.calendar.within_day)
 
     def _features(self, examples: Examples, origins: Origins) -> Floats:
         return origins.features
@@ -87,7 +88,7 @@ class Neural(NeuralPrior):
 
 @dataclass(frozen=True)
 class NeuralWindow(Neural):
-    """The same network, trained on the panel from nothing."""
+    """The same design with random weights, whose decoder is trained on the panel alone."""
 
     name: ClassVar[str] = "neural_window"
     _most_rounds: ClassVar[int] = 600

@@ -9,6 +9,7 @@ import numpy as np
 from foretell.arrays import Flags, Floats, Integers
 from foretell.kernels.threads import map_chunks
 from foretell.models.base import Model, Prediction, State, Task, join_states, state_rows
+from foretell.models.traits import spare_offset
 from foretell.series.panel import Panel
 
 _LONGEST_HISTORY, _LONGEST_CYCLES = 300, 6  # whichever is more
@@ -76,10 +77,7 @@ def prepare_history(panel: Panel, length: int) -> History:
     packed = panel.tail(length).compact()
     seasons = tuple(float(season) for season in panel.calendar.seasons if season >= 2)
     values = packed.values
-    # Floors on variances are set against the mean, and would swamp readings such as 1,000,000 ± 1.
-    lowest, highest = np.minimum.reduceat(values, packed.starts), np.maximum.reduceat(values, packed.starts)
-    margin = 100 * (highest - lowest)
-    offset = np.maximum(lowest - margin, 0.0) + np.minimum(highest + margin, 0.0)
+    offset = spare_offset(np.minimum.reduceat(values, packed.starts), np.maximum.reduceat(values, packed.starts))
     values -= np.repeat(offset, packed.lengths)
     scale = np.add.reduceat(np.abs(values), packed.starts) / packed.lengths
     values /= np.repeat(np.where(scale > 0, scale, 1.0), packed.lengths)
