@@ -8,7 +8,7 @@ from made_series import forecast_of, learned, panel_of, sales
 from numpy.testing import assert_allclose, assert_array_equal
 
 from foretell.forecasting import pipeline
-from foretell.forecasting.learning.presets import ForecastCandidate, choose_candidates
+from foretell.forecasting.learning.presets import MEMBERS, ForecastCandidate, eligibility
 from foretell.forecasting.options import ForecastOptions
 from foretell.forecasting.window import TrainingWindow
 from foretell.models import ETS, Model, Prediction, Task, Theta
@@ -74,9 +74,8 @@ def test_old_steps_are_read_only_where_they_can_matter():
 
 def test_many_readings_get_a_decomposition_only_for_their_drivers():
     few, many = (panel_of(*(sales(2000, seed, 24) for seed in range(count)), calendar=HOURLY) for count in (1, 20))
-    runs = [
-        "decomposition" in choose_candidates([window_of(panel)]) for panel in (few, many, with_driver(many, "number"))
-    ]
+    panels = few, many, with_driver(many, "number")
+    runs = [eligibility(window_of(panel))[:, MEMBERS.index("decomposition")].any() for panel in panels]
     assert runs == [True, False, True]
 
 

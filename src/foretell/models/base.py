@@ -147,6 +147,12 @@ def fill_gaps(panel: Panel) -> Panel:
     return replace(panel, values=filled)
 
 
+def spare_offset(low: Floats, high: Floats) -> Floats:
+    """What to subtract from readings such as 1,000,000 ± 1, which floors that are set against the mean would swamp."""
+    margin = 100 * (high - low)
+    return np.maximum(low - margin, 0.0) + np.minimum(high + margin, 0.0)
+
+
 def choice_notes(model: Model, setting: str, choices: NDArray[np.generic], made: Flags) -> list[Note]:
     """From each series' choice, and whether one was made for it."""
     values, counts = np.unique(choices[made], return_counts=True)

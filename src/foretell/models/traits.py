@@ -35,9 +35,3 @@ def measure_traits(panel: Panel) -> Traits:
         scale=table[:, kernels.SCALE],
         unit=np.where(sparse, table[:, kernels.UNIT], 0.0),
     )
-
-
-def spare_offset(low: Floats, high: Floats) -> Floats:
-    """What to subtract from readings such as 1,000,000 ± 1, which floors that are set against the mean would swamp."""
-    margin = 100 * (high - low)
-    return np.maximum(low - margin, 0.0) + np.minimum(high + margin, 0.0)

@@ -252,7 +252,7 @@ class Judgement:
         owners = np.repeat(np.arange(len(panel)), np.diff(self.rows))
 
         def totals(cells: Flags, sizes: Floats | None = None) -> Floats:
-            return np.bincount(owners[cells], sizes, len(panel))
+            return np.bincount(owners[cells], sizes, len(panel)).astype(np.float64)
 
         usual = totals(values > 0, values[values > 0]) / np.maximum(totals(values > 0), 1)
         for side in (1, -1):

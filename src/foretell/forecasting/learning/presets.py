@@ -91,6 +91,8 @@ def eligibility(window: TrainingWindow) -> Floats:
     eligible = {
         "theta": smoothing * dense,
         "ets": smoothing * dense,
+        # It aims at the median, which says little of slow demand. Readings that are often 0 do have a season for it.
+        "mstl": np.maximum(dense, calendar.within_day),
         "intermittent": 1 - dense,
         "neural": thorough and points >= _POINTS_FOR_TUNING,
         "decomposition": (drivers or affordable) if thorough else (drivers and affordable),

@@ -8,9 +8,9 @@ import numpy as np
 from foretell.arrays import Flags, Floats, Integers, offsets, spans
 from foretell.kernels import examples as kernels
 from foretell.kernels.profiles import CHAINS, LONG, SHORT, WORKDAY, YEAR_OF_DATES, YEAR_OF_WEEKS
-from foretell.models.base import LONGEST_HISTORY, Model, fill_gaps
+from foretell.models.base import LONGEST_HISTORY, Model, fill_gaps, spare_offset
 from foretell.models.pooled.drivers import DriverFeatures
-from foretell.models.traits import measure_traits, spare_offset
+from foretell.models.traits import measure_traits
 from foretell.series.calendar import Calendar
 from foretell.series.panel import Panel
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from foretell.arrays import Flags, Floats, Integers
 from foretell.kernels.threads import map_chunks
-from foretell.models.base import Model, Prediction, State, Task, join_states, state_rows
-from foretell.models.traits import spare_offset
+from foretell.models.base import Model, Prediction, State, Task, join_states, spare_offset, state_rows
 from foretell.series.panel import Panel
 
 _LONGEST_HISTORY, _LONGEST_CYCLES = 300, 6  # whichever is more
