@@ -142,3 +142,10 @@ def test_a_large_offset_hides_nothing():
     values = np.arange(72.0) + 5 * (np.arange(72) % 12)
     near, far = (run(NeuralPrior(), panel_of(offset + values), 12).mean - offset for offset in (1e5, 1e11))
     assert_allclose(far, near, atol=0.01)
+
+
+def test_a_band_in_logarithms_does_not_run_away():
+    values = np.random.default_rng(0).lognormal(5, 1, 100)
+    examples = Examples(panel_of(values), 4)
+    wild = examples.restore(examples.latest(), np.full((1, 4), 20.0))
+    assert values.max() < wild.min() and wild.max() < 2.5 * values.max()

@@ -10,6 +10,7 @@ from foretell.kernels import examples as kernels
 from foretell.kernels.profiles import CHAINS, LONG, SHORT, WORKDAY, YEAR_OF_DATES, YEAR_OF_WEEKS
 from foretell.models.base import LONGEST_HISTORY, Model, fill_gaps, spare_offset
 from foretell.models.pooled.drivers import DriverFeatures
+from foretell.models.statistical.per_series import straying_room
 from foretell.models.traits import measure_traits
 from foretell.series.calendar import Calendar
 from foretell.series.panel import Panel
@@ -175,9 +176,19 @@ class Examples:
         """Back to the series' units, from [origins, steps, ...]."""
         series, more = origins.series, tuple(range(2, corrections.ndim))
         values = np.expand_dims(origins.scales, more) * corrections
-        values += np.expand_dims(origins.references + self._effects_at(origins), more)
+        references = origins.references + self._effects_at(origins)
+        values += np.expand_dims(references, more)
         logged, low = self.logged[series], np.expand_dims(self.traits.low[series, None], more)
-        values[logged] = np.exp(np.minimum(values[logged], 50))
+        # A wide band in logarithms runs away, so it gets the room that the statistical models have, beyond what the
+        # history has reached or the drivers call for.
+        own = series[logged]
+        bottom, top = (
+            (bound[own] - self._offset[own]) / self._size[own] for bound in (self.traits.low, self.traits.high)
+        )
+        room = straying_room(bottom, top, self.panel.lengths[own], self.horizon)
+        room = np.take_along_axis(room, np.minimum(origins.steps[logged], self.horizon) - 1, axis=1)
+        ceiling = np.maximum(top[:, None], np.exp(np.minimum(references[logged], 50))) + room
+        values[logged] = np.minimum(np.exp(np.minimum(values[logged], 50)), np.expand_dims(ceiling, more))
         values *= np.expand_dims(self._size[series, None], more)
         values += np.expand_dims(self._offset[series, None], more)
         flat = (self.traits.low == self.traits.high)[series]
