@@ -27,9 +27,11 @@ from foretell.forecasting.past import PastDrivers, past_forecasts, with_past_for
 from foretell.forecasting.totals.hierarchy import Hierarchy, find_hierarchy, stack_totals
 from foretell.forecasting.totals.reconciliation import reconcile
 from foretell.forecasting.window import TrainingWindow, with_shared_end
+from foretell.kernels.compiler import compile_aside
 from foretell.kernels.threads import map_in_threads, serial_blas
 from foretell.learners.boosting import lightgbm_loads
 from foretell.models.base import State, Task, join_states, state_rows
+from foretell.models.pooled.examples import compile_kernels
 from foretell.notes import Note
 from foretell.notes import forecasting as wording
 from foretell.notes.models import openmp_missing
@@ -126,6 +128,8 @@ def learn(
         raise InputError(
             f"The target reaches {largest:.3g} in size, past the limit of 1e+150. Give it in larger units."
         )
+    if options.models is None and options.threads > 1:
+        compile_aside("examples", compile_kernels)
     began = time.monotonic()
     chosen = choose_series(panel, task.horizon, task.seed)
     sample = panel.take(chosen)

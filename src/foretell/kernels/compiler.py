@@ -8,6 +8,8 @@ import hashlib
 import logging
 import os
 import re
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -47,6 +49,23 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
 def lean_kernel(function: Function) -> Any:
     """A kernel that makes no array. It counts no references either, which halves the time to compile a long one."""
     return kernel(function, _nrt=False)
+
+
+@cache
+def compile_aside(module: str, caller: Callable[[], None]) -> None:
+    """Unless a kernel `module` is cached, have another process run `caller`, which compiles it into the cache.
+
+    Numba compiles one kernel at a time in a process. If the other one fails or is late, this one compiles as usual.
+    """
+    folder = _cache_folder(module)
+    if folder and not any(folder.rglob("*.nbi")) and sys.executable and not getattr(sys, "frozen", False):
+        command = [sys.executable, "-P", "-c", f"from {caller.__module__} import {caller.__name__} as run; run()"]
+
+        def run() -> None:
+            with suppress(OSError):
+                subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+        threading.Thread(target=run, daemon=True).start()
 
 
 class _DispensableCache(FunctionCache):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import polars as pl
 
 from foretell.arrays import Flags, Floats, Integers, offsets, spans
 from foretell.kernels import examples as kernels
@@ -225,3 +226,8 @@ class Examples:
         recent = self.drivers.at_origins(origins.series, origins.ages)[:, None]
         recent = np.broadcast_to(recent, (*origins.steps.shape, recent.shape[2]))
         return np.concatenate([self.drivers.at_steps(origins.series, origins.ages, origins.steps), recent], axis=2)
+
+
+def compile_kernels() -> None:
+    edges = np.array([0]), np.array([2])
+    Examples(Panel(np.arange(2.0), *edges, edges[0], Calendar.steps(), pl.DataFrame()), 1).latest()

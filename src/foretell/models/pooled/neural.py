@@ -72,8 +72,10 @@ class Neural(NeuralPrior):
             return previous
         # Seeded by the cutoff too, so that each window trains on other examples.
         examples, random = self._examples(panel, task), np.random.default_rng([task.seed, int(panel.last.max()) % 997])
-        # More than three passes learn noise.
-        rounds = int(np.clip(3 * examples.origin_count // (2 * _BATCH), 10, self._most_rounds))
+        # More than three passes learn noise. A backtest needs only to tell whether tuning helps.
+        rounds = int(
+            np.clip(3 * examples.origin_count // (2 * _BATCH), 10, self._most_rounds * (0.6 if task.rehearsal else 1))
+        )
         origins = examples.sample(min(2 * rounds * _BATCH // 3, 2 * examples.origin_count), _STEPS, random)
         features = self._features(examples, origins)
         anchor = self._start(task).narrowed(examples.chains, features.shape[2] - origins.features.shape[2])
