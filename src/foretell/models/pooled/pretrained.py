@@ -107,7 +107,7 @@ class ForecastNetwork:
     def tune(self, lessons: Lessons, plan: TuningPlan, anchor: "ForecastNetwork", random: np.random.Generator) -> None:
         """Descend the quantile loss in place, while the weights decay towards `anchor`'s.
 
-        Only the decoder learns: tuning the encoder too takes twice the time and gains next to nothing.
+        Only the decoder learns: tuning the encoder too takes longer and gains next to nothing.
         """
         adam, shifts = Adam(self.decoder, 0.02, anchor.decoder.weights, adam_step), self._encode(lessons.context)
         levels = LEVELS.astype(np.float32)
