@@ -229,7 +229,7 @@ def test_a_shop_keeps_its_closed_hours_and_passes_over_a_wild_end(hours, factor,
     values = np.random.default_rng(0).poisson(40 * opened).astype(float)
     values[-hours:] *= factor
     result = run(values, 168, "1h")
-    assert mean(result)[~opened[:168]].max() < 1
+    assert not mean(result)[~opened[:168]].any()
     assert mean(result)[opened[:168]].mean() == pytest.approx(40, abs=3)
     assert "end_left_out" in codes(result)
 

@@ -58,12 +58,13 @@ def _close_phases(
             amount += series[step] if series[step] % 1 == 0 else 1000
     shut, shortest = np.zeros(bins), bins // 12 if yearly else 1
     for phase in range(bins):
-        length = witnesses = 0
+        length = witnesses = asked = 0
         while length < bins and sold[(phase + length) % bins] == 0 and sold[phase - 1] > 0:
             own = (phase + length) % bins
             witnesses += between[own] > 0 and (seen[own] > 1 or not len(peers) or peers[own] < -0.5)
+            asked += yearly or seen[own] > 0  # the nights around a closed day are closed already
             length += 1
-        if length >= shortest and 2 * witnesses >= length:
+        if length >= shortest and 2 * witnesses >= asked:
             for later in range(length):
                 shut[(phase + later) % bins] = seen[(phase + later) % bins] > 0 or yearly
     steps = open_steps = sales = phases = edges = 0.0
