@@ -27,7 +27,7 @@ _PRIOR_SUMS = 4.0  # and so do this many backtested sums
 _LARGEST_ERROR = 4.0  # in standard deviations; a few wild errors must not decide a correlation
 # Series share more than their history shows, since the slow part of it goes out with their trends.
 _UNSEEN_SHARING = 1.5
-_SHARED_MODELS = 0.012  # the correlation that unrelated errors get from being made by the same models
+_SHARED_MODELS = 0.01  # the correlation that unrelated errors get from being made by the same models
 _DISPERSION_MARGIN = 1.3  # a rate of sale is itself uncertain, and drifts
 _CHUNK_DRAWS, _MOST_COMPARED = 2**23, 20_000
 _GRID = tuple((np.arange(40) + 0.5) / 40)
