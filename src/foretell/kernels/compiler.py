@@ -47,7 +47,7 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
 
 
 def lean_kernel(function: Function) -> Any:
-    """A kernel that makes no array. It counts no references either, which halves the time to compile a long one."""
+    """A kernel that makes no array, and so need not count references to those that it is given."""
     return kernel(function, _nrt=False)
 
 
